@@ -1,0 +1,83 @@
+"""What the classifiers share: a linear head on features, applied in blocks."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from . import _checks, _core
+from ._estimator import SeriesEstimator
+from ._input import Batch
+from ._labels import as_labels
+from ._types import Array
+
+#: Features are computed for prediction about this many at a time.
+_BLOCK_FEATURES = 1 << 21
+
+
+def centre(features: Array) -> tuple[Array, Array]:
+    """Centre float32 features in place; return their means and standard deviations."""
+    means, deviations = np.empty((2, features.shape[1]), np.float32)
+    _core.centre(features, means, deviations)
+    return means, deviations
+
+
+def gram(rows: Array, threads: int | None, precise: bool = False) -> Array:
+    """Return the inner products of float32 rows."""
+    products = np.zeros((len(rows), len(rows)))
+    _core.add_gram(rows, precise, products, threads)
+    return products
+
+
+def mix(mixture: Array, rows: Array, threads: int | None) -> Array:
+    """Return ``mixture @ rows``."""
+    sums = np.empty((len(mixture), rows.shape[1]))
+    _core.mix(mixture, rows, sums, threads)
+    return sums
+
+
+def targets_of(n_classes: int) -> list[int]:
+    """Return the classes that get an output: every one, or of two the second."""
+    return [1] if n_classes == 2 else list(range(n_classes))
+
+
+def winners(decisions: Array) -> Array:
+    """Return the classes that win, from outputs along the last axis."""
+    return (decisions[..., 0] > 0).astype(np.intp) if decisions.shape[-1] == 1 else decisions.argmax(-1)
+
+
+class LinearClassifier(ClassifierMixin, SeriesEstimator):
+    """Predicts by ``(features - feature_means_) @ coef_.T + intercept_``."""
+
+    classes_: Array
+    coef_: Array
+    intercept_: Array
+    feature_means_: Array
+    n_jobs: int | None
+
+    def _features(self, batch: Batch, rows: slice) -> Array:
+        raise NotImplementedError
+
+    def _decide(self, X: Any) -> Array:
+        batch, threads = self._check_fitted_batch(X, "coef_"), _checks.threads(self.n_jobs)
+        decisions = np.empty((len(batch), len(self.coef_)))
+        for rows in batch.slices(max(16, _BLOCK_FEATURES // self.coef_.shape[1])):
+            features = self._features(batch, rows)
+            _core.project(features, self.feature_means_, self.coef_, decisions[rows], threads)
+        return decisions + self.intercept_
+
+    def decision_function(self, X: Any) -> Array:
+        """Return each class's score, or for two classes one that is positive for the second."""
+        decisions = self._decide(X)
+        return decisions[:, 0] if decisions.shape[1] == 1 else decisions
+
+    def predict(self, X: Any) -> Array:
+        """Return the most likely label of each series."""
+        best = winners(self._decide(X))
+        return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of series whose label is predicted, for labels of any type."""
+        predicted = self.predict(X)
+        labels = as_labels(y, len(predicted), type(self).__name__)
+        return float(np.average(predicted.astype(object) == labels.astype(object), weights=sample_weight))

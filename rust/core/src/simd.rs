@@ -1,0 +1,146 @@
+//! Vector instructions, chosen once at run time.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::LazyLock;
+
+use fearless_simd::{Level, f32x8, f64x8, prelude::*};
+
+static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+    let best = Level::new();
+    match std::env::var("GRAMFIELD_SIMD").as_deref() {
+        Ok("baseline") => Level::baseline(),
+        #[cfg(target_arch = "x86_64")]
+        Ok("sse4.2") => best.as_sse4_2().map_or(best, Level::Sse4_2),
+        #[cfg(target_arch = "x86_64")]
+        Ok("avx2") => best.as_avx2().map_or(best, Level::Avx2),
+        _ => best,
+    }
+});
+
+/// The best level that the processor has, or a lower one named in `GRAMFIELD_SIMD`.
+pub(crate) fn level() -> Level {
+    *LEVEL
+}
+
+/// The name of the vector instructions in use, such as `"avx2"`.
+pub fn simd_level() -> String {
+    format!("{:?}", level()).split('(').next().unwrap_or_default().to_lowercase()
+}
+
+/// Compiles the body for every vector level and runs the chosen one. What the body calls
+/// must be `#[inline(always)]`, or it is compiled for the baseline alone.
+macro_rules! vectorized {
+    ($simd:pat => $body:expr) => {
+        fearless_simd::dispatch!($crate::simd::level(), $simd => $body)
+    };
+}
+pub(crate) use vectorized;
+
+/// Eight single-precision values in memory, aligned for one load.
+#[derive(Debug, Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(32))]
+pub(crate) struct Lanes(pub [f32; 8]);
+
+impl Lanes {
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S) -> f32x8<S> {
+        f32x8::load_array_ref(simd, &self.0)
+    }
+
+    #[inline(always)]
+    pub fn store<S: Simd>(&mut self, values: f32x8<S>) {
+        values.store_array(&mut self.0);
+    }
+}
+
+/// The number of pixels that kernels compute at a time.
+pub(crate) const RUN: usize = 16;
+
+/// [`RUN`] values in registers.
+pub(crate) type Run<S> = [f64x8<S>; 2];
+
+/// [`RUN`] values in memory, never split across cache lines.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+pub(crate) struct Block([[f64; 8]; 2]);
+
+impl Block {
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S) -> Run<S> {
+        [f64x8::load_array_ref(simd, &self.0[0]), f64x8::load_array_ref(simd, &self.0[1])]
+    }
+}
+
+/// Reads a run from the start of `values`, wherever that lies.
+#[inline(always)]
+pub(crate) fn load_run<S: Simd>(simd: S, values: &[f64]) -> Run<S> {
+    let values = &values[..RUN];
+    [f64x8::from_slice(simd, &values[..8]), f64x8::from_slice(simd, &values[8..])]
+}
+
+/// A vector padded to whole [`Block`]s, so that kernels need no loop for the remainder.
+#[derive(Clone, Default)]
+pub(crate) struct Padded {
+    blocks: Vec<Block>,
+    len: usize,
+}
+
+impl Padded {
+    /// Sets the length, leaving the values unspecified.
+    pub fn resize(&mut self, len: usize) {
+        self.blocks.resize(len.div_ceil(RUN), Block::default());
+        self.len = len;
+    }
+
+    #[inline(always)]
+    pub fn blocks(&self) -> &[Block] {
+        &self.blocks
+    }
+}
+
+impl Deref for Padded {
+    type Target = [f64];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f64] {
+        &bytemuck::cast_slice(&self.blocks)[..self.len]
+    }
+}
+
+impl DerefMut for Padded {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f64] {
+        &mut bytemuck::cast_slice_mut(&mut self.blocks)[..self.len]
+    }
+}
+
+/// Copies without reading the target into the cache first. Call [`finish_streaming`] before
+/// anything else touches the target.
+#[inline(always)]
+pub(crate) fn stream_copy<T: bytemuck::Pod>(source: &[T], target: &mut [T]) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{__m128i, _mm_stream_si128};
+        let source: &[u8] = bytemuck::cast_slice(source);
+        let (head, body, tail) = bytemuck::pod_align_to_mut::<T, __m128i>(target);
+        let (head, tail): (&mut [u8], &mut [u8]) =
+            (bytemuck::cast_slice_mut(head), bytemuck::cast_slice_mut(tail));
+        head.copy_from_slice(&source[..head.len()]);
+        tail.copy_from_slice(&source[source.len() - tail.len()..]);
+        for (to, from) in body.iter_mut().zip(source[head.len()..].as_chunks::<16>().0) {
+            // SAFETY: `to` is an aligned, exclusive reference, and x86-64 always has SSE2.
+            unsafe { _mm_stream_si128(to, bytemuck::cast(*from)) };
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    target.copy_from_slice(source);
+}
+
+/// Orders this thread's [`stream_copy`] writes before whatever follows.
+pub(crate) fn finish_streaming() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: x86-64 always has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_sfence();
+    }
+}
