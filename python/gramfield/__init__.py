@@ -15,7 +15,8 @@ from ._windows import encode_windows, iter_windows
 if TYPE_CHECKING:
     from . import datasets, plot
     from ._export import export
-    from ._field_classifier import FieldClassifier, FieldFeatures
+    from ._field_classifier import FieldClassifier
+    from ._field_features import FieldFeatures
     from ._saving import load, save
     from ._tiled import TiledCNN
     from ._tiled_classifier import TiledCNNClassifier
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 _LAZY = {
     "FieldClassifier": "_field_classifier",
     "FieldEncoder": "_transformers",
-    "FieldFeatures": "_field_classifier",
+    "FieldFeatures": "_field_features",
     "GramianAngularField": "_transformers",
     "HilbertEncoder": "_trajectories",
     "JointRecurrencePlot": "_transformers",

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _checks, _core
-from ._input import FLOAT32, FLOAT64, Batch, Block, check_shape, interpolates, is_instance, refuse_time_index
+from ._input import FLOAT32, FLOAT64, Batch, Block, refuse_empty, refuse_single_points, interpolates, is_instance, refuse_time_index
 from ._options import ignores_offset, make_encoder
 from ._output import UNCHECKED_BYTES, fill, pixel_dtype, prepare
 from ._types import Array
@@ -34,7 +34,8 @@ def _make_plan(
 ) -> Plan:
     *leading, length = shape
     if shape and length is not None:
-        check_shape(shape)
+        refuse_empty(shape)
+        refuse_single_points(shape)
     encoder = make_encoder(length, leading[-1] if len(leading) > 1 else 1, **options)
     if stacked:
         leading = [*(leading[:-1] if len(leading) > 1 else leading), encoder.planes]

@@ -61,3 +61,9 @@ def is_learnt(option: Any) -> bool:
 def pooled_limits(batch: Batch, interpolate: bool, threads: int | None) -> Array:
     """Return each channel's least and greatest value, as (channels, 2)."""
     return np.array(_core.pooled_limits(batch.block(slice(None), interpolate), threads))
+
+
+def check_values(batch: Batch, interpolate: bool, threads: int | None) -> None:
+    """Refuse a bad value now, while its series still has the caller's number."""
+    for rows in batch.slices():
+        _core.pooled_limits(batch.block(rows, interpolate), threads)

@@ -130,16 +130,18 @@ class Batch:
     length: int | None
     dtype: np.dtype[Any]
 
-    def __init__(self, X: Any) -> None:
+    def __init__(self, X: Any, single_points: bool = False) -> None:
         if _is_list_of_series(X):
             self._take_list([real_array(series, f"series {i}") for i, series in enumerate(X)])
         else:
             self._take_array(real_array(X))
+        if self.length is not None and not single_points:
+            refuse_single_points((*self.shape, self.length))
 
     def _take_array(self, array: Array) -> None:
         if array.ndim == 0:
             raise ValueError(f"X must be a series or a batch of them, got the scalar {array}")
-        check_shape(array.shape)
+        refuse_empty(array.shape)
         self.shape, self.length, self.dtype = array.shape[:-1], array.shape[-1], array.dtype
         self.channels = array.shape[-2] if array.ndim > 2 else 1
         self.series = array.reshape(-1, self.channels, array.shape[-1])
@@ -157,13 +159,18 @@ class Batch:
         lengths = {array.shape[-1] for array in series}
         self.shape, self.channels = (len(series), *leading), math.prod(leading)
         self.length = lengths.pop() if len(lengths) == 1 else None
-        if self.length is not None:
-            check_shape((*self.shape, self.length))
         self.dtype = FLOAT32 if all(is_single(array.dtype) for array in series) else FLOAT64
         self.series = series if leading else [array[None] for array in series]
 
     def __len__(self) -> int:
         return len(self.series)
+
+    def lengths(self, interpolate: bool) -> list[int]:
+        """Return the lengths of up to a thousand evenly spaced series, without their padding."""
+        sample = self.series[:: -(-len(self) // 1000)]
+        if not interpolate:
+            return [array.shape[1] for array in sample]
+        return [array.shape[1] - padding(array) for array in sample]
 
     def take(self, indices: slice | Sequence[int] | Array) -> "Batch":
         """Return some of the series."""
@@ -202,6 +209,13 @@ class Batch:
                 start, values = end, 0
 
 
+def padding(series: Array) -> int:
+    """Return the length of the tail of (channels, time) that is missing in every channel."""
+    if not np.isnan(to_floats(series[:, -1:])).all():
+        return 0
+    return int(np.isnan(to_floats(series[:, ::-1])).all(axis=0).argmin())
+
+
 def _is_list_of_series(X: Any) -> bool:
     if isinstance(X, list | tuple):
         first = X[0] if X else None
@@ -212,12 +226,16 @@ def _is_list_of_series(X: Any) -> bool:
     return isinstance(first, list | tuple | range) or getattr(first, "ndim", 0) > 0
 
 
-def check_shape(shape: tuple[int, ...]) -> None:
-    """Refuse an input that is empty, or that seems to have time down its rows."""
+def refuse_empty(shape: tuple[int, ...]) -> None:
+    """Refuse an input that has no values."""
     if shape[-1] == 0:
         raise ValueError(f"X is empty: 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
     if 0 in shape:
         raise ValueError(f"X is empty: it has no series (shape={shape})")
+
+
+def refuse_single_points(shape: tuple[int, ...]) -> None:
+    """Refuse an input that seems to have time down its rows."""
     if len(shape) > 1 and shape[-1] == 1 and math.prod(shape) > 1:
         raise ValueError(
             f"X has the shape {shape}, so each series would be one point (n_features=1). Time is "

@@ -1,10 +1,11 @@
 """Class labels of any type, and stratified ways to split them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import column_or_1d
 
+from . import _checks
 from ._types import Array
 
 
@@ -40,7 +41,11 @@ def _as_array(y: Any) -> Array:
         if tuple in kinds or len({issubclass(kind, str) for kind in kinds}) > 1:
             return np.fromiter(y, object, len(y))
     labels = np.asarray(y)
-    return labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
+    if labels.ndim == 1:
+        return labels
+    from sklearn.utils.validation import column_or_1d
+
+    return column_or_1d(labels, warn=True)
 
 
 def _refuse_unusable(labels: Array) -> None:
@@ -60,6 +65,26 @@ def _refuse_unusable(labels: Array) -> None:
             "Unknown label type: continuous. y has fractions, as a regression target would; if "
             "they are classes, pass them as text with y.astype(str)"
         )
+
+
+def class_weights(option: Any, classes: Array, labels: Array) -> Array:
+    """Check the option ``class_weight``; return each class's, with a mean of 1 over the series."""
+    sizes = np.bincount(labels)
+    if isinstance(option, Mapping):
+        known = list(classes) if classes.dtype.kind in "Mm" else classes.tolist()
+        unknown = [label for label in option if label not in known]
+        # A fold may lack a class, so spare keys are a mistake only while a class has none.
+        if unknown and len(option) - len(unknown) < len(known):
+            raise ValueError(f"class_weight names {unknown}, which are not among the labels {known}")
+        weights = np.array([_checks.real("each class_weight", option.get(label, 1)) for label in known])
+        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+            raise ValueError(f"class_weight must be finite, not negative and not all 0, got {option}")
+    elif option is None or (isinstance(option, str) and option == "balanced"):
+        weights = 1 / sizes if option else np.ones(len(sizes))
+    else:
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict, got {option!r}")
+    weights = weights / weights.max()
+    return weights * len(labels) / (weights @ sizes)
 
 
 def stratified_order(labels: Array, random: np.random.RandomState) -> Array:

@@ -1,9 +1,14 @@
 """What the classifiers share: a linear head on features, applied in blocks."""
 
+import contextlib
+import functools
+import threading
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from threadpoolctl import ThreadpoolController
 
 from . import _checks, _core
 from ._estimator import SeriesEstimator
@@ -13,6 +18,9 @@ from ._types import Array
 
 #: Features are computed for prediction about this many at a time.
 _BLOCK_FEATURES = 1 << 21
+
+#: The limit is the whole process's, so two threads that set it at once would leave it set.
+_BLAS_LOCK = threading.Lock()
 
 
 def centre(features: Array) -> tuple[Array, Array]:
@@ -34,6 +42,25 @@ def mix(mixture: Array, rows: Array, threads: int | None) -> Array:
     sums = np.empty((len(mixture), rows.shape[1]))
     _core.mix(mixture, rows, sums, threads)
     return sums
+
+
+def project(rows: Array, centre: Array, weights: Array, threads: int | None) -> Array:
+    """Return ``(rows - centre) @ weights.T``."""
+    products = np.empty((len(rows), len(weights)))
+    _core.project(rows, centre, weights, products, threads)
+    return products
+
+
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep LAPACK to one thread, since its rounding changes with their number."""
+    with _BLAS_LOCK, _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 def targets_of(n_classes: int) -> list[int]:
@@ -62,8 +89,7 @@ class LinearClassifier(ClassifierMixin, SeriesEstimator):
         batch, threads = self._check_fitted_batch(X, "coef_"), _checks.threads(self.n_jobs)
         decisions = np.empty((len(batch), len(self.coef_)))
         for rows in batch.slices(max(16, _BLOCK_FEATURES // self.coef_.shape[1])):
-            features = self._features(batch, rows)
-            _core.project(features, self.feature_means_, self.coef_, decisions[rows], threads)
+            decisions[rows] = project(self._features(batch, rows), self.feature_means_, self.coef_, threads)
         return decisions + self.intercept_
 
     def decision_function(self, X: Any) -> Array:

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from . import _checks, _core
+from . import _checks
 from ._drawing import draw, plan_for
-from ._estimator import SeriesEstimator, is_learnt, pooled_limits
+from ._estimator import SeriesEstimator, check_values, is_learnt, pooled_limits
 from ._input import Batch, is_instance
 from ._types import Array, DType, Edges, Fields, ImageSize, Learnt, Missing, Range, Scaling, Strategy, Threshold
 
@@ -50,14 +50,9 @@ class _ImageTransformer(TransformerMixin, SeriesEstimator, auto_wrap_output_keys
             whole = batch.block(slice(None), plan.interpolate)
             self.bin_edges_ = np.array(plan.encoder.pooled_edges(whole, plan.threads))
         if not learnt:
-            self._check_values(batch, plan.interpolate, plan.threads)
+            check_values(batch, plan.interpolate, plan.threads)
         self._remember_input(batch)
         return self
-
-    @staticmethod
-    def _check_values(batch: Batch, interpolate: bool, threads: int | None) -> None:
-        for rows in batch.slices():
-            _core.pooled_limits(batch.block(rows, interpolate), threads)
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """Fit, and return the images of ``X``."""

@@ -15,7 +15,7 @@ from ._stream import check_window, holds
 from ._types import Array, DType, Edges, Fields, ImageSize, Range, Scaling, SignalMissing, Strategy
 
 #: Unless asked otherwise, ``iter_windows`` yields batches of about this size.
-_BATCH_BYTES = 1 << 24
+BATCH_BYTES = 1 << 24
 
 
 def hold_gaps(values: Array) -> Array:
@@ -94,7 +94,7 @@ class Windows:
     def batches(self, batch_size: Any = None) -> Iterator[Array]:
         """Return an iterator over the frames, in new arrays of ``batch_size``."""
         if batch_size is None:
-            batch_size = max(1, _BATCH_BYTES // (math.prod(self.shape[1:]) * self.dtype.itemsize))
+            batch_size = max(1, BATCH_BYTES // (math.prod(self.shape[1:]) * self.dtype.itemsize))
         size = _checks.count("batch_size", batch_size)
         return (
             self.draw(allocate((min(size, self.count - first), *self.shape[1:]), self.dtype), first)
@@ -159,6 +159,12 @@ def encode_windows(
     return windows.draw(prepare(out, windows.shape, windows.dtype, [windows.signal]))
 
 
+def check_options(caller: str, options: dict[str, Any], function: Any) -> None:
+    """Refuse options that are not among the keywords of the function that they are meant for."""
+    for name in options.keys() - (function.__kwdefaults__.keys() - {"out"}):
+        raise TypeError(f"{caller}() got an unexpected keyword argument {name!r}")
+
+
 def iter_windows(
     signal: Any,
     window: int,
@@ -179,6 +185,5 @@ def iter_windows(
     >>> [len(batch) for batch in iter_windows(np.arange(100), window=10, hop=10, batch_size=4)]
     [4, 4, 2]
     """
-    for name in options.keys() - (set(encode_windows.__kwdefaults__ or ()) - {"out"}):
-        raise TypeError(f"iter_windows() got an unexpected keyword argument {name!r}")
+    check_options("iter_windows", options, encode_windows)
     return Windows(signal, window, hop, fields=fields, image_size=image_size, **options).batches(batch_size)

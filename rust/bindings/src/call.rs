@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use gramfield_core::{Error, Workers};
-use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyValueError};
 use pyo3::prelude::*;
 
 /// Work on fewer values than this keeps the GIL: taking it back can cost a whole time slice.
@@ -12,6 +12,7 @@ const BRIEF: usize = 1 << 15;
 pub fn checked<T>(result: gramfield_core::Result<T>) -> PyResult<T> {
     result.map_err(|error| match error {
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+        Error::Write(message) => PyOSError::new_err(message),
         error => PyValueError::new_err(error.to_string()),
     })
 }

@@ -2,9 +2,12 @@
 
 mod arrays;
 mod call;
+mod features;
 mod fields;
 mod learning;
+mod pictures;
 mod stream;
+mod text;
 
 use pyo3::prelude::*;
 
@@ -32,12 +35,20 @@ mod _core {
     #[pymodule_export]
     use super::learning::{Network, Svm, add_gram, centre, mix, project};
     #[pymodule_export]
+    use super::pictures::write_pngs;
+    #[pymodule_export]
     use super::stream::Stream;
+    #[pymodule_export]
+    use super::text::Dialect;
+    #[pymodule_export]
+    use super::features::{FilterBank, view_limits};
     #[pymodule_export]
     use super::{available_memory, simd_level};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const MAX_ORDER: u8 = gramfield_core::series::MAX_ORDER;
     #[pymodule_export]
     const MAX_SIDE: usize = gramfield_core::fields::MAX_SIDE;
     #[pymodule_export]

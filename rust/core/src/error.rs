@@ -16,6 +16,9 @@ pub enum Error {
         /// Why it is refused, or what to do about it.
         advice: &'static str,
     },
+    /// A file could not be written.
+    #[error("{0}")]
+    Write(String),
     /// The caller asked the work to stop.
     #[error("interrupted")]
     Interrupted,

@@ -20,14 +20,17 @@
 #![warn(missing_docs)]
 
 mod error;
+pub mod features;
 pub mod fields;
 pub mod linear;
+pub mod pictures;
 pub mod series;
 mod simd;
 pub mod stream;
 pub mod svm;
 #[cfg(test)]
 mod testing;
+pub mod text;
 pub mod tiled;
 mod workers;
 

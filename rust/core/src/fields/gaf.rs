@@ -39,7 +39,19 @@ impl Angles {
     }
 }
 
-/// cos(φᵢ + φⱼ).
+/// cos(φᵢ + φⱼ), from the cosine and sine of each angle.
+#[inline(always)]
+pub(crate) fn summation<S: Simd, V: SimdFloat<S>>((ci, si): (V, V), (cj, sj): (V, V)) -> V {
+    ci.mul_sub(cj, si * sj)
+}
+
+/// sin(φᵢ − φⱼ). It is not fused: both products must round alike for the diagonal to be exactly 0.
+#[inline(always)]
+pub(crate) fn difference<S: Simd, V: SimdFloat<S>>((ci, si): (V, V), (cj, sj): (V, V)) -> V {
+    si * cj - ci * sj
+}
+
+/// The summation field.
 pub(crate) struct Summation<'a>(pub &'a Angles);
 
 impl Picture for Summation<'_> {
@@ -57,13 +69,13 @@ impl Picture for Summation<'_> {
             #[inline(always)]
             |run| {
                 let ([c0, c1], [s0, s1]) = (cos[run].load(simd), sin[run].load(simd));
-                [c.mul_sub(c0, s * s0), c.mul_sub(c1, s * s1)]
+                [summation((c, s), (c0, s0)), summation((c, s), (c1, s1))]
             },
         );
     }
 }
 
-/// sin(φᵢ − φⱼ), or with a `sign` of −1 its transpose.
+/// The difference field, or with a `sign` of −1 its transpose.
 pub(crate) struct Difference<'a> {
     pub angles: &'a Angles,
     pub sign: f64,
@@ -85,8 +97,7 @@ impl Picture for Difference<'_> {
             #[inline(always)]
             |run| {
                 let ([c0, c1], [s0, s1]) = (cos[run].load(simd), sin[run].load(simd));
-                // Not fused: both products must round alike for the diagonal to be exactly 0.
-                [s * c0 - c * s0, s * c1 - c * s1]
+[difference((c, s), (c0, s0)), difference((c, s), (c1, s1))]
             },
         );
     }

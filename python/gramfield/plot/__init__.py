@@ -1,0 +1,14 @@
+"""The paper's figures, for your own data.
+
+Each function draws on the axes that it is given, or on those of a new figure, and returns them.
+Colours always span a field's whole range, so that pictures can be compared.
+"""
+
+from .._extras import require_extra
+
+require_extra("matplotlib", "plot", "gramfield.plot")
+
+from ._fields import field, gaf, gallery, hilbert, mtf  # noqa: E402
+from ._network import convergence, feature_maps, filters  # noqa: E402
+
+__all__ = ["convergence", "feature_maps", "field", "filters", "gaf", "gallery", "hilbert", "mtf"]
