@@ -8,7 +8,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ._core import VERSION as __version__
-from ._functions import encode, gadf, gasf, invert_gasf, mtf, paa, recurrence_plot, transition_matrix
+from ._functions import (
+    encode,
+    gadf,
+    gasf,
+    invert_gasf,
+    mtf,
+    paa,
+    recurrence_plot,
+    transition_matrix,
+)
 from ._stream import Stream
 from ._windows import encode_windows, iter_windows
 

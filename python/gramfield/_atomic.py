@@ -18,7 +18,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     try:
         yield draft
         if target.exists() and target.is_dir() != draft.is_dir():
-            raise ValueError(f"cannot write {path}: it is a {'folder' if target.is_dir() else 'file'}")
+            raise ValueError(
+                f"cannot write {path}: it is a {'folder' if target.is_dir() else 'file'}"
+            )
         if target.exists():
             shutil.copymode(target, draft)
         if target.is_dir() and target == Path.cwd():

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 def _check(source: Any, out: Any) -> None:
     if out is not None:
-        raise ValueError("a Dask array gives a lazy result, so it takes no out; see dask.array.store")
+        raise ValueError(
+            "a Dask array gives a lazy result, so it takes no out; see dask.array.store"
+        )
     real_array(np.empty(0, source.dtype))
 
 
@@ -39,7 +41,14 @@ def _compute(eager: Callable[[Array], Array], noun: str, values: Array, first: A
         raise ValueError(message) from None
 
 
-def _map(compute: Callable[..., Array], source: Any, firsts: Any, sizes: Any, shape: tuple[int, ...], dtype: Any) -> Any:
+def _map(
+    compute: Callable[..., Array],
+    source: Any,
+    firsts: Any,
+    sizes: Any,
+    shape: tuple[int, ...],
+    dtype: Any,
+) -> Any:
     """Map chunks of ``source``, cut along its first axis, to chunks of ``sizes`` results."""
     inputs, outputs = range(1, source.ndim), range(source.ndim, source.ndim + len(shape) - 1)
     return da.blockwise(
@@ -54,7 +63,9 @@ def _map(compute: Callable[..., Array], source: Any, firsts: Any, sizes: Any, sh
     )  # fmt: skip
 
 
-def map_series(eager: Callable[[Array], Array], X: Any, shape: tuple[int, ...], dtype: np.dtype[Any], out: Any) -> Any:
+def map_series(
+    eager: Callable[[Array], Array], X: Any, shape: tuple[int, ...], dtype: np.dtype[Any], out: Any
+) -> Any:
     """Apply a function of batches lazily; ``shape`` is that of its whole result."""
     _check(X, out)
     if X.ndim == 1:
@@ -96,4 +107,6 @@ def map_windows(eager: Callable[[Array], Array], windows: "Windows", out: Any) -
     stretches = da.concatenate([signal[:, time].rechunk(-1).T for time in times])
     compute = functools.partial(_compute, lambda values: eager(values.T), "position")
     sizes = [min(most, windows.count - start) for start in starts]
-    return _map(compute, stretches, [time.start for time in times], sizes, windows.shape, windows.dtype)
+    return _map(
+        compute, stretches, [time.start for time in times], sizes, windows.shape, windows.dtype
+    )

@@ -8,7 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _checks, _core
-from ._input import FLOAT32, FLOAT64, Batch, Block, refuse_empty, refuse_single_points, interpolates, is_instance, refuse_time_index
+from ._input import (
+    FLOAT32,
+    FLOAT64,
+    Batch,
+    Block,
+    interpolates,
+    is_instance,
+    refuse_empty,
+    refuse_single_points,
+    refuse_time_index,
+)
 from ._options import ignores_offset, make_encoder
 from ._output import UNCHECKED_BYTES, fill, pixel_dtype, prepare
 from ._types import Array
@@ -30,7 +40,13 @@ class Plan(NamedTuple):
 
 
 def _make_plan(
-    shape: tuple[Any, ...], source: np.dtype[Any], stacked: bool, missing: Any, dtype: Any, n_jobs: Any, **options: Any
+    shape: tuple[Any, ...],
+    source: np.dtype[Any],
+    stacked: bool,
+    missing: Any,
+    dtype: Any,
+    n_jobs: Any,
+    **options: Any,
 ) -> Plan:
     *leading, length = shape
     if shape and length is not None:
@@ -63,7 +79,9 @@ def plan_for(shape: tuple[Any, ...], source: np.dtype[Any], *settings: Any, **op
     return _remembered_plan(shape, source, *settings, **options)
 
 
-def draw(X: Any, out: Any, stacked: bool, missing: Any, dtype: Any, n_jobs: Any, **options: Any) -> Array:
+def draw(
+    X: Any, out: Any, stacked: bool, missing: Any, dtype: Any, n_jobs: Any, **options: Any
+) -> Array:
     """Return the images of ``X``. With ``stacked``, channels and fields share one axis."""
     if type(X) is np.ndarray and out is None and X.ndim:
         try:
@@ -81,10 +99,14 @@ def draw(X: Any, out: Any, stacked: bool, missing: Any, dtype: Any, n_jobs: Any,
         from ._dask import map_series
 
         plan = plan_for(X.shape, X.dtype, stacked, missing, dtype, n_jobs, **options)
-        eager = functools.partial(draw, out=None, stacked=stacked, missing=missing, dtype=dtype, n_jobs=n_jobs, **options)
+        eager = functools.partial(
+            draw, out=None, stacked=stacked, missing=missing, dtype=dtype, n_jobs=n_jobs, **options
+        )
         return map_series(eager, X, plan.shape, plan.dtype, out)
     batch = as_batch(X)
-    plan = plan_for((*batch.shape, batch.length), batch.dtype, stacked, missing, dtype, n_jobs, **options)
+    plan = plan_for(
+        (*batch.shape, batch.length), batch.dtype, stacked, missing, dtype, n_jobs, **options
+    )
     out = prepare(out, plan.shape, plan.dtype, arrays_of(batch))
     return run(plan.encoder.encode, batch, out, plan.interpolate, plan.relative, plan.threads)
 

@@ -87,17 +87,26 @@ def export(
     target, is_array = Path(path), Path(path).suffix.lower() == ".npy"
     check_options("export", options, encode if window is None else encode_windows)
     if is_array and (y is not None or cmap is not None):
-        raise ValueError("a .npy file holds the images alone, so it takes no y or cmap; save labels with numpy.save")
+        raise ValueError(
+            "a .npy file holds the images alone, so it takes no y or cmap; save labels with numpy.save"
+        )
     if not is_array and options.setdefault("dtype", "uint8") not in ("uint8", np.uint8):
-        raise ValueError(f"PNGs are uint8, so they take no dtype={options['dtype']!r}; export to .npy")
+        raise ValueError(
+            f"PNGs are uint8, so they take no dtype={options['dtype']!r}; export to .npy"
+        )
     if window is None and hop != 1:
         raise ValueError("hop needs a window")
     options |= {"fields": fields, "image_size": image_size}
-    source = _series(X, **options) if window is None else _windows(Windows(X, window, hop, **options))
+    source = (
+        _series(X, **options) if window is None else _windows(Windows(X, window, hop, **options))
+    )
     count = math.prod(source.shape[:-3])
     check_writable(target, _checks.flag("overwrite", overwrite))
 
-    with replacing(target) as draft, progress(None, count, "export", verbose, unit=" images") as bar:
+    with (
+        replacing(target) as draft,
+        progress(None, count, "export", verbose, unit=" images") as bar,
+    ):
 
         def batches() -> Iterator[Array]:
             for batch in source.batches:
@@ -105,48 +114,75 @@ def export(
                 bar.update(len(batch))
 
         if is_array:
-            size, free = math.prod(source.shape) * source.dtype.itemsize, shutil.disk_usage(draft.parent).free
+            size, free = (
+                math.prod(source.shape) * source.dtype.itemsize,
+                shutil.disk_usage(draft.parent).free,
+            )
             if size > free:
-                raise OSError(f"{path} needs {describe_bytes(size)}, but the disk has {describe_bytes(free)} free")
-            write_npy(draft, source.shape[-3:], source.dtype, batches(), is_single=len(source.shape) == 3)
+                raise OSError(
+                    f"{path} needs {describe_bytes(size)}, but the disk has {describe_bytes(free)} free"
+                )
+            write_npy(
+                draft, source.shape[-3:], source.dtype, batches(), is_single=len(source.shape) == 3
+            )
         else:
             refuse_foreign(target)
             labels = None if y is None else as_labels(y, count, "export")
             pictures = PictureFolder(draft, count, _checks.several("fields", fields), cmap, labels)
-            pictures.write(batches(), None if window is None else (window, hop), options.get("n_jobs"))
+            pictures.write(
+                batches(), None if window is None else (window, hop), options.get("n_jobs")
+            )
     return target
 
 
-def _series(X: Any, missing: Any = "raise", dtype: Any = None, n_jobs: Any = None, **options: Any) -> Source:
+def _series(
+    X: Any, missing: Any = "raise", dtype: Any = None, n_jobs: Any = None, **options: Any
+) -> Source:
     batch = as_batch(X)
-    plan = plan_for((*batch.shape, batch.length), batch.dtype, True, missing, dtype, n_jobs, **options)
+    plan = plan_for(
+        (*batch.shape, batch.length), batch.dtype, True, missing, dtype, n_jobs, **options
+    )
     each = plan.shape[-3:]
 
     def batches() -> Iterator[Array]:
         for rows in batch.slices(max(1, BATCH_BYTES // (math.prod(each) * plan.dtype.itemsize))):
             images = allocate((len(range(len(batch))[rows]), *each), plan.dtype)
-            plan.encoder.encode(batch.block(rows, plan.interpolate, plan.relative), images, plan.threads)
+            plan.encoder.encode(
+                batch.block(rows, plan.interpolate, plan.relative), images, plan.threads
+            )
             yield images
 
     if len(plan.shape) > 4:
-        raise ValueError(f"export takes at most (series, channels, time), got {len(batch.shape) + 1} axes")
+        raise ValueError(
+            f"export takes at most (series, channels, time), got {len(batch.shape) + 1} axes"
+        )
     return Source(plan.shape, plan.dtype, batches())
 
 
 def _windows(windows: Windows) -> Source:
     if windows.count == 0:
-        raise ValueError(f"the signal has {windows.signal.shape[1]} samples, fewer than the window of {windows.window}")
+        raise ValueError(
+            f"the signal has {windows.signal.shape[1]} samples, fewer than the window of {windows.window}"
+        )
     return Source(windows.shape, windows.dtype, windows.batches())
 
 
-def write_npy(path: Path, each: tuple[int, ...], dtype: np.dtype[Any], batches: Iterable[Array], is_single: bool = False) -> None:
+def write_npy(
+    path: Path,
+    each: tuple[int, ...],
+    dtype: np.dtype[Any],
+    batches: Iterable[Array],
+    is_single: bool = False,
+) -> None:
     """Write batches as one array. After each, the file is a valid array of those so far."""
     with path.open("wb") as file:
 
         def write_header(count: int) -> None:
             # NumPy leaves room in the header for the first axis to grow.
             shape = each if is_single else (count, *each)
-            np.lib.format.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": shape})
+            np.lib.format.write_array_header_1_0(
+                file, {"descr": dtype.str, "fortran_order": False, "shape": shape}
+            )
 
         count = 0
         write_header(count)
@@ -161,7 +197,9 @@ def write_npy(path: Path, each: tuple[int, ...], dtype: np.dtype[Any], batches: 
 def refuse_foreign(folder: Path) -> None:
     """Refuse to replace a folder that holds anything but what its manifest lists."""
     if folder.is_file():
-        raise ValueError(f"{folder} is a file: export writes a folder of PNGs, or a file named .npy")
+        raise ValueError(
+            f"{folder} is a file: export writes a folder of PNGs, or a file named .npy"
+        )
     if not folder.is_dir():
         return
     ours = set()
@@ -172,7 +210,9 @@ def refuse_foreign(folder: Path) -> None:
                 ours = {MANIFEST, *(row[0] for row in rows if row)}
     for path in folder.rglob("*"):
         if not path.is_dir() and path.relative_to(folder).as_posix() not in ours:
-            raise FileExistsError(f"{folder} holds {path}, which export did not write, so it is not replaced")
+            raise FileExistsError(
+                f"{folder} holds {path}, which export did not write, so it is not replaced"
+            )
 
 
 def folder_names(labels: Iterable[Any]) -> dict[Any, str]:
@@ -182,7 +222,9 @@ def folder_names(labels: Iterable[Any]) -> dict[Any, str]:
     for label in labels:
         stem = re.sub(r"[^\w .+-]", "_", unicodedata.normalize("NFC", str(label)))[:50].rstrip(". ")
         is_plain = stem[:1].isalnum() or re.fullmatch(r"-\d+(\.\d+)?", stem)
-        stems[label] = stem if is_plain and not _WINDOWS_DEVICES.fullmatch(stem.split(".")[0]) else f"_{stem}"
+        stems[label] = (
+            stem if is_plain and not _WINDOWS_DEVICES.fullmatch(stem.split(".")[0]) else f"_{stem}"
+        )
     # Labels that are safe as they stand get first choice, and the order of the rows plays no part.
     for label in sorted(stems, key=lambda label: (stems[label] != str(label), repr(label))):
         name, copies = stems[label], 1
@@ -204,19 +246,34 @@ def spreadsheet_text(label: Any) -> str:
 class PictureFolder:
     """A folder of PNGs and its manifest."""
 
-    def __init__(self, folder: Path, count: int | None, fields: Sequence[str], cmap: Any = None, labels: Array | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        count: int | None,
+        fields: Sequence[str],
+        cmap: Any = None,
+        labels: Array | None = None,
+    ) -> None:
         self._folder, self._digits = folder, len(str(count - 1)) if count else 9
         self._palette = None if cmap is None else _palette(cmap)
         self._groups = ["+".join(fields)] if len(fields) == 3 and cmap is None else list(fields)
         self._depth = len(fields) // len(self._groups)
         if len(set(self._groups)) < len(self._groups):
             raise ValueError(f"fields names a field twice, got {fields}")
-        self._labels = None if labels is None else list(labels) if labels.dtype.kind in "Mm" else labels.tolist()
+        self._labels = (
+            None
+            if labels is None
+            else list(labels)
+            if labels.dtype.kind in "Mm"
+            else labels.tolist()
+        )
         if any(label is None or label != label for label in self._labels or ()):
             raise ValueError("y has a missing label: every picture needs a class")
         self._names = folder_names(set(self._labels or ()))
 
-    def write(self, batches: Iterable[Array], sliding: tuple[int, int] | None, n_jobs: Any = None) -> None:
+    def write(
+        self, batches: Iterable[Array], sliding: tuple[int, int] | None, n_jobs: Any = None
+    ) -> None:
         """Write uint8 batches, which are windows if ``sliding`` gives their length and hop."""
         self._folder.mkdir()
         for name in self._names.values():
@@ -228,20 +285,30 @@ class PictureFolder:
             for batch in batches:
                 pictures = batch.reshape(-1, self._depth, *batch.shape[-2:])
                 channels = batch.shape[1] // (self._depth * len(self._groups))
-                rows = [row for item in range(count, count + len(batch)) for row in self._describe(item, channels, sliding)]
+                rows = [
+                    row
+                    for item in range(count, count + len(batch))
+                    for row in self._describe(item, channels, sliding)
+                ]
                 paths = [f"{self._folder}/{row[0]}" for row in rows]
                 _core.write_pngs(pictures, self._palette, paths, _checks.threads(n_jobs))
                 manifest.writerows(rows)
                 count += len(batch)
         partial.rename(self._folder / MANIFEST)
 
-    def _describe(self, item: int, channels: int, sliding: tuple[int, int] | None) -> Iterator[list[Any]]:
+    def _describe(
+        self, item: int, channels: int, sliding: tuple[int, int] | None
+    ) -> Iterator[list[Any]]:
         label = "" if self._labels is None else spreadsheet_text(self._labels[item])
-        stem = ("" if self._labels is None else f"{self._names[self._labels[item]]}/") + f"{item:0{self._digits}}"
+        stem = (
+            "" if self._labels is None else f"{self._names[self._labels[item]]}/"
+        ) + f"{item:0{self._digits}}"
         time = ("", "") if sliding is None else (item * sliding[1], item * sliding[1] + sliding[0])
         for channel in range(channels):
             for group in self._groups:
-                name = stem + f"_c{channel}" * (channels > 1) + f"_{group}" * (len(self._groups) > 1)
+                name = (
+                    stem + f"_c{channel}" * (channels > 1) + f"_{group}" * (len(self._groups) > 1)
+                )
                 yield [f"{name}.png", item, *time, channel, group, label]
 
 

@@ -64,7 +64,9 @@ class FieldClassifier(_linear.LinearClassifier):
         classes, labels = encode_labels(y, len(batch), type(self).__name__)
         weights = class_weights(self.class_weight, classes, labels)[labels]
         threads = _checks.threads(self.n_jobs)
-        features = FieldFeatures(self.n_bands, missing=self.missing, random_state=self.random_state, n_jobs=self.n_jobs)
+        features = FieldFeatures(
+            self.n_bands, missing=self.missing, random_state=self.random_state, n_jobs=self.n_jobs
+        )
         features._draw_filters(batch, random)
         outputs = _linear.targets_of(len(classes))
         require_memory(
@@ -84,17 +86,26 @@ class FieldClassifier(_linear.LinearClassifier):
                 power = float(np.einsum("ij,ij->i", rows, rows).mean(dtype=np.float64)) or 1.0
             else:
                 rows = features.transform(batch.take(part))
-                targets -= _linear.project(rows, np.zeros_like(rows[0]), coef.astype(np.float32), threads) + intercept
+                targets -= (
+                    _linear.project(rows, np.zeros_like(rows[0]), coef.astype(np.float32), threads)
+                    + intercept
+                )
             ridge = _ridge.Ridge(rows, weights[part], power, threads)
             if number == 0:
                 choice = ridge.choose(targets)
             step, shift = ridge.solve(targets, choice.penalty)
             coef, intercept = coef + step, intercept + shift
-            mean_coef, mean_intercept = mean_coef + coef / len(parts), mean_intercept + intercept / len(parts)
+            mean_coef, mean_intercept = (
+                mean_coef + coef / len(parts),
+                mean_intercept + intercept / len(parts),
+            )
             del rows, ridge
 
         self.classes_, self.features_, self.feature_means_ = classes, features, features.means_
-        self.coef_, self.intercept_ = (mean_coef * features.scale_).astype(np.float32), mean_intercept
+        self.coef_, self.intercept_ = (
+            (mean_coef * features.scale_).astype(np.float32),
+            mean_intercept,
+        )
         self.alpha_, self.sharpness_ = choice
         self._remember_input(batch)
         return self

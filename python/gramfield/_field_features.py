@@ -18,14 +18,12 @@ _Bank = _core.FilterBank
 MOST_AT_ONCE = 5000
 
 _MOST_BANDS = 1024
-#: Limits are learnt from about this many points, and biases from this many series.
-_POINTS_FOR_LIMITS = 1 << 20
-_SERIES_FOR_BIASES = 12
+#: Limits and biases are learnt from about this many points, in at least this many series.
+_SAMPLED_POINTS, _SAMPLED_SERIES = 1 << 15, 32
 
 #: A patch lies on the diagonal, or just clear of it.
 _LAGS = (0, 4)
-#: What a feature counts for, by its view and by its statistic. The four quarters count as one.
-_VIEW_WEIGHTS = np.sqrt([1, 0.5])
+#: What each statistic counts for. The four quarters count as one.
 _STATISTIC_WEIGHTS = np.array([1, 0.5, 0.5, 0.5, 0.5, 1, 1, 1, 1, 1])
 
 
@@ -50,9 +48,9 @@ class FieldFeatures(TransformerMixin, SeriesEstimator):
 
     Attributes
     ----------
-    bands_ : ndarray of shape (n_bands, 4)
-        For each band: the views that give its rows and its columns (2c is channel c, and 2c + 1
-        its changes), its dilation and its lag.
+    bands_ : ndarray of shape (n_bands, 5)
+        For each band: the channels of its rows and its columns; 1 if it sees their changes, or 0
+        their levels; its dilation; and its lag.
     filters_ : ndarray of shape (n_bands, 3, 16, 32)
         The 32 filters of each band and field, one a column.
 
@@ -85,7 +83,9 @@ class FieldFeatures(TransformerMixin, SeriesEstimator):
         """Draw the filters, and learn the scales and biases from unlabelled series."""
         batch, random = self._check_batch(X), check_random_state(self.random_state)
         self._draw_filters(batch, random)
-        self._learn_scale(self._pool(_sample(batch, MOST_AT_ONCE, random)))
+        self._learn_scale(
+            self._pool(batch.take(np.sort(random.permutation(len(batch))[:MOST_AT_ONCE])))
+        )
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
@@ -110,25 +110,32 @@ class FieldFeatures(TransformerMixin, SeriesEstimator):
         check_values(batch, interpolate, threads)
         length = int(np.median(batch.lengths(interpolate)))
 
-        most = max(_SERIES_FOR_BIASES, _POINTS_FOR_LIMITS // (length * batch.channels))
-        block = _sample(batch, most, random).block(slice(None), interpolate)
-        self.limits_ = np.array(_core.view_limits(block, threads))
         self.bands_ = _draw_bands(count, batch.channels, length, random)
         self.filters_ = _draw_weights(count, random)
-        bank = _Bank(self.limits_.tolist(), self.bands_.tolist(), self.filters_)
-        quantiles = random.uniform(0.05, 0.95, (count, _Bank.FIELDS, _Bank.FILTERS))
-        block = _sample(batch, _SERIES_FOR_BIASES, random).block(slice(None), interpolate)
-        self.biases_ = bank.learn_biases(block, quantiles.astype(np.float32), threads)
+        quantiles = random.uniform(0.05, 0.95, (count, _Bank.FIELDS, _Bank.FILTERS)).astype(
+            np.float32
+        )
+        sample = batch.take(
+            random.permutation(len(batch))[: max(_SAMPLED_SERIES, _SAMPLED_POINTS // length)]
+        )
+        bank = _Bank(self.bands_, self.filters_)
+        limits, biases = bank.learn(sample.block(slice(None), interpolate), quantiles, threads)
+        self.limits_, self.biases_ = (
+            np.array(limits),
+            np.array(biases, np.float32).reshape(quantiles.shape),
+        )
         self._remember_input(batch)
 
     def _pool(self, batch: Batch, rows: slice | None = None) -> Array:
         """Return the features of all or some consecutive series, before they are standardised."""
-        bank = _Bank(self.limits_.tolist(), self.bands_.tolist(), self.filters_, self.biases_)
+        bank = _Bank(self.bands_, self.filters_, (self.limits_, self.biases_))
         interpolate, threads = interpolates(self.missing), _checks.threads(self.n_jobs)
         count = len(range(len(batch))[rows or slice(None)])
         features = allocate((count, bank.features), FLOAT32, "transform in batches")
         for part in [rows] if rows else batch.slices():
-            bank.transform(batch.block(part, interpolate), features if rows else features[part], threads)
+            bank.transform(
+                batch.block(part, interpolate), features if rows else features[part], threads
+            )
         return features
 
     def _learn_scale(self, features: Array) -> Array:
@@ -136,35 +143,30 @@ class FieldFeatures(TransformerMixin, SeriesEstimator):
         self.means_, deviations = _linear.centre(features)
         groups = deviations.reshape(-1, _Bank.FIELDS, _Bank.STATISTICS, _Bank.FILTERS)
         # A feature that hardly varies in training must not be blown up by a later series.
-        spread = groups + 0.05 * groups.mean(axis=3, keepdims=True) + 1e-5
-        by_view = _VIEW_WEIGHTS[self.bands_[:, 0] % _Bank.VIEWS]
-        weights = by_view[:, None, None, None] * _STATISTIC_WEIGHTS[:, None]
+        spread = groups + 0.2 * groups.mean(axis=3, keepdims=True) + 1e-5
+        weights = _STATISTIC_WEIGHTS[:, None]
         self.scale_ = np.where(groups > 0, weights / spread, 0).astype(np.float32).ravel()
         features *= self.scale_
         return features
 
 
-def _sample(batch: Batch, most: int, random: np.random.RandomState) -> Batch:
-    if len(batch) <= most:
-        return batch
-    return batch.take(np.sort(random.choice(len(batch), most, replace=False)))
-
-
 def _draw_bands(count: int, channels: int, length: int, random: np.random.RandomState) -> Array:
-    """Spread the bands over the views, the lags and, geometrically, the dilations."""
+    """Spread the bands over the views, the lags and the dilations, of which more are small."""
     index = np.arange(count)
-    view, lag = index % _Bank.VIEWS, np.take(_LAGS, index // _Bank.VIEWS % len(_LAGS))
+    is_change, lag = index % 2, np.take(_LAGS, index // 2 % len(_LAGS))
     widest = np.maximum(1, (length - 1) / (lag + 3))
-    dilation = np.rint(widest ** (index / max(1, count - 1))).astype(np.int64)
-    # Every channel is used before any is used again, and half the bands join two channels.
+    dilation = np.rint(widest ** (index / max(1, count - 1)) ** 1.4).astype(np.int64)
+    # Every channel is used before any is used again, and most bands join two channels.
     rounds = -(-2 * count // channels)
-    rows, columns = np.concatenate([random.permutation(channels) for _ in range(rounds)])[: 2 * count].reshape(2, -1)
-    columns = np.where(random.random_sample(count) < 0.5, columns, rows)
-    return np.stack([_Bank.VIEWS * rows + view, _Bank.VIEWS * columns + view, dilation, lag], axis=1)
+    rows, columns = np.concatenate([random.permutation(channels) for _ in range(rounds)])[
+        : 2 * count
+    ].reshape(2, -1)
+    columns = np.where(random.random_sample(count) < 0.75, columns, rows)
+    return np.stack([rows, columns, is_change, dilation, lag], axis=1, dtype=np.int64)
 
 
 def _draw_weights(count: int, random: np.random.RandomState) -> Array:
-    """Draw unit filters. All but two of each field ignore a patch's mean, and so see its shape."""
+    """Draw unit filters. Three in four ignore a patch's mean, and so see its shape."""
     weights = random.standard_normal((count, _Bank.FIELDS, _Bank.TAPS, _Bank.FILTERS))
-    weights[..., 2:] -= weights[..., 2:].mean(axis=2, keepdims=True)
+    weights[..., 8:] -= weights[..., 8:].mean(axis=2, keepdims=True)
     return (weights / np.linalg.norm(weights, axis=2, keepdims=True)).astype(np.float32)

@@ -10,7 +10,18 @@ from ._drawing import arrays_of, as_batch, draw, run
 from ._input import BLOCK_VALUES, FLOAT64, interpolates, is_instance, real_array, to_floats
 from ._options import ignores_offset, make_encoder
 from ._output import fill, pixel_dtype, prepare
-from ._types import Array, DType, Edges, Fields, ImageSize, Missing, Range, Scaling, Strategy, Threshold
+from ._types import (
+    Array,
+    DType,
+    Edges,
+    Fields,
+    ImageSize,
+    Missing,
+    Range,
+    Scaling,
+    Strategy,
+    Threshold,
+)
 
 
 def encode(
@@ -227,7 +238,9 @@ def _float_dtype(dtype: DType, source: np.dtype[Any]) -> np.dtype[Any]:
     return chosen
 
 
-def _lazily(function: Any, X: Any, tail: tuple[int, ...], dtype: DType, out: Any, **options: Any) -> Array:
+def _lazily(
+    function: Any, X: Any, tail: tuple[int, ...], dtype: DType, out: Any, **options: Any
+) -> Array:
     from ._dask import map_series
 
     eager = functools.partial(function, dtype=dtype, **options)
@@ -257,7 +270,9 @@ def paa(
         size = _checks.count_or_fraction("size", size, X.shape[-1])
         return _lazily(paa, X, (size,), dtype, out, size=size, missing=missing, n_jobs=n_jobs)
     batch = as_batch(X)
-    size = _checks.count("size", _checks.count_or_fraction("size", size, batch.length), most=1 << 27)
+    size = _checks.count(
+        "size", _checks.count_or_fraction("size", size, batch.length), most=1 << 27
+    )
     out = prepare(out, (*batch.shape, size), _float_dtype(dtype, batch.dtype), arrays_of(batch))
     kernel = functools.partial(_core.paa, size)
     return run(kernel, batch, out, interpolates(missing), False, _checks.threads(n_jobs), FLOAT64)
@@ -288,7 +303,16 @@ def transition_matrix(
     binning: dict[str, Any] = {"n_bins": n_bins, "strategy": strategy, "bin_edges": bin_edges}
     if is_instance(X, "dask.array", "Array"):
         bins = make_encoder(1, X.shape[-2] if X.ndim > 2 else 1, "mtf", **binning).n_bins
-        return _lazily(transition_matrix, X, (bins, bins), dtype, out, missing=missing, n_jobs=n_jobs, **binning)
+        return _lazily(
+            transition_matrix,
+            X,
+            (bins, bins),
+            dtype,
+            out,
+            missing=missing,
+            n_jobs=n_jobs,
+            **binning,
+        )
     batch = as_batch(X)
     encoder = make_encoder(1, batch.channels, "mtf", **binning)
     shape = (*batch.shape, encoder.n_bins, encoder.n_bins)

@@ -229,7 +229,9 @@ def _is_list_of_series(X: Any) -> bool:
 def refuse_empty(shape: tuple[int, ...]) -> None:
     """Refuse an input that has no values."""
     if shape[-1] == 0:
-        raise ValueError(f"X is empty: 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+        raise ValueError(
+            f"X is empty: 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+        )
     if 0 in shape:
         raise ValueError(f"X is empty: it has no series (shape={shape})")
 

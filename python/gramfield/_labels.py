@@ -15,7 +15,9 @@ def as_labels(y: Any, count: int, owner: str) -> Array:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None")
     labels = _as_array(y)
     if len(labels) != count:
-        raise ValueError(f"X has {count} series but y has {len(labels)} labels: the numbers of samples are inconsistent")
+        raise ValueError(
+            f"X has {count} series but y has {len(labels)} labels: the numbers of samples are inconsistent"
+        )
     return labels
 
 
@@ -30,7 +32,9 @@ def encode_labels(y: Any, count: int, owner: str) -> tuple[Array, Array]:
         indices = np.array([positions.setdefault(label, len(positions)) for label in labels])
         classes = np.fromiter(positions, object, len(positions))
     if len(classes) < 2:
-        raise ValueError(f"{owner} needs at least two classes, but y has one class: {classes.tolist()[0]!r}")
+        raise ValueError(
+            f"{owner} needs at least two classes, but y has one class: {classes.tolist()[0]!r}"
+        )
     return classes, indices
 
 
@@ -59,7 +63,9 @@ def _refuse_unusable(labels: Array) -> None:
         return
     if missing.any():
         position = missing.argmax()
-        raise ValueError(f"y contains {labels[position]} at position {position}: every series needs a label")
+        raise ValueError(
+            f"y contains {labels[position]} at position {position}: every series needs a label"
+        )
     if labels.dtype.kind == "f" and (labels != np.round(labels)).any():
         raise ValueError(
             "Unknown label type: continuous. y has fractions, as a regression target would; if "
@@ -75,10 +81,16 @@ def class_weights(option: Any, classes: Array, labels: Array) -> Array:
         unknown = [label for label in option if label not in known]
         # A fold may lack a class, so spare keys are a mistake only while a class has none.
         if unknown and len(option) - len(unknown) < len(known):
-            raise ValueError(f"class_weight names {unknown}, which are not among the labels {known}")
-        weights = np.array([_checks.real("each class_weight", option.get(label, 1)) for label in known])
+            raise ValueError(
+                f"class_weight names {unknown}, which are not among the labels {known}"
+            )
+        weights = np.array(
+            [_checks.real("each class_weight", option.get(label, 1)) for label in known]
+        )
         if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
-            raise ValueError(f"class_weight must be finite, not negative and not all 0, got {option}")
+            raise ValueError(
+                f"class_weight must be finite, not negative and not all 0, got {option}"
+            )
     elif option is None or (isinstance(option, str) and option == "balanced"):
         weights = 1 / sizes if option else np.ones(len(sizes))
     else:

@@ -70,7 +70,11 @@ def targets_of(n_classes: int) -> list[int]:
 
 def winners(decisions: Array) -> Array:
     """Return the classes that win, from outputs along the last axis."""
-    return (decisions[..., 0] > 0).astype(np.intp) if decisions.shape[-1] == 1 else decisions.argmax(-1)
+    return (
+        (decisions[..., 0] > 0).astype(np.intp)
+        if decisions.shape[-1] == 1
+        else decisions.argmax(-1)
+    )
 
 
 class LinearClassifier(ClassifierMixin, SeriesEstimator):
@@ -89,7 +93,9 @@ class LinearClassifier(ClassifierMixin, SeriesEstimator):
         batch, threads = self._check_fitted_batch(X, "coef_"), _checks.threads(self.n_jobs)
         decisions = np.empty((len(batch), len(self.coef_)))
         for rows in batch.slices(max(16, _BLOCK_FEATURES // self.coef_.shape[1])):
-            decisions[rows] = project(self._features(batch, rows), self.feature_means_, self.coef_, threads)
+            decisions[rows] = project(
+                self._features(batch, rows), self.feature_means_, self.coef_, threads
+            )
         return decisions + self.intercept_
 
     def decision_function(self, X: Any) -> Array:
@@ -106,4 +112,6 @@ class LinearClassifier(ClassifierMixin, SeriesEstimator):
         """Return the share of series whose label is predicted, for labels of any type."""
         predicted = self.predict(X)
         labels = as_labels(y, len(predicted), type(self).__name__)
-        return float(np.average(predicted.astype(object) == labels.astype(object), weights=sample_weight))
+        return float(
+            np.average(predicted.astype(object) == labels.astype(object), weights=sample_weight)
+        )

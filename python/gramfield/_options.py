@@ -28,7 +28,9 @@ def make_encoder(
         _checks.choice("each of fields", field, ("gasf", "gadf", "mtf", "recurrence"))
         for field in _checks.several("fields", fields)
     ]
-    size = _checks.count_or_fraction("image_size", 1.0 if image_size is None else image_size, length)
+    size = _checks.count_or_fraction(
+        "image_size", 1.0 if image_size is None else image_size, length
+    )
     if size > _core.MAX_SIDE:
         raise ImageTooLarge(size)
     if names != ["recurrence"] and isinstance(threshold, str):
@@ -44,7 +46,9 @@ def make_encoder(
         scaling = "fixed"
     if sample_range is None:
         if limits:
-            raise ValueError("sample_range=None turns rescaling off, so it cannot go with a fixed scaling")
+            raise ValueError(
+                "sample_range=None turns rescaling off, so it cannot go with a fixed scaling"
+            )
         scaling, sample_range = "none", (-1, 1)
     ranges = _checks.table("sample_range", sample_range, "None or a pair (low, high)", 2)
     if len(ranges) > 1:
@@ -54,7 +58,9 @@ def make_encoder(
     strategy = _checks.choice("strategy", strategy, ("quantile", "uniform", "normal"))
     if bin_edges is not None:
         _refuse_learnt("bin_edges", bin_edges)
-        edges = _checks.table("bin_edges", bin_edges, "inner edges, or one row of them a channel").tolist()
+        edges = _checks.table(
+            "bin_edges", bin_edges, "inner edges, or one row of them a channel"
+        ).tolist()
         strategy = "fixed"
 
     return _core.Encoder(
@@ -113,7 +119,10 @@ def _thresholds(threshold: Any, percentage: Any) -> list[tuple[str, float]]:
             return _checks.choice("threshold", value, ("point", "distance")), percent
         return "radius", _checks.real("threshold", value)
 
-    return [rule(thresholds[c % len(thresholds)], percentages[c % len(percentages)]) for c in range(channels)]
+    return [
+        rule(thresholds[c % len(thresholds)], percentages[c % len(percentages)])
+        for c in range(channels)
+    ]
 
 
 def ignores_offset(options: dict[str, Any]) -> bool:

@@ -69,7 +69,9 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype[Any], advice: str = IMAGE_A
         raise MemoryError(f"{what} needs {describe_bytes(size)}: {advice}") from None
 
 
-def prepare(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], inputs: Iterable[Array] = ()) -> Array:
+def prepare(
+    out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], inputs: Iterable[Array] = ()
+) -> Array:
     """Return the caller's ``out`` if it can take the result, or a new array if it is None."""
     if out is None:
         return allocate(shape, dtype)

@@ -6,7 +6,13 @@ from typing import Any
 from . import _checks
 
 
-def progress(steps: Iterable[Any] | None, total: int | None, label: str, verbose: bool | None = None, **style: Any) -> Any:
+def progress(
+    steps: Iterable[Any] | None,
+    total: int | None,
+    label: str,
+    verbose: bool | None = None,
+    **style: Any,
+) -> Any:
     """Return a bar over ``steps``, or one to update. With ``verbose=None`` it needs a terminal."""
     from tqdm import tqdm
 

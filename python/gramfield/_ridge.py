@@ -43,14 +43,21 @@ class Ridge:
         head = slice(_MOST_LEFT_OUT)
         roots, targets = self._roots[head], targets[head]
         with _linear.one_blas_thread():
-            values, vectors = linalg.eigh(self._kernel[head, head], driver="evd", check_finite=False)
+            values, vectors = linalg.eigh(
+                self._kernel[head, head], driver="evd", check_finite=False
+            )
             rotated, squares = vectors.T @ (roots * targets), np.square(vectors)
             inverses = 1 / (np.maximum(values, 0) + _PENALTIES[:, None])
-            misses = [vectors @ (inverse[:, None] * rotated) / (squares @ inverse)[:, None] for inverse in inverses]
+            misses = [
+                vectors @ (inverse[:, None] * rotated) / (squares @ inverse)[:, None]
+                for inverse in inverses
+            ]
         best = int(np.argmin([np.square(miss).sum() for miss in misses]))
         counts = roots[:, 0] > 0
         held_out = targets[counts] - misses[best][counts] / roots[counts]
-        return Choice(float(_PENALTIES[best]), _sharpness(held_out, targets[counts], np.square(roots[counts])))
+        return Choice(
+            float(_PENALTIES[best]), _sharpness(held_out, targets[counts], np.square(roots[counts]))
+        )
 
     def solve(self, targets: Array, penalty: float) -> tuple[Array, Array]:
         """Return the weights and the intercepts. This uses up the Gram matrix."""
@@ -76,6 +83,8 @@ def _sharpness(decisions: Array, targets: Array, weights: Array) -> float:
     low, high = np.log([0.05, 200])
     for _ in range(14):
         middle = (low + high) / 2
-        slope = np.sum(weights * (special.softmax(np.exp(middle) * logits, axis=1) - wanted) * logits)
+        slope = np.sum(
+            weights * (special.softmax(np.exp(middle) * logits, axis=1) - wanted) * logits
+        )
         low, high = (middle, high) if slope < 0 else (low, middle)
     return float(np.exp((low + high) / 2))

@@ -58,13 +58,26 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     True
     """
     if not _is_ours(model):
-        raise TypeError(f"save takes one of gramfield's own estimators or a Stream, got {type(model).__name__}")
-    if hasattr(model, "__sklearn_tags__") and model.__sklearn_tags__().requires_fit and not _fitted(model):
+        raise TypeError(
+            f"save takes one of gramfield's own estimators or a Stream, got {type(model).__name__}"
+        )
+    if (
+        hasattr(model, "__sklearn_tags__")
+        and model.__sklearn_tags__().requires_fit
+        and not _fitted(model)
+    ):
         raise ValueError(f"this {type(model).__name__} is not fitted yet: call fit before save")
     arrays: list[Array] = []
-    document = {"format": "gramfield", "version": FORMAT_VERSION, "written_by": gramfield.__version__}
+    document = {
+        "format": "gramfield",
+        "version": FORMAT_VERSION,
+        "written_by": gramfield.__version__,
+    }
     text = json.dumps(document | {"model": _pack(model, arrays)}, allow_nan=False)
-    if len(text) > _MOST_JSON_BYTES or sum(array.nbytes + 256 for array in arrays) + len(text) > MAX_MODEL_BYTES:
+    if (
+        len(text) > _MOST_JSON_BYTES
+        or sum(array.nbytes + 256 for array in arrays) + len(text) > MAX_MODEL_BYTES
+    ):
         raise ValueError("the model is past the limit of 4 GiB for a saved file")
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -72,7 +85,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
         for number, array in enumerate(arrays):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.asarray(array, order="C"), (1, 0), allow_pickle=False)
+                np.lib.format.write_array(
+                    member, np.asarray(array, order="C"), (1, 0), allow_pickle=False
+                )
     body = buffer.getbuffer()[:-_DIGEST_LENGTH]
     with replacing(path) as draft, draft.open("wb") as file:
         file.write(body)
@@ -85,7 +100,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Read what :func:`save` wrote, in this or any earlier release. No code in the file is run."""
     size = Path(path).stat().st_size
     if size > MAX_MODEL_BYTES:
-        raise ValueError(f"{path} has {describe_bytes(size)}, past the limit of 4 GiB for a saved model")
+        raise ValueError(
+            f"{path} has {describe_bytes(size)}, past the limit of 4 GiB for a saved model"
+        )
     require_memory(3 * size, f"loading {path}", "free some memory")
     with Path(path).open("rb") as file:
         content = file.read(size)
@@ -106,8 +123,12 @@ def load(path: str | os.PathLike[str]) -> Any:
     except MemoryError:
         raise
     except Exception as error:  # A damaged file can fail in any of the libraries that read it.
-        raise ValueError(f"{path} is truncated or altered: {type(error).__name__}: {str(error)[:200]}") from None
-    raise ValueError(f"{path} is in format {version}, newer than the {FORMAT_VERSION} that this release reads: upgrade gramfield")
+        raise ValueError(
+            f"{path} is truncated or altered: {type(error).__name__}: {str(error)[:200]}"
+        ) from None
+    raise ValueError(
+        f"{path} is in format {version}, newer than the {FORMAT_VERSION} that this release reads: upgrade gramfield"
+    )
 
 
 def _is_ours(value: Any) -> bool:
@@ -146,16 +167,26 @@ def _pack(value: Any, arrays: list[Array]) -> Any:
         return {"tuple": pack_all(value)}
     if isinstance(value, dict):
         return {"dict": [pack_all(pair) for pair in value.items()]}
-    if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic | float)):
+    if isinstance(value, np.dtype) or (
+        isinstance(value, type) and issubclass(value, np.generic | float)
+    ):
         return np.dtype(value).name
     if isinstance(value, np.random.RandomState):
         return {"random_state": pack_all(value.get_state())}
     if _is_ours(value):
         state = value.__getstate__() if type(value) is gramfield.Stream else _fitted(value)
-        options = state.pop("arguments") if type(value) is gramfield.Stream else value.get_params(deep=False)
-        parts = [{name: _pack(item, arrays) for name, item in part.items()} for part in (options, state)]
+        options = (
+            state.pop("arguments")
+            if type(value) is gramfield.Stream
+            else value.get_params(deep=False)
+        )
+        parts = [
+            {name: _pack(item, arrays) for name, item in part.items()} for part in (options, state)
+        ]
         return {"object": {"class": type(value).__name__, "options": parts[0], "state": parts[1]}}
-    raise TypeError(f"save cannot keep {value!r}: labels and options must be numbers, text, or tuples of them")
+    raise TypeError(
+        f"save cannot keep {value!r}: labels and options must be numbers, text, or tuples of them"
+    )
 
 
 def _unpack(packed: Any, archive: zipfile.ZipFile, used: set[int]) -> Any:
@@ -187,12 +218,17 @@ def _unpack(packed: Any, archive: zipfile.ZipFile, used: set[int]) -> Any:
                 random.set_state((name, key, position, *rest))
                 return random
         case "object" if content["class"] in _CLASSES:
-            options, state = (dict(zip(part, unpack_all([*part.values()]), strict=True)) for part in (content["options"], content["state"]))
+            options, state = (
+                dict(zip(part, unpack_all([*part.values()]), strict=True))
+                for part in (content["options"], content["state"])
+            )
             model = getattr(gramfield, content["class"])(**options)
             if type(model) is gramfield.Stream:
                 model.__setstate__(state | {"arguments": options})
             else:
-                vars(model).update({name: value for name, value in state.items() if _is_fitted_name(name)})
+                vars(model).update(
+                    {name: value for name, value in state.items() if _is_fitted_name(name)}
+                )
             return model
     raise ValueError(f"it has an unknown or misused entry of the kind {kind!r}")
 
@@ -212,4 +248,8 @@ def _read_array(content: bytes) -> Array:
     shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(file)
     if is_fortran or dtype.kind not in _ARRAY_KINDS:
         raise ValueError(f"it has an array of {dtype}")
-    return np.frombuffer(content, dtype, offset=file.tell()).reshape(shape).astype(dtype.newbyteorder("="))
+    return (
+        np.frombuffer(content, dtype, offset=file.tell())
+        .reshape(shape)
+        .astype(dtype.newbyteorder("="))
+    )

@@ -23,7 +23,9 @@ def holds(missing: Any) -> bool:
 
 def check_window(window: Any, hop: Any) -> tuple[int, int]:
     """Check the options ``window`` and ``hop``."""
-    return _checks.count("window", window, most=_core.MAX_WINDOW), _checks.count("hop", hop, most=2**48)
+    return _checks.count("window", window, most=_core.MAX_WINDOW), _checks.count(
+        "hop", hop, most=2**48
+    )
 
 
 class Stream:
@@ -92,7 +94,9 @@ class Stream:
         encoder = make_encoder(self._window, self._channels, **options)
         self.shape = (encoder.planes, encoder.side, encoder.side)
         self._core = _core.Stream(encoder, self._window, hop, holds(missing), self._dtype)
-        require_memory(self._core.memory, "this stream", "use a shorter window, or fewer channels or bins")
+        require_memory(
+            self._core.memory, "this stream", "use a shorter window, or fewer channels or bins"
+        )
         self._view: tuple[Array, Array, tuple[int, int, int]] | None = None
         # A copy, so that what is pickled later is what was used, whatever the caller changes.
         self._arguments = copy.deepcopy(options) | {
@@ -131,7 +135,9 @@ class Stream:
     def extend(self, values: Any) -> Array:
         """Take many samples, ``(T,)`` or ``(C, T)``, and return the frames that fell due."""
         signal = to_floats(as_signal(values))
-        return self._core.extend(signal[None], signal.shape[1], self._allocate_frames, self._threads)
+        return self._core.extend(
+            signal[None], signal.shape[1], self._allocate_frames, self._threads
+        )
 
     def _allocate_frames(self, count: int) -> Array:
         return allocate((count, *self.shape), self._dtype)
@@ -163,7 +169,11 @@ class Stream:
         buffer, size = allocate((capacity,), self._dtype), self._dtype.itemsize
         read_only = np.frombuffer(buffer.data.toreadonly(), self._dtype)
         # Another thread may have got here first, and the core must always see one buffer.
-        self._view = self._view or (buffer, read_only, (self.shape[1] * pitch * size, pitch * size, size))
+        self._view = self._view or (
+            buffer,
+            read_only,
+            (self.shape[1] * pitch * size, pitch * size, size),
+        )
         return self._view
 
     def series(self) -> Array:

@@ -17,15 +17,28 @@ _POWER = 100.0
 
 
 class LinearSvm:
-    """Centres and scales float32 ``features`` in place, and fits SVMs on them."""
+    """Centres and scales float32 ``features`` in place, and fits SVMs on them.
 
-    def __init__(self, features: Array, labels: Array, n_classes: int, threads: int | None) -> None:
+    ``groups`` cuts the columns into runs, as pairs of their number and their share of the power.
+    """
+
+    def __init__(
+        self,
+        features: Array,
+        labels: Array,
+        n_classes: int,
+        threads: int | None,
+        groups: Sequence[tuple[int, float]] = (),
+    ) -> None:
         self.means, deviations = _linear.centre(features)
-        power = np.square(deviations, dtype=np.float64).sum()
-        # Features that differ by rounding alone must not be blown up into a pattern.
-        noise = 1e-10 * np.square(self.means, dtype=np.float64).sum()
-        self._gain = np.sqrt(_POWER / power) if power > noise else 0.0
-        features *= np.float32(self._gain)
+        self._gain, start = np.zeros_like(self.means), 0
+        for width, share in groups or [(features.shape[1], 1.0)]:
+            part, start = slice(start, start + width), start + width
+            power = np.square(deviations[part], dtype=np.float64).sum()
+            # Features that differ by rounding alone must not be blown up into a pattern.
+            if power > 1e-10 * np.square(self.means[part], dtype=np.float64).sum():
+                self._gain[part] = np.sqrt(share * _POWER / power)
+        features *= self._gain
         self._features, self._labels, self._threads = features, labels.tolist(), threads
         self._targets = _linear.targets_of(n_classes)
         is_small = len(features) <= MOST_FOR_GRAM

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import joblib
 import numpy as np
@@ -10,54 +10,24 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from . import _checks
-from ._drawing import plan_for
 from ._estimator import check_values, is_learnt, pooled_limits
-from ._input import FLOAT32, Batch, interpolates
+from ._input import Batch, interpolates
 from ._labels import encode_labels, stratified_folds, stratified_order
 from ._linear import LinearClassifier
-from ._output import allocate
+from ._pipeline import Pipeline
 from ._progress import progress
-from ._svm import MOST_FOR_GRAM, LinearSvm
+from ._svm import MOST_FOR_GRAM
 from ._tiled import TiledCNN
 from ._types import Array, Fields, Learnt, Missing, Range, Scaling, Seed
 
 PENALTIES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3, 1e4)
 
+#: More steps go on toward the directions of least variance, and classify worse.
+PRETRAINING_STEPS = 2
+
 #: A network has a few thousand weights, and every image gives hundreds of patches, so more
 #: images than this teach TICA nothing new.
 _MOST_FOR_PRETRAINING = 64
-#: Images exist only this many at a time, on their way to features.
-_IMAGES_AT_ONCE = 256
-
-
-class Pipeline(NamedTuple):
-    """One point of the grid, from series to features."""
-
-    #: The options of ``encode``.
-    options: dict[str, Any]
-    network: TiledCNN
-
-    def images(self, batch: Batch, rows: slice = slice(None)) -> Array:
-        """Return the float32 images of consecutive series."""
-        shape = (len(batch), batch.channels, None)
-        options = dict(self.options)
-        plan = plan_for(shape, batch.dtype, True, options.pop("missing"), FLOAT32, self.network.n_jobs, **options)
-        images = allocate((len(range(len(batch))[rows]), *plan.shape[1:]), FLOAT32)
-        plan.encoder.encode(batch.block(rows, plan.interpolate, plan.relative), images, plan.threads)
-        return images
-
-    def features(self, batch: Batch) -> Array:
-        """Return the network's output for every series."""
-        features = None
-        for rows in batch.slices(_IMAGES_AT_ONCE):
-            block = self.network.transform(self.images(batch, rows))
-            if len(block) == len(batch):
-                return block
-            if features is None:
-                features = allocate((len(batch), block.shape[1]), FLOAT32, "use smaller image_sizes")
-            features[rows] = block
-        assert features is not None
-        return features
 
 
 class TiledCNNClassifier(LinearClassifier):
@@ -76,7 +46,7 @@ class TiledCNNClassifier(LinearClassifier):
         Whether the chosen network is then trained on the labels. It happens after the search, so
         it cannot leak into the scores.
     network : TiledCNN or None
-        The network to pretrain; None is the paper's.
+        The network to pretrain; None is the paper's, with two TICA steps a layer.
     cv : int
         The number of folds.
     sample_range, scaling, missing
@@ -119,7 +89,7 @@ class TiledCNNClassifier(LinearClassifier):
         C: float | Sequence[float] = PENALTIES,
         network: TiledCNN | None = None,
         cv: int = 5,
-        sample_range: Range = (-1, 1),
+        sample_range: Range = (0, 1),
         scaling: Scaling | Learnt = "series",
         missing: Missing = "raise",
         n_jobs: int | None = None,
@@ -162,8 +132,7 @@ class TiledCNNClassifier(LinearClassifier):
         self._learn_input(batch)
         grid = self._grid()
         jobs = (
-            joblib.delayed(_score)(
-                Pipeline(self._options(point), clone(network)),
+            joblib.delayed(self._pipeline(point, clone(network)).score)(
                 self._series(unlabelled, point),
                 self._series(searched, point),
                 labels[sample], len(classes), penalties, folds,
@@ -174,13 +143,19 @@ class TiledCNNClassifier(LinearClassifier):
         networks, scores = zip(*progress(results, len(grid), "search", self.verbose), strict=True)
         best, steps = self._select(np.array(scores))
 
-        pipeline, series = Pipeline(self._options(grid[best]), networks[best]), self._series(batch, grid[best])
+        pipeline, series = (
+            self._pipeline(grid[best], networks[best]),
+            self._series(batch, grid[best]),
+        )
         if fine_tune:
             pipeline.network.fine_tune(pipeline.images(series), labels)
-        svm = LinearSvm(pipeline.features(series), labels, len(classes), threads)
+        svm = pipeline.svm(series, labels, len(classes))
         self.coef_, self.intercept_ = svm.fit(penalties[: steps + 1])
         self.classes_, self.feature_means_, self.network_ = classes, svm.means, pipeline.network
-        self.best_params_, self.best_score_ = {**grid[best], "C": penalties[steps]}, float(scores[best][steps])
+        self.best_params_, self.best_score_ = (
+            {**grid[best], "C": penalties[steps]},
+            float(scores[best][steps]),
+        )
         params = [{**point, "C": c} for point in grid for c in penalties]
         self.cv_results_ = {"params": params, "mean_test_score": np.ravel(scores)} | {
             f"param_{name}": np.array([point[name] for point in params]) for name in params[0]
@@ -191,16 +166,22 @@ class TiledCNNClassifier(LinearClassifier):
     def _new_network(self, random: np.random.RandomState) -> TiledCNN:
         if not isinstance(self.network, TiledCNN | None):
             raise TypeError(f"network must be a TiledCNN or None, got {self.network!r}")
-        network = TiledCNN() if self.network is None else clone(self.network)
+        network = (
+            TiledCNN(max_iter=PRETRAINING_STEPS) if self.network is None else clone(self.network)
+        )
         return network.set_params(random_state=int(random.randint(2**31)), n_jobs=self.n_jobs)
 
-    def _pretraining_set(self, batch: Batch, X_unlabeled: Any, random: np.random.RandomState) -> Batch:
+    def _pretraining_set(
+        self, batch: Batch, X_unlabeled: Any, random: np.random.RandomState
+    ) -> Batch:
         if X_unlabeled is not None:
             try:
                 extra = self._check_batch(X_unlabeled)
                 check_values(extra, interpolates(self.missing), _checks.threads(self.n_jobs))
                 if extra.channels != batch.channels:
-                    raise ValueError(f"it has {extra.channels} channels, but X has {batch.channels}")
+                    raise ValueError(
+                        f"it has {extra.channels} channels, but X has {batch.channels}"
+                    )
             except ValueError as error:
                 raise ValueError(f"X_unlabeled: {error}") from None
             batch = Batch([*batch.series, *extra.series], single_points=True)
@@ -208,7 +189,9 @@ class TiledCNNClassifier(LinearClassifier):
 
     def _learn_input(self, batch: Batch) -> None:
         if is_learnt(self.scaling):
-            self.scaling_ = pooled_limits(batch, interpolates(self.missing), _checks.threads(self.n_jobs))
+            self.scaling_ = pooled_limits(
+                batch, interpolates(self.missing), _checks.threads(self.n_jobs)
+            )
 
     def _grid(self) -> list[dict[str, int]]:
         """Return the points to try, in the order in which they win ties."""
@@ -223,8 +206,8 @@ class TiledCNNClassifier(LinearClassifier):
     def _scaling(self, point: dict[str, Any]) -> Any:
         return self.scaling_ if is_learnt(self.scaling) else self.scaling
 
-    def _options(self, point: dict[str, Any]) -> dict[str, Any]:
-        return {
+    def _pipeline(self, point: dict[str, Any], network: TiledCNN) -> Pipeline:
+        options = {
             "fields": self.fields,
             "image_size": point["image_size"],
             "n_bins": point["n_bins"],
@@ -232,32 +215,24 @@ class TiledCNNClassifier(LinearClassifier):
             "scaling": self._scaling(point),
             "missing": self.missing,
         }
+        network.n_jobs = self.n_jobs
+        return Pipeline(options, network)
 
     def _select(self, scores: Array) -> tuple[int, int]:
         """Return the winning row (a point of the grid) and column (a value of C)."""
         return divmod(int(scores.argmax()), scores.shape[1])
 
     def images(self, X: Any) -> Array:
-        """Return the images that the fitted network sees, ``(N, channels, S, S)``."""
-        return self._images(self._check_fitted_batch(X, "coef_"), slice(None))
-
-    def _images(self, batch: Batch, rows: slice) -> Array:
-        self.network_.n_jobs = self.n_jobs
-        return Pipeline(self._options(self.best_params_), self.network_).images(batch, rows)
+        """Return the images that the fitted network sees, in which Gramian fields are plus 1."""
+        series = self._series(self._check_fitted_batch(X, "coef_"), self.best_params_)
+        return self._pipeline(self.best_params_, self.network_).images(series)
 
     def _features(self, batch: Batch, rows: slice) -> Array:
-        return self.network_.transform(self._images(batch, rows))
+        return self._pipeline(self.best_params_, self.network_).features(batch, rows)
 
 
 def descending(name: str, values: Any) -> list[int]:
     """Return the distinct integers of one axis of the grid, greatest first."""
-    return sorted({_checks.count(f"each of {name}", v) for v in _checks.several(name, values)}, reverse=True)
-
-
-def _score(
-    pipeline: Pipeline, unlabelled: Batch, batch: Batch, labels: Array, n_classes: int, penalties: list[float], folds: Array
-) -> tuple[TiledCNN, Array]:
-    """Pretrain one network; return it, and the cross-validated accuracy at each penalty."""
-    pipeline.network.fit(pipeline.images(unlabelled))
-    svm = LinearSvm(pipeline.features(batch), labels, n_classes, _checks.threads(pipeline.network.n_jobs))
-    return pipeline.network, 1 - svm.cross_validate(penalties, folds)
+    return sorted(
+        {_checks.count(f"each of {name}", v) for v in _checks.several(name, values)}, reverse=True
+    )

@@ -1,5 +1,6 @@
 """Tracks in the plane, as series along a Hilbert curve (the paper's section 6)."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -9,9 +10,13 @@ from sklearn.base import TransformerMixin
 from . import _checks, _core
 from ._estimator import SeriesEstimator, is_learnt, pooled_limits
 from ._input import Batch, interpolates
+from ._pipeline import Pipeline
 from ._tiled import TiledCNN
 from ._tiled_classifier import PENALTIES, TiledCNNClassifier, descending
 from ._types import Array, Fields, Learnt, Missing, Range, Scaling, Seed
+
+#: Regions are the cells of a curve of at most this order.
+_REGION_ORDER = 3
 
 
 class _TrackEstimator(SeriesEstimator):
@@ -67,7 +72,9 @@ class HilbertEncoder(TransformerMixin, _TrackEstimator, auto_wrap_output_keys=No
     [array([0, 1, 2, 3])]
     """
 
-    def __init__(self, order: int = 6, *, missing: Missing = "raise", n_jobs: int | None = None) -> None:
+    def __init__(
+        self, order: int = 6, *, missing: Missing = "raise", n_jobs: int | None = None
+    ) -> None:
         self.order = order
         self.missing = missing
         self.n_jobs = n_jobs
@@ -95,6 +102,9 @@ class TrajectoryClassifier(_TrackEstimator, TiledCNNClassifier):
     ----------
     orders : sequence of int, or one
         The orders of the curve to try.
+    regions : bool
+        Whether the SVM also reads the share of time that a track spends in each of 64 regions,
+        which images of its path show poorly. False is the paper's model.
     scaling : {"dataset", "series", "reduced"}
         "dataset" scales by the whole curve, which keeps where a track lies. The paper rescales
         each series on its own.
@@ -115,6 +125,7 @@ class TrajectoryClassifier(_TrackEstimator, TiledCNNClassifier):
         orders: int | Sequence[int] = (3, 4, 5, 6, 7, 8, 9, 10),
         random_state: Seed = None,
         *,
+        regions: bool = True,
         fields: Fields = ("gasf", "mtf"),
         image_sizes: int | Sequence[int] = (16, 24, 32, 40, 48),
         n_bins: int | Sequence[int] = (8, 16, 32, 64),
@@ -133,6 +144,7 @@ class TrajectoryClassifier(_TrackEstimator, TiledCNNClassifier):
             sample_range=sample_range, scaling=scaling, missing=missing, n_jobs=n_jobs, verbose=verbose,
         )  # fmt: skip
         self.orders = orders
+        self.regions = regions
 
     def _learn_input(self, batch: Batch) -> None:
         self._learn_box(batch)
@@ -154,5 +166,25 @@ class TrajectoryClassifier(_TrackEstimator, TiledCNNClassifier):
         best = int(np.argmax(scores.mean(axis=1) - 3 * scores.std(axis=1)))
         return best, int(scores[best].argmax())
 
-    def _images(self, batch: Batch, rows: slice) -> Array:
-        return super()._images(self._series(batch, self.best_params_, rows), slice(None))
+    def _pipeline(self, point: dict[str, Any], network: TiledCNN) -> Pipeline:
+        extra = (
+            functools.partial(_visits, point["order"])
+            if _checks.flag("regions", self.regions)
+            else None
+        )
+        return super()._pipeline(point, network)._replace(extra=extra)
+
+    def _features(self, batch: Batch, rows: slice) -> Array:
+        return super()._features(self._series(batch, self.best_params_, rows), slice(None))
+
+
+def _visits(order: int, traces: Batch) -> Array:
+    """Return the root of each trace's share of time in each stretch of the curve, a square region."""
+    coarse = min(order, _REGION_ORDER)
+    counts = np.array(
+        [
+            np.bincount(trace[0] >> 2 * (order - coarse), minlength=4**coarse)
+            for trace in traces.series
+        ]
+    )
+    return np.sqrt(counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)

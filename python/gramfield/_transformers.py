@@ -10,8 +10,20 @@ from sklearn.base import TransformerMixin
 from . import _checks
 from ._drawing import draw, plan_for
 from ._estimator import SeriesEstimator, check_values, is_learnt, pooled_limits
-from ._input import Batch, is_instance
-from ._types import Array, DType, Edges, Fields, ImageSize, Learnt, Missing, Range, Scaling, Strategy, Threshold
+from ._input import is_instance
+from ._types import (
+    Array,
+    DType,
+    Edges,
+    Fields,
+    ImageSize,
+    Learnt,
+    Missing,
+    Range,
+    Scaling,
+    Strategy,
+    Threshold,
+)
 
 
 class _ImageTransformer(TransformerMixin, SeriesEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]

@@ -78,17 +78,23 @@ class Windows:
                 values = self._held_values(time)
             else:
                 values = to_floats(np.asanyarray(self.signal[:, time]), self._relative)
-            self.encoder.encode_windows(values[None], self.window, self.hop, time.start, target, self._threads)
+            self.encoder.encode_windows(
+                values[None], self.window, self.hop, time.start, target, self._threads
+            )
 
         return fill(out, len(out), slices, compute)
 
     def _held_values(self, time: slice) -> Array:
         since, before = self._held
-        values = hold_gaps(np.hstack([before, to_floats(np.asanyarray(self.signal[:, since : time.stop]))]))
+        values = hold_gaps(
+            np.hstack([before, to_floats(np.asanyarray(self.signal[:, since : time.stop]))])
+        )
         self._held = time.start, values[:, [time.start - since]]
         values = values[:, 1 + time.start - since :]
         for channel in np.flatnonzero(np.isnan(values[:, 0]))[:1]:
-            raise ValueError(f"NaN at channel {channel}, position {time.start}: there is no earlier sample to hold")
+            raise ValueError(
+                f"NaN at channel {channel}, position {time.start}: there is no earlier sample to hold"
+            )
         return values
 
     def batches(self, batch_size: Any = None) -> Iterator[Array]:
@@ -154,7 +160,15 @@ def encode_windows(
     if is_instance(signal, "dask.array", "Array"):
         from ._dask import map_windows
 
-        eager = functools.partial(encode_windows, window=window, hop=hop, missing=missing, dtype=windows.dtype, n_jobs=n_jobs, **options)
+        eager = functools.partial(
+            encode_windows,
+            window=window,
+            hop=hop,
+            missing=missing,
+            dtype=windows.dtype,
+            n_jobs=n_jobs,
+            **options,
+        )
         return map_windows(eager, windows, out)
     return windows.draw(prepare(out, windows.shape, windows.dtype, [windows.signal]))
 
@@ -186,4 +200,6 @@ def iter_windows(
     [4, 4, 2]
     """
     check_options("iter_windows", options, encode_windows)
-    return Windows(signal, window, hop, fields=fields, image_size=image_size, **options).batches(batch_size)
+    return Windows(signal, window, hop, fields=fields, image_size=image_size, **options).batches(
+        batch_size
+    )

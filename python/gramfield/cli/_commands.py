@@ -25,7 +25,16 @@ from ._live import follow
 _DEMO_FIGURE = "gramfield-demo.png"
 _FOLDS = 5
 _TABLE_OPTIONS = ("delimiter", "decimal", "header", "encoding")
-_IMAGE_OPTIONS = ("fields", "image_size", "n_bins", "strategy", "sample_range", "scaling", "threshold", "n_jobs")
+_IMAGE_OPTIONS = (
+    "fields",
+    "image_size",
+    "n_bins",
+    "strategy",
+    "sample_range",
+    "scaling",
+    "threshold",
+    "n_jobs",
+)
 
 
 class _Examples(NamedTuple):
@@ -85,10 +94,19 @@ def evaluate(arguments: Namespace) -> None:
             data = gf.datasets.load_dataset(name)
         (X, y, X_test, y_test), model = data, _new_model(arguments, False)
         started = time.perf_counter()
-        result = {"n_train": len(X), "n_test": len(X_test), "test_error": 1 - model.fit(X, y).score(X_test, y_test)}
+        result = {
+            "n_train": len(X),
+            "n_test": len(X_test),
+            "test_error": 1 - model.fit(X, y).score(X_test, y_test),
+        }
         if hasattr(model, "best_params_"):
             result |= {"cv_error": 1 - model.best_score_, "best_params": model.best_params_}
-    result = {"dataset": name, "model": type(model).__name__, **result, "seconds": time.perf_counter() - started}
+    result = {
+        "dataset": name,
+        "model": type(model).__name__,
+        **result,
+        "seconds": time.perf_counter() - started,
+    }
     if figure:
         _save_figure(figure, X, y, fields=("gasf", "gadf", "mtf"))
         result["figure"] = figure
@@ -96,7 +114,9 @@ def evaluate(arguments: Namespace) -> None:
         print(json.dumps(result))
         return
     for key, value in result.items():
-        print(f"{key.replace('_', ' ') + ':':17}{format(value, '.3f') if isinstance(value, float) else value}")
+        print(
+            f"{key.replace('_', ' ') + ':':17}{format(value, '.3f') if isinstance(value, float) else value}"
+        )
 
 
 def _demo_figure() -> str | None:
@@ -114,13 +134,21 @@ def _demo_figure() -> str | None:
 
 
 def _cross_validate(model: Any, batch: Batch, y: Any, arguments: Namespace) -> dict[str, Any]:
-    labels, random = encode_labels(y, len(batch), "evaluate")[1], np.random.RandomState(arguments.seed)
-    rounds = [stratified_folds(labels, _FOLDS, random) for _ in range(_checks.count("repeats", arguments.repeats, most=1000))]
+    labels, random = (
+        encode_labels(y, len(batch), "evaluate")[1],
+        np.random.RandomState(arguments.seed),
+    )
+    rounds = [
+        stratified_folds(labels, _FOLDS, random)
+        for _ in range(_checks.count("repeats", arguments.repeats, most=1000))
+    ]
     held_out = [folds == fold for folds in rounds for fold in np.unique(folds)]
     errors = []
     for is_held in progress(held_out, len(held_out), "folds"):
         train, test = np.flatnonzero(~is_held), np.flatnonzero(is_held)
-        errors.append(1 - model.fit(batch.take(train), labels[train]).score(batch.take(test), labels[test]))
+        errors.append(
+            1 - model.fit(batch.take(train), labels[train]).score(batch.take(test), labels[test])
+        )
     return {
         "n_series": len(batch),
         "n_folds": len(errors),
@@ -138,8 +166,17 @@ def encode(arguments: Namespace) -> None:
     if arguments.window is None:
         X, y, _ = _read(arguments.input, arguments)
     else:
-        X, y = gf.datasets.read_signal(arguments.input, **_pick(arguments, "columns", *_TABLE_OPTIONS)), None
-    print(gf.export(X, arguments.output, None if arguments.output.lower().endswith(".npy") else y, **options))
+        X, y = (
+            gf.datasets.read_signal(
+                arguments.input, **_pick(arguments, "columns", *_TABLE_OPTIONS)
+            ),
+            None,
+        )
+    print(
+        gf.export(
+            X, arguments.output, None if arguments.output.lower().endswith(".npy") else y, **options
+        )
+    )
 
 
 def stream(arguments: Namespace) -> None:
@@ -150,7 +187,13 @@ def stream(arguments: Namespace) -> None:
     _check_output(arguments)
     options = _pick(arguments, *_IMAGE_OPTIONS, "missing", "window", "hop", "dtype")
     with sys.stdin.buffer if arguments.input == "-" else source.open("rb") as pipe:
-        follow(pipe, Path(arguments.output), arguments.cmap, options, **_pick(arguments, "columns", *_TABLE_OPTIONS))
+        follow(
+            pipe,
+            Path(arguments.output),
+            arguments.cmap,
+            options,
+            **_pick(arguments, "columns", *_TABLE_OPTIONS),
+        )
 
 
 def _check_output(arguments: Namespace) -> None:
@@ -174,7 +217,9 @@ def predict(arguments: Namespace) -> None:
     """Print a saved classifier's labels for a file."""
     model = gf.load(arguments.saved)
     if not hasattr(model, "predict_proba" if arguments.proba else "predict"):
-        raise ValueError(f"{arguments.saved} holds a {type(model).__name__}, which gives no {'probabilities' if arguments.proba else 'labels'}")
+        raise ValueError(
+            f"{arguments.saved} holds a {type(model).__name__}, which gives no {'probabilities' if arguments.proba else 'labels'}"
+        )
     X, y, _ = _read(arguments.input, arguments)
     model.set_params(n_jobs=arguments.n_jobs)
     if arguments.proba:
@@ -182,17 +227,24 @@ def predict(arguments: Namespace) -> None:
         labels = model.classes_[chances.argmax(axis=1)]
         table = csv.writer(sys.stdout, lineterminator="\n")
         table.writerow(["label", *map(spreadsheet_text, model.classes_)])
-        table.writerows([spreadsheet_text(label), *map("{:.4f}".format, row)] for label, row in zip(labels, chances, strict=True))
+        table.writerows(
+            [spreadsheet_text(label), *map("{:.4f}".format, row)]
+            for label, row in zip(labels, chances, strict=True)
+        )
     else:
         labels = model.predict(X)
         print(*labels, sep="\n")
     if y is not None:
-        _note(f"error against the file's labels: {np.mean(labels.astype(str) != y.astype(str)):.3f}")
+        _note(
+            f"error against the file's labels: {np.mean(labels.astype(str) != y.astype(str)):.3f}"
+        )
 
 
 def plot(arguments: Namespace) -> None:
     """Save a gallery of a file's series."""
     _check_output(arguments)
     X, y, _ = _read(arguments.input, arguments)
-    _save_figure(arguments.output, X, y, **_pick(arguments, *_IMAGE_OPTIONS, "per_class", "channel"))
+    _save_figure(
+        arguments.output, X, y, **_pick(arguments, *_IMAGE_OPTIONS, "per_class", "channel")
+    )
     print(arguments.output)

@@ -36,7 +36,9 @@ def _arrivals(pipe: Any, encoding: str) -> Iterator[list[str]]:
     while chunk := pipe.read1(1 << 16):
         *lines, rest = (rest + decoder.decode(chunk)).replace("\ufeff", "").split("\n")
         if len(rest) > _LONGEST_LINE:
-            raise ValueError(f"the input has a line of over {_LONGEST_LINE:,} characters; it needs one sample a line")
+            raise ValueError(
+                f"the input has a line of over {_LONGEST_LINE:,} characters; it needs one sample a line"
+            )
         yield lines
     yield [rest + decoder.decode(b"", True)]
 
@@ -59,11 +61,15 @@ def _samples(pipe: Any, window: int, columns: Any, encoding: str, **layout: Any)
     channels, seen = SignalColumns(table, columns), len(first)
     yield channels.read_all()
     for texts in arrivals:
-        yield channels.read(Lines("the input", texts, range(seen + 1, seen + len(texts) + 1)).without_blanks())
+        yield channels.read(
+            Lines("the input", texts, range(seen + 1, seen + len(texts) + 1)).without_blanks()
+        )
         seen += len(texts)
 
 
-def follow(pipe: Any, output: Path, cmap: str | None, options: dict[str, Any], **reading: Any) -> None:
+def follow(
+    pipe: Any, output: Path, cmap: str | None, options: dict[str, Any], **reading: Any
+) -> None:
     """Write the frames of a pipe, and print each one's number and samples once it is written.
 
     What a live source gave cannot be read again, so it is kept whatever happens, under a name
@@ -75,7 +81,9 @@ def follow(pipe: Any, output: Path, cmap: str | None, options: dict[str, Any], *
     options["dtype"] = options["dtype"] if is_array else "uint8"
     partial = output.with_name(f"{output.name}.partial")
     if is_array and partial.exists():
-        raise FileExistsError(f"{partial} holds the frames of an interrupted run; move or remove it")
+        raise FileExistsError(
+            f"{partial} holds the frames of an interrupted run; move or remove it"
+        )
     if not is_array:
         refuse_foreign(output)
     samples = _samples(pipe, window, **reading)
@@ -90,11 +98,16 @@ def follow(pipe: Any, output: Path, cmap: str | None, options: dict[str, Any], *
             for time in range(0, values.shape[1], step):
                 frames = stream.extend(values[:, time : time + step])
                 yield frames
-                sys.stdout.writelines(f"{k}\t{k * hop}\t{k * hop + window}\n" for k in range(count, count + len(frames)))
+                sys.stdout.writelines(
+                    f"{k}\t{k * hop}\t{k * hop + window}\n"
+                    for k in range(count, count + len(frames))
+                )
                 sys.stdout.flush()
                 count += len(frames)
         if count == 0:
-            raise ValueError(f"the input ended after {stream.n_seen} samples, fewer than the window of {window}")
+            raise ValueError(
+                f"the input ended after {stream.n_seen} samples, fewer than the window of {window}"
+            )
 
     frames = batches()
     # Nothing is created or replaced until there is a frame to write.

@@ -24,7 +24,9 @@ class Dataset(NamedTuple):
     y_test: Array
 
 
-def load_dataset(name_or_folder: str | os.PathLike[str], *, cache: str | os.PathLike[str] | None = None) -> Dataset:
+def load_dataset(
+    name_or_folder: str | os.PathLike[str], *, cache: str | os.PathLike[str] | None = None
+) -> Dataset:
     """Load a folder in the UCR layout, or fetch a set of the UCR or UEA archive by its name.
 
     Parameters
@@ -48,7 +50,9 @@ def load_dataset(name_or_folder: str | os.PathLike[str], *, cache: str | os.Path
     if folder.is_dir() and text:
         return read_folder(folder)
     if folder.exists() and text:
-        raise ValueError(f"{folder} is a file, but a data set is a folder with a _TRAIN and a _TEST file")
+        raise ValueError(
+            f"{folder} is a file, but a data set is a folder with a _TRAIN and a _TEST file"
+        )
     if not isinstance(name_or_folder, str) or folder.name != text:
         raise FileNotFoundError(f"there is no folder {text}")
     from . import _download
@@ -60,7 +64,11 @@ def load_dataset(name_or_folder: str | os.PathLike[str], *, cache: str | os.Path
         hint = f"; did you mean {' or '.join(dict.fromkeys(nearest))}?" if nearest else ""
         raise ValueError(f"{text!r} is neither a folder nor a set of the UCR or UEA archive{hint}")
     home = _download.cache_folder(cache) / name
-    return read_folder(home) if all(find_split(home, split) for split in ("TRAIN", "TEST")) else _download.fetch(home, read_folder)
+    return (
+        read_folder(home)
+        if all(find_split(home, split) for split in ("TRAIN", "TEST"))
+        else _download.fetch(home, read_folder)
+    )
 
 
 def find_split(folder: Path, split: str) -> Path | None:
@@ -75,9 +83,13 @@ def find_split(folder: Path, split: str) -> Path | None:
         and path.stat().st_size
     ]
     # The archive's multivariate sets come with further files, one a channel.
-    found = [path for path in found if path.stem.upper() == f"{folder.resolve().name.upper()}_{split}"] or found
+    found = [
+        path for path in found if path.stem.upper() == f"{folder.resolve().name.upper()}_{split}"
+    ] or found
     if len({path.stem.upper() for path in found}) > 1:
-        raise ValueError(f"{folder} has several {split} files: {', '.join(sorted(path.name for path in found))}")
+        raise ValueError(
+            f"{folder} has several {split} files: {', '.join(sorted(path.name for path in found))}"
+        )
     return min(found, key=lambda path: SUFFIXES.index(path.suffix.lower()), default=None)
 
 
@@ -87,7 +99,9 @@ def read_folder(folder: Path) -> Dataset:
     for split in ("TRAIN", "TEST"):
         path = find_split(folder, split)
         if path is None:
-            raise FileNotFoundError(f"{folder} has no file named like {folder.resolve().name}_{split}.tsv")
+            raise FileNotFoundError(
+                f"{folder} has no file named like {folder.resolve().name}_{split}.tsv"
+            )
         X, y = read_series(path)
         if y is None:
             raise ValueError(f"{path} has no labels; read it with read_series")

@@ -36,7 +36,9 @@ def records() -> dict[str, str]:
 
 def cache_folder(cache: str | os.PathLike[str] | None) -> Path:
     """Return where downloads are kept."""
-    return Path(cache or os.environ.get("GRAMFIELD_DATA") or pooch.os_cache("gramfield")).expanduser()
+    return Path(
+        cache or os.environ.get("GRAMFIELD_DATA") or pooch.os_cache("gramfield")
+    ).expanduser()
 
 
 def fetch(home: Path, read: Callable[[Path], Loaded]) -> Loaded:
@@ -50,8 +52,19 @@ def fetch(home: Path, read: Callable[[Path], Loaded]) -> Loaded:
             try:
                 source(folder)
                 loaded = read(folder)
-            except (OSError, ValueError, LookupError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-                failures.append(f"{host}: {type(error).__name__}: {str(error).replace(scratch, '')[:200]}")
+            except (
+                OSError,
+                ValueError,
+                LookupError,
+                TypeError,
+                EOFError,
+                RuntimeError,
+                zipfile.BadZipFile,
+                zlib.error,
+            ) as error:
+                failures.append(
+                    f"{host}: {type(error).__name__}: {str(error).replace(scratch, '')[:200]}"
+                )
                 continue
             home.mkdir(exist_ok=True)
             for path in folder.iterdir():
@@ -65,13 +78,17 @@ def fetch(home: Path, read: Callable[[Path], Loaded]) -> Loaded:
 
 def _get(url: str, target: Path) -> Path:
     # pooch.retrieve would log a hash for the caller to pin, and the archive publishes none.
-    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), chunk_size=1 << 16, timeout=TIMEOUT)
+    downloader = pooch.HTTPDownloader(
+        progressbar=sys.stderr.isatty(), chunk_size=1 << 16, timeout=TIMEOUT
+    )
     downloader(url, str(target), None)
     return target
 
 
 def _from_zenodo(folder: Path) -> None:
-    listing = _get(ZENODO_RECORD.format(record=records()[folder.name]), folder.with_name("record.json"))
+    listing = _get(
+        ZENODO_RECORD.format(record=records()[folder.name]), folder.with_name("record.json")
+    )
     files = {entry["key"]: entry for entry in json.loads(listing.read_bytes())["files"]}
     for split in ("TRAIN", "TEST"):
         key = f"{folder.name}_{split}.ts"
@@ -82,13 +99,20 @@ def _from_zenodo(folder: Path) -> None:
 
 
 def _from_zip(folder: Path) -> None:
-    with zipfile.ZipFile(_get(ARCHIVE_ZIP.format(name=folder.name), folder.with_name("set.zip"))) as archive:
+    with zipfile.ZipFile(
+        _get(ARCHIVE_ZIP.format(name=folder.name), folder.with_name("set.zip"))
+    ) as archive:
         members = {PurePosixPath(info.filename).name.lower(): info for info in archive.infolist()}
         for split in ("TRAIN", "TEST"):
             # The names on disk are ours, so no member can choose where it is written.
-            names = [f"{folder.name}_{split}{suffix}" for suffix in (".ts", ".tsv", ".txt", ".arff")]
+            names = [
+                f"{folder.name}_{split}{suffix}" for suffix in (".ts", ".tsv", ".txt", ".arff")
+            ]
             name = next((name for name in names if name.lower() in members), None)
             if name is None or members[name.lower()].file_size > _MOST_BYTES:
                 raise ValueError(f"the archive has no usable {names[0]}")
-            with archive.open(members[name.lower()]) as packed, (folder / name).open("wb") as target:
+            with (
+                archive.open(members[name.lower()]) as packed,
+                (folder / name).open("wb") as target,
+            ):
                 shutil.copyfileobj(packed, target)

@@ -81,8 +81,14 @@ def read_series(
     if table.header:
         for row in np.flatnonzero(counts + len(text_columns) > table.width):
             if not np.isnan(numbers[counts[: row + 1].sum() - 1]):
-                raise rows.error(row, f"the row has more cells than the {table.width} of the header")
-    y = None if column is None else as_labels(texts[len(text_columns) - 1 :: len(text_columns)], rows)
+                raise rows.error(
+                    row, f"the row has more cells than the {table.width} of the header"
+                )
+    y = (
+        None
+        if column is None
+        else as_labels(texts[len(text_columns) - 1 :: len(text_columns)], rows)
+    )
     return assemble(numbers, counts, rows), y
 
 
@@ -95,7 +101,9 @@ def read_npy(path: str | os.PathLike[str], dimensions: tuple[int, ...]) -> Array
     except Exception as error:  # NumPy's header parser raises many kinds.
         raise ValueError(f"{path} is not a whole .npy file of real numbers: {error}") from None
     if array.ndim not in dimensions or array.size == 0:
-        raise ValueError(f"{path} has the shape {array.shape}, but time must be the last of at most {dimensions[-1]} axes, none empty")
+        raise ValueError(
+            f"{path} has the shape {array.shape}, but time must be the last of at most {dimensions[-1]} axes, none empty"
+        )
     return array
 
 
@@ -115,7 +123,9 @@ def _find_label(table: Table, skipped: list[int], is_archive: bool) -> int | Non
     table.sample = [_trimmed(row) for row in table.sample] if not table.header else table.sample
     words = [column for column in (first, -1) if table.is_text(column)]
     if len(words) == 2 and table.width > first + 1:
-        raise doubt(f"both the first and the last column hold text, such as {quoted(table.cells(first)[0])}")
+        raise doubt(
+            f"both the first and the last column hold text, such as {quoted(table.cells(first)[0])}"
+        )
     if words:
         return words[0]
 

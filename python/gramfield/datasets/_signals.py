@@ -26,7 +26,9 @@ _TIME_NAME = re.compile(
 def _is_time(table: Table, column: int) -> bool:
     if table.header and _TIME_NAME.fullmatch(plain_name(table.header[column])):
         # A column "T" of temperatures does not keep rising.
-        return len(table.header[column]) > 1 or table.is_text(column) or _rises(table, column).size > 0
+        return (
+            len(table.header[column]) > 1 or table.is_text(column) or _rises(table, column).size > 0
+        )
     return table.is_text(column) and any(map(is_date, table.cells(column)))
 
 
@@ -44,26 +46,39 @@ class SignalColumns:
         if columns is None:
             self._chosen = self._find()
         else:
-            self._chosen = [table.column("columns", key) % table.width for key in _checks.several("columns", columns)]
+            self._chosen = [
+                table.column("columns", key) % table.width
+                for key in _checks.several("columns", columns)
+            ]
         self._others = [column for column in range(table.width) if column not in self._chosen]
 
     def _find(self) -> list[int]:
         table = self._table
         advice = f"pass columns= to choose among {table.describe_columns()}"
-        unused = [c for c in range(table.width) if not (table.header and table.header[c]) and not any(table.cells(c))]
+        unused = [
+            c
+            for c in range(table.width)
+            if not (table.header and table.header[c]) and not any(table.cells(c))
+        ]
         skipped = {*table.named(INDEX_NAMES), *(unused if table.width > 1 else ())}
         chosen = [c for c in range(table.width) if c not in skipped and not _is_time(table, c)]
         if not chosen:
             raise ValueError(f"{table.rows.source} has no column of values; {advice}")
         for column in chosen:
             if table.is_text(column):
-                raise table.rows.error(0, f"{quoted(table.cells(column)[0])} is neither a number nor a time; {advice}", column)
+                raise table.rows.error(
+                    0,
+                    f"{quoted(table.cells(column)[0])} is neither a number nor a time; {advice}",
+                    column,
+                )
             values = _rises(table, column)
             if len(chosen) > 1 and len(values) > 2 and values[0] < values[-1]:
                 steps = np.diff(values)
                 is_clock = not table.header and column == 0 and steps.max() <= 2 * steps.min()
                 if is_clock or (values[0] > 1e7 and values[-1] < 1.01 * values[0]):
-                    raise table.rows.error(0, f"this column keeps rising, so it may be time; {advice}", column)
+                    raise table.rows.error(
+                        0, f"this column keeps rising, so it may be time; {advice}", column
+                    )
         return chosen
 
     def read(self, rows: Lines) -> Array:
@@ -73,8 +88,14 @@ class SignalColumns:
         starts = np.cumsum(counts) - counts
         for row in np.flatnonzero(counts != count):
             # Empty cells past the last column come from a trailing delimiter.
-            if counts[row] < count or not np.isnan(numbers[starts[row] + count : starts[row] + counts[row]]).all():
-                raise rows.error(row, f"the row has too {'few' if counts[row] < count else 'many'} cells for the table's {width} columns")
+            if (
+                counts[row] < count
+                or not np.isnan(numbers[starts[row] + count : starts[row] + counts[row]]).all()
+            ):
+                raise rows.error(
+                    row,
+                    f"the row has too {'few' if counts[row] < count else 'many'} cells for the table's {width} columns",
+                )
         return numbers[np.searchsorted(sorted(set(self._chosen)), self._chosen)[:, None] + starts]
 
     def read_all(self) -> Array:
@@ -115,9 +136,16 @@ def read_signal(
     if Path(path).suffix.lower() == ".npy":
         signal = np.atleast_2d(read_npy(path, (1, 2)))
         if columns is not None:
-            signal = signal[[_checks.count("each of columns", c, -len(signal), len(signal) - 1) for c in _checks.several("columns", columns)]]
+            signal = signal[
+                [
+                    _checks.count("each of columns", c, -len(signal), len(signal) - 1)
+                    for c in _checks.several("columns", columns)
+                ]
+            ]
     else:
-        signal = SignalColumns(Table(read_lines(path, encoding), delimiter, decimal, header), columns).read_all()
+        signal = SignalColumns(
+            Table(read_lines(path, encoding), delimiter, decimal, header), columns
+        ).read_all()
     return signal[0] if len(signal) == 1 else signal
 
 
@@ -179,13 +207,19 @@ def read_trajectories(
 
     def find(role: str, key: Any) -> list[int]:
         if not (isinstance(key, str) and key == "auto"):
-            return [] if key is None and role in ("time", "label") else [table.column(role, key) % table.width]
+            return (
+                []
+                if key is None and role in ("time", "label")
+                else [table.column(role, key) % table.width]
+            )
         if role == "time":
             times = [c for c in range(table.width) if table.header and _is_time(table, c)]
             return times if len(times) == 1 else []
         found = table.named(_TRACK_NAMES[role] - {"id"}) or table.named(_TRACK_NAMES[role])
         if len(found) > 1 or (not found and role != "label"):
-            raise ValueError(f"{path}: pass {role}= to say which column that is; it has {table.describe_columns()}")
+            raise ValueError(
+                f"{path}: pass {role}= to say which column that is; it has {table.describe_columns()}"
+            )
         return found
 
     def texts(column: int) -> list[str | None]:
@@ -197,7 +231,9 @@ def read_trajectories(
     numbering: dict[str | None, int] = {}
     owners = np.array([numbering.setdefault(name or None, len(numbering)) for name in texts(names)])
     if None in numbering:
-        raise table.rows.error(int(np.argmax(owners == numbering[None])), "the track's name is missing", names)
+        raise table.rows.error(
+            int(np.argmax(owners == numbering[None])), "the track's name is missing", names
+        )
     keys = [owners]
     for column in times:
         if not table.is_text(column):
@@ -207,13 +243,20 @@ def read_trajectories(
         for row in np.flatnonzero(np.isnan(keys[0]))[:1]:
             raise table.rows.error(row, "the time is missing", column)
     order = np.lexsort(keys)
-    tracks = [np.ascontiguousarray(part) for part in np.split(points[:, order], np.cumsum(np.bincount(owners))[:-1], axis=1)]
+    tracks = [
+        np.ascontiguousarray(part)
+        for part in np.split(points[:, order], np.cumsum(np.bincount(owners))[:-1], axis=1)
+    ]
     if not labels:
         return tracks, None
     by_point = as_labels(texts(labels[0]), table.rows)
     by_track = by_point[np.unique(owners, return_index=True)[1]]
     for row in np.flatnonzero(by_point != by_track[owners])[:1]:
-        raise table.rows.error(row, f"the track's label changes from {by_track[owners[row]]} to {by_point[row]}", labels[0])
+        raise table.rows.error(
+            row,
+            f"the track's label changes from {by_track[owners[row]]} to {by_point[row]}",
+            labels[0],
+        )
     return tracks, by_track
 
 

@@ -30,7 +30,9 @@ class Lines(NamedTuple):
         if isinstance(indices, range):
             part = slice(indices.start, indices.stop)
             return Lines(self.source, self.texts[part], self.numbers[part])
-        return Lines(self.source, [self.texts[i] for i in indices], [self.numbers[i] for i in indices])
+        return Lines(
+            self.source, [self.texts[i] for i in indices], [self.numbers[i] for i in indices]
+        )
 
     def without_blanks(self, fillers: str = "") -> "Lines":
         """Drop the lines that hold only white space and ``fillers``."""
@@ -51,12 +53,16 @@ def read_lines(path: str | os.PathLike[str], encoding: str) -> Lines:
     """Return all the lines of a file."""
     size = Path(path).stat().st_size
     if size > MAX_FILE_BYTES:
-        raise ValueError(f"{path} has {describe_bytes(size)}, past the limit for text of 8 GiB; use .npy")
+        raise ValueError(
+            f"{path} has {describe_bytes(size)}, past the limit for text of 8 GiB; use .npy"
+        )
     require_memory(4 * size, f"reading {path}", "split the file, or use .npy")
     try:
         texts = Path(path).read_text(encoding).split("\n")
     except UnicodeError as error:
-        raise ValueError(f"{path} is not {encoding} text ({error}): save it as UTF-8, or pass its encoding") from None
+        raise ValueError(
+            f"{path} is not {encoding} text ({error}): save it as UTF-8, or pass its encoding"
+        ) from None
     except LookupError:
         raise ValueError(f"encoding must name a text encoding, got {encoding!r}") from None
     texts[0] = texts[0].removeprefix("\ufeff")
@@ -68,7 +74,9 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 40 else text[:37] + "...")
 
 
-def parse_numbers(lines: Lines, dialect: _core.Dialect, text_columns: Sequence[int] = ()) -> tuple[Array, Array, list[str | None]]:
+def parse_numbers(
+    lines: Lines, dialect: _core.Dialect, text_columns: Sequence[int] = ()
+) -> tuple[Array, Array, list[str | None]]:
     """Return all the numbers, how many each line has, and the cells of ``text_columns``."""
     numbers, counts, texts, unreadable = dialect.parse(lines.texts, list(text_columns))
     if unreadable:
@@ -102,17 +110,23 @@ def whole_number(text: str) -> int | None:
 def as_labels(texts: Sequence[str | None], lines: Lines) -> Array:
     """Return one label a line: integers if they all are, and otherwise the text as it is spelt."""
     if not all(texts):
-        raise lines.error(next(i for i, text in enumerate(texts) if not text), "the label is missing")
+        raise lines.error(
+            next(i for i, text in enumerate(texts) if not text), "the label is missing"
+        )
     numbers = {text: whole_number(text) for text in set(texts) if text}
     if None not in numbers.values():
         return np.array([numbers[text] for text in texts if text], np.int64)
     longest = max(numbers, key=len)
     if len(longest) > 1000:
-        raise lines.error(texts.index(longest), f"the label {quoted(longest)} has over 1,000 characters")
+        raise lines.error(
+            texts.index(longest), f"the label {quoted(longest)} has over 1,000 characters"
+        )
     return np.array(texts)
 
 
-def assemble(numbers: Array, counts: Array, lines: Lines, channels: int = 1, padded: bool = True) -> Array | list[Array]:
+def assemble(
+    numbers: Array, counts: Array, lines: Lines, channels: int = 1, padded: bool = True
+) -> Array | list[Array]:
     """Cut ``numbers``, in runs of ``counts``, into an array of series, or a list if lengths differ.
 
     Each line has ``channels`` runs. With ``padded``, a tail of NaN is not part of its series.
@@ -127,7 +141,9 @@ def assemble(numbers: Array, counts: Array, lines: Lines, channels: int = 1, pad
             return block if channels > 1 else block[:, 0]
         series = list(block)
     else:
-        require_memory(8 * channels * int(lengths.sum()), lines.source, "its channels differ greatly in length")
+        require_memory(
+            8 * channels * int(lengths.sum()), lines.source, "its channels differ greatly in length"
+        )
         runs = np.split(numbers, np.cumsum(counts)[:-1])
         series = [_stack(runs[start : start + channels]) for start in range(0, len(runs), channels)]
     return without_padding(series, padded)

@@ -17,14 +17,22 @@ STYLES = {
 }
 
 
-def grid(axes: Any, rows: int, columns: int, size: tuple[float, float] = (4.0, 3.4), polar: int | None = None) -> Array:
+def grid(
+    axes: Any,
+    rows: int,
+    columns: int,
+    size: tuple[float, float] = (4.0, 3.4),
+    polar: int | None = None,
+) -> Array:
     """Return the caller's axes as (rows, columns), or those of a new figure."""
     if axes is not None:
         if np.size(axes) != rows * columns:
             raise ValueError(f"this figure needs {rows} × {columns} axes, got {np.size(axes)}")
         return np.reshape(np.array(axes, object), (rows, columns))
     figure = plt.figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
-    made = [figure.add_subplot(rows, columns, k + 1, polar=k == polar) for k in range(rows * columns)]
+    made = [
+        figure.add_subplot(rows, columns, k + 1, polar=k == polar) for k in range(rows * columns)
+    ]
     return np.array(made, object).reshape(rows, columns)
 
 
@@ -33,7 +41,14 @@ def show(ax: Any, image: Array, name: str, length: int, greatest: float | None =
     title, _, colours, (low, high) = STYLES[name]
     edges = (-0.5, length - 0.5)
     ax.set(title=title, xlabel="time j", ylabel="time i")
-    return ax.imshow(image, colours, vmin=low, vmax=high or greatest, extent=(*edges, *edges[::-1]), interpolation="nearest")
+    return ax.imshow(
+        image,
+        colours,
+        vmin=low,
+        vmax=high or greatest,
+        extent=(*edges, *edges[::-1]),
+        interpolation="nearest",
+    )
 
 
 def colour_bar(picture: Any, axes: Any, label: str) -> None:

@@ -25,7 +25,9 @@ def one_series(x: Any) -> Array:
     """Return a single series as floats, without its padding."""
     batch = as_batch(x)
     if len(batch) * batch.channels != 1:
-        raise ValueError(f"this figure shows one series, but got the shape {(*batch.shape, batch.length)}")
+        raise ValueError(
+            f"this figure shows one series, but got the shape {(*batch.shape, batch.length)}"
+        )
     series = to_floats(batch.series[0])
     return series[0, : series.shape[1] - padding(series)]
 
@@ -40,7 +42,9 @@ def _plot_series(ax: Any, series: Array) -> None:
     ax.set(title="Series", xlabel="time", ylabel="value")
 
 
-def field(x: Any, name: Field = "gasf", image_size: ImageSize = None, *, ax: Any = None, **options: Any) -> Any:
+def field(
+    x: Any, name: Field = "gasf", image_size: ImageSize = None, *, ax: Any = None, **options: Any
+) -> Any:
     """Draw one field of one series, with the options of :func:`gramfield.encode`.
 
     Examples
@@ -57,7 +61,14 @@ def field(x: Any, name: Field = "gasf", image_size: ImageSize = None, *, ax: Any
     return ax
 
 
-def gaf(x: Any, image_size: ImageSize = None, *, name: Field = "gasf", sample_range: Range = (-1, 1), axes: Any = None) -> Array:
+def gaf(
+    x: Any,
+    image_size: ImageSize = None,
+    *,
+    name: Field = "gasf",
+    sample_range: Range = (-1, 1),
+    axes: Any = None,
+) -> Array:
     """Draw a series, its polar form and its Gramian field (the paper's Fig. 1) on three axes.
 
     The second of ``axes`` must be polar.
@@ -71,12 +82,24 @@ def gaf(x: Any, image_size: ImageSize = None, *, name: Field = "gasf", sample_ra
         raise ValueError("the second of the axes must have projection='polar'")
     _plot_series(line, series)
     polar.plot(np.arccos(np.clip(cosines, -1, 1)), np.arange(1, side + 1) / side, linewidth=1)
-    polar.set(title="Polar form", thetalim=(0, np.pi), rticks=[0.5, 1], xlabel="radius: time; angle φ: arccos of the value")
+    polar.set(
+        title="Polar form",
+        thetalim=(0, np.pi),
+        rticks=[0.5, 1],
+        xlabel="radius: time; angle φ: arccos of the value",
+    )
     field(series, name, side, ax=picture, sample_range=sample_range)
     return axes
 
 
-def mtf(x: Any, image_size: ImageSize = None, *, n_bins: int = 8, strategy: Strategy = "quantile", axes: Any = None) -> Array:
+def mtf(
+    x: Any,
+    image_size: ImageSize = None,
+    *,
+    n_bins: int = 8,
+    strategy: Strategy = "quantile",
+    axes: Any = None,
+) -> Array:
     """Draw a series' bins, its transition matrix and its MTF (the paper's Fig. 3) on three axes."""
     series = one_series(x)
     options: dict[str, Any] = {"n_bins": n_bins, "strategy": strategy, "missing": "interpolate"}
@@ -119,13 +142,22 @@ def gallery(
     """
     batch, names = as_batch(X), _checks.several("fields", fields)
     channel = _checks.count("channel", channel, least=0, most=batch.channels - 1)
-    per_class, most = _checks.count("per_class", per_class), _checks.count("max_classes", max_classes)
+    per_class, most = (
+        _checks.count("per_class", per_class),
+        _checks.count("max_classes", max_classes),
+    )
     members: dict[Any, list[int]] = {}
-    for index, label in enumerate(range(min(len(batch), most)) if y is None else as_labels(y, len(batch), "gallery")):
+    for index, label in enumerate(
+        range(min(len(batch), most)) if y is None else as_labels(y, len(batch), "gallery")
+    ):
         members.setdefault(label, []).append(index)
-    chosen = [(label, index) for label in list(members)[:most] for index in members[label][:per_class]]
+    chosen = [
+        (label, index) for label in list(members)[:most] for index in members[label][:per_class]
+    ]
     if len(chosen) * (1 + len(names)) > _MOST_PANELS:
-        raise ValueError(f"the gallery would have over {_MOST_PANELS} panels; lower per_class or max_classes")
+        raise ValueError(
+            f"the gallery would have over {_MOST_PANELS} panels; lower per_class or max_classes"
+        )
     series = [one_series(batch.series[index][channel]) for _, index in chosen]
     images = [[_image(values, name, image_size, **options) for values in series] for name in names]
 
@@ -135,7 +167,10 @@ def gallery(
         ax.set_title(f"series {index}" if y is None else literal(label)[:30])
     for row, name, drawn in zip(axes[1:], names, images, strict=True):
         greatest = max(image.max() for image in drawn) or 1
-        pictures = [show(ax, image, name, len(values), greatest) for ax, image, values in zip(row, drawn, series, strict=True)]
+        pictures = [
+            show(ax, image, name, len(values), greatest)
+            for ax, image, values in zip(row, drawn, series, strict=True)
+        ]
         colour_bar(pictures[0], list(row), STYLES[name][1])
     return axes
 
@@ -151,13 +186,25 @@ def hilbert(track: Any, order: int = 3, *, box: Any = None, axes: Any = None) ->
     centres = [low + (high - low) * (np.arange(cells) + 0.5) / cells for low, high in encoder.box_]
     points = np.reshape(np.meshgrid(*centres), (2, -1))
     plane, line = axes = grid(axes, 1, 2, (4.6, 3.8))[0]
-    plane.plot(*points[:, encoder.transform([points])[0].argsort()], color="0.75", linewidth=min(1, 16 / cells), zorder=0)
+    plane.plot(
+        *points[:, encoder.transform([points])[0].argsort()],
+        color="0.75",
+        linewidth=min(1, 16 / cells),
+        zorder=0,
+    )
     path = np.transpose(np.asarray(track, float))
-    steps = LineCollection(list(np.stack([path[:-1], path[1:]], axis=1)), array=np.arange(len(path) - 1), cmap="plasma", clim=(0, len(path)))
+    steps = LineCollection(
+        list(np.stack([path[:-1], path[1:]], axis=1)),
+        array=np.arange(len(path) - 1),
+        cmap="plasma",
+        clim=(0, len(path)),
+    )
     plane.add_collection(steps)
     plane.plot(*path[0], "o", color=steps.cmap(0.0))
     plane.set(title=f"Track and Hilbert curve of order {order}", xlabel="x", ylabel="y")
     colour_bar(steps, plane, "time")
     line.step(np.arange(len(series)), series, where="mid", color="0.2", linewidth=1)
-    line.set(title="Series", xlabel="time", ylabel="cell along the curve", ylim=(-0.5, 4**order - 0.5))
+    line.set(
+        title="Series", xlabel="time", ylabel="cell along the curve", ylim=(-0.5, 4**order - 0.5)
+    )
     return axes

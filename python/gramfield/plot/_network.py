@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
+from .._pipeline import LIFTS
 from .._tiled import TiledCNN
 from .._tiled_classifier import TiledCNNClassifier
 from .._types import Array
@@ -15,7 +16,9 @@ from ._axes import STYLES, colour_bar, grid, show
 
 def _network(model: Any) -> TiledCNN:
     if not isinstance(model, TiledCNN | TiledCNNClassifier):
-        raise TypeError(f"this figure needs a TiledCNN or a TiledCNNClassifier, got {type(model).__name__}")
+        raise TypeError(
+            f"this figure needs a TiledCNN or a TiledCNNClassifier, got {type(model).__name__}"
+        )
     check_is_fitted(model)
     return model if isinstance(model, TiledCNN) else model.network_
 
@@ -34,6 +37,7 @@ def feature_maps(model: TiledCNN | TiledCNNClassifier, x: Any, *, axes: Any = No
     else:
         image, name = model.images([x])[0], _checks.several("fields", model.fields)[0]
     maps = network.feature_maps(image[None])[0]
+    image = image if model is network else image - LIFTS.get(name, 0)
 
     def rebuilt(diagonal: Array) -> Array:
         return np.sqrt((np.clip(diagonal, -1, 1) + 1) / 2) if name == "gasf" else diagonal
@@ -42,14 +46,24 @@ def feature_maps(model: TiledCNN | TiledCNNClassifier, x: Any, *, axes: Any = No
     colour_bar(show(axes[0, 0], image[0], name, side), axes[0, 0], STYLES[name][1])
     axes[0, 0].set(xlabel="pixel j", ylabel="pixel i")
     axes[1, 0].plot(rebuilt(image[0].diagonal()), color="0.2", linewidth=1)
-    axes[1, 0].set(xlabel="pixel", ylabel="|value|, from the diagonal" if name == "gasf" else "diagonal")
+    axes[1, 0].set(
+        xlabel="pixel", ylabel="|value|, from the diagonal" if name == "gasf" else "diagonal"
+    )
     margin = (side - maps.shape[-1]) / 2
-    for number, (values, above, below) in enumerate(zip(maps, axes[0, 1:], axes[1, 1:], strict=True)):
+    for number, (values, above, below) in enumerate(
+        zip(maps, axes[0, 1:], axes[1, 1:], strict=True)
+    ):
         edges = (margin - 0.5, side - margin - 0.5)
-        picture = above.imshow(values, "magma", vmin=0, vmax=maps.max(), extent=(*edges, *edges[::-1]))
+        picture = above.imshow(
+            values, "magma", vmin=0, vmax=maps.max(), extent=(*edges, *edges[::-1])
+        )
         above.set(title=f"Map {number}", xlabel="pixel j")
         level = (values.diagonal() - values.min()) / (np.ptp(values) or 1)
-        below.plot(margin + np.arange(len(level)), rebuilt(2 * level - 1) if name == "gasf" else level, linewidth=1)
+        below.plot(
+            margin + np.arange(len(level)),
+            rebuilt(2 * level - 1) if name == "gasf" else level,
+            linewidth=1,
+        )
         below.set(xlabel="pixel", xlim=axes[1, 0].get_xlim(), ylim=(-0.05, 1.05))
     colour_bar(picture, list(axes[0, 1:]), "pooled response")
     return axes
@@ -70,7 +84,11 @@ def filters(model: TiledCNN | TiledCNNClassifier, layer: int = 0, *, axes: Any =
     left, right = axes = grid(axes, 1, 2, (5.2, 4))[0]
     limit, colours = np.abs(weights).max(), STYLES["gasf"][2]
     colour_bar(left.imshow(mosaic, colours, vmin=-limit, vmax=limit), left, "weight")
-    left.set(title=f"Filters of layer {layer % len(layers)}", xlabel=f"place in the tile ({channels} channels each)", ylabel="map")
+    left.set(
+        title=f"Filters of layer {layer % len(layers)}",
+        xlabel=f"place in the tile ({channels} channels each)",
+        ylabel="map",
+    )
     left.set_xticks((np.arange(tile * tile) + 0.5) * channels * (side + 1) - 1, range(tile * tile))
     left.set_yticks((np.arange(maps) + 0.5) * (side + 1) - 1, range(maps))
     rows = by_place.reshape(tile * tile * maps, -1)
@@ -92,7 +110,12 @@ def convergence(model: TiledCNN | TiledCNNClassifier, *, ax: Any = None) -> Any:
     ax = grid(ax, 1, 1, (4.8, 3.4))[0, 0]
     for layer, history in enumerate(histories):
         ax.plot(history / history[0], marker="o", markersize=3, label=f"layer {layer}")
-    ax.set(title="TICA pretraining", xlabel="step", ylabel="objective, as a share of its start", ylim=(0, 1.05))
+    ax.set(
+        title="TICA pretraining",
+        xlabel="step",
+        ylabel="objective, as a share of its start",
+        ylim=(0, 1.05),
+    )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.legend()
     return ax

@@ -1,7 +1,6 @@
 //! The features of `FieldClassifier`.
 
-use gramfield_core::features::{self, Band};
-use numpy::PyArray1;
+use gramfield_core::features::{self, Band, Limits, View};
 use pyo3::prelude::*;
 
 use crate::arrays::{Block, read_flat, write};
@@ -20,17 +19,27 @@ impl FilterBank {
     const STATISTICS: usize = features::STATISTICS;
     #[classattr]
     const TAPS: usize = features::TAPS;
-    #[classattr]
-    const VIEWS: usize = features::VIEWS;
 
+    /// A band is its two channels, whether it sees changes, its dilation and its lag.
     #[new]
-    #[pyo3(signature = (limits, bands, weights, biases = None))]
-    fn new(limits: Vec<[f64; 2]>, bands: Vec<[usize; 4]>, weights: &Bound<PyAny>, biases: Option<&Bound<PyAny>>) -> PyResult<Self> {
-        let limits = limits.into_iter().map(Into::into).collect();
-        let bands = bands.into_iter().map(|[rows, columns, dilation, lag]| Band { rows, columns, dilation, lag });
-        let mut bank = checked(features::FilterBank::new(limits, bands.collect(), read_flat(weights)?.as_slice()?))?;
-        if let Some(biases) = biases {
-            checked(bank.set_biases(read_flat(biases)?.as_slice()?))?;
+    #[pyo3(signature = (bands, weights, learnt = None))]
+    fn new(
+        bands: &Bound<PyAny>,
+        weights: &Bound<PyAny>,
+        learnt: Option<[Bound<PyAny>; 2]>,
+    ) -> PyResult<Self> {
+        let band = |row: &[i64; 5]| {
+            let [rows, columns, is_change, dilation, lag] = row.map(|value| value as usize);
+            let view = if is_change == 1 { View::Change } else { View::Level };
+            Band { channels: [rows, columns], view, dilation, lag }
+        };
+        let bands = read_flat(bands)?.as_slice()?.as_chunks().0.iter().map(band).collect();
+        let mut bank = checked(features::FilterBank::new(bands, read_flat(weights)?.as_slice()?))?;
+        if let Some([limits, biases]) = learnt {
+            let (limits, biases) = (read_flat(&limits)?, read_flat(&biases)?);
+            checked(
+                bank.restore(limits.as_slice()?.as_chunks().0.as_chunks().0, biases.as_slice()?),
+            )?;
         }
         Ok(Self(bank))
     }
@@ -40,22 +49,28 @@ impl FilterBank {
         self.0.features()
     }
 
-    fn learn_biases<'py>(&self, block: Block, quantiles: &Bound<'py, PyAny>, threads: Option<usize>) -> PyResult<Bound<'py, PyArray1<f32>>> {
+    fn learn(
+        &self,
+        block: Block,
+        quantiles: &Bound<PyAny>,
+        threads: Option<usize>,
+    ) -> PyResult<(Vec<Limits>, Vec<f32>)> {
         let (py, batch, quantiles) = (quantiles.py(), block.batch()?, read_flat(quantiles)?);
         let (mut bank, quantiles) = (self.0.clone(), quantiles.as_slice()?);
-        run(py, threads, |workers| bank.learn_biases(&batch, quantiles, workers))?;
-        Ok(PyArray1::from_slice(py, bank.biases()))
+        run(py, threads, |workers| bank.learn(&batch, quantiles, workers))?;
+        let (limits, biases) = bank.learnt();
+        Ok((limits.to_vec(), biases.to_vec()))
     }
 
-    fn transform(&self, py: Python, block: Block, out: &Bound<PyAny>, threads: Option<usize>) -> PyResult<()> {
+    fn transform(
+        &self,
+        py: Python,
+        block: Block,
+        out: &Bound<PyAny>,
+        threads: Option<usize>,
+    ) -> PyResult<()> {
         let (batch, mut out) = (block.batch()?, write(out)?);
         let out = out.as_slice_mut()?;
         run(py, threads, |workers| self.0.transform(&batch, out, workers))
     }
-}
-
-#[pyfunction]
-pub fn view_limits(py: Python, block: Block, threads: Option<usize>) -> PyResult<Vec<(f64, f64)>> {
-    let batch = block.batch()?;
-    run(py, threads, |workers| features::view_limits(&batch, workers))
 }

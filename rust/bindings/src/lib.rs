@@ -31,6 +31,8 @@ fn simd_level() -> String {
 #[pymodule]
 mod _core {
     #[pymodule_export]
+    use super::features::FilterBank;
+    #[pymodule_export]
     use super::fields::{Encoder, hilbert_indices, invert_gasf, paa, pooled_limits};
     #[pymodule_export]
     use super::learning::{Network, Svm, add_gram, centre, mix, project};
@@ -40,8 +42,6 @@ mod _core {
     use super::stream::Stream;
     #[pymodule_export]
     use super::text::Dialect;
-    #[pymodule_export]
-    use super::features::{FilterBank, view_limits};
     #[pymodule_export]
     use super::{available_memory, simd_level};
 

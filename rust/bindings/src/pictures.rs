@@ -10,7 +10,12 @@ use crate::arrays::read_flat;
 use crate::call::run;
 
 #[pyfunction]
-pub fn write_pngs(pixels: &Bound<PyAny>, palette: Option<&[u8]>, paths: Vec<PathBuf>, threads: Option<usize>) -> PyResult<()> {
+pub fn write_pngs(
+    pixels: &Bound<PyAny>,
+    palette: Option<&[u8]>,
+    paths: Vec<PathBuf>,
+    threads: Option<usize>,
+) -> PyResult<()> {
     let (py, pixels) = (pixels.py(), read_flat(pixels)?);
     let (side, pixels) = (pixels.shape().last().copied().unwrap_or(0), pixels.as_slice()?);
     run(py, threads, |workers| pictures::write_pngs(pixels, side, palette, &paths, workers))

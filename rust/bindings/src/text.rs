@@ -36,9 +36,20 @@ impl Dialect {
     }
 
     /// Returns the fields of `Cells`, in order.
-    fn parse<'py>(&self, py: Python<'py>, rows: Vec<PyBackedStr>, text_columns: Vec<isize>) -> PyResult<Bound<'py, PyTuple>> {
+    fn parse<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Vec<PyBackedStr>,
+        text_columns: Vec<isize>,
+    ) -> PyResult<Bound<'py, PyTuple>> {
         let rows: Vec<&str> = rows.iter().map(|row| &**row).collect();
         let cells = run(py, None, |workers| self.0.parse(&rows, &text_columns, workers))?;
-        (cells.numbers.into_pyarray(py), cells.counts.into_pyarray(py), cells.texts, cells.unreadable).into_pyobject(py)
+        (
+            cells.numbers.into_pyarray(py),
+            cells.counts.into_pyarray(py),
+            cells.texts,
+            cells.unreadable,
+        )
+            .into_pyobject(py)
     }
 }

@@ -10,15 +10,25 @@ use crate::{Error, Result, Workers};
 /// Writes `pixels`, of shape (pictures, planes, side, side), one picture to each of `paths`.
 ///
 /// Three planes are red, green and blue. One is grey, or indexes a `palette` of 256 RGB triples.
-pub fn write_pngs(pixels: &[u8], side: usize, palette: Option<&[u8]>, paths: &[PathBuf], workers: &Workers) -> Result<()> {
+pub fn write_pngs(
+    pixels: &[u8],
+    side: usize,
+    palette: Option<&[u8]>,
+    paths: &[PathBuf],
+    workers: &Workers,
+) -> Result<()> {
     let (area, each) = (side * side, pixels.len() / paths.len().max(1));
     ensure!(
-        area > 0 && each * paths.len() == pixels.len() && (each == area || (each == 3 * area && palette.is_none())),
+        area > 0
+            && each * paths.len() == pixels.len()
+            && (each == area || (each == 3 * area && palette.is_none())),
         "each path needs a picture of one plane, or of three without a palette"
     );
     let cost = 5 * pixels.len() + 30_000 * paths.len();
     workers.run(cost, pixels.chunks_exact(each).zip(paths), |(mixed, file), (picture, path), _| {
-        let failure = |error: &dyn std::fmt::Display| Error::Write(format!("cannot write {}: {error}", path.display()));
+        let failure = |error: &dyn std::fmt::Display| {
+            Error::Write(format!("cannot write {}: {error}", path.display()))
+        };
         let (colours, samples) = match palette {
             _ if each > area => (ColorType::Rgb, interleave(picture, mixed)),
             Some(_) => (ColorType::Indexed, picture),
@@ -37,7 +47,13 @@ fn interleave<'a>(planes: &[u8], mixed: &'a mut Vec<[u8; 3]>) -> &'a [u8] {
     mixed.as_flattened()
 }
 
-fn compress(samples: &[u8], side: u32, colours: ColorType, palette: Option<&[u8]>, file: &mut Vec<u8>) -> std::result::Result<(), EncodingError> {
+fn compress(
+    samples: &[u8],
+    side: u32,
+    colours: ColorType,
+    palette: Option<&[u8]>,
+    file: &mut Vec<u8>,
+) -> std::result::Result<(), EncodingError> {
     file.clear();
     let mut encoder = Encoder::new(file, side, side);
     encoder.set_color(colours);

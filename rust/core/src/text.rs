@@ -42,11 +42,17 @@ impl Dialect {
         let is_delimiter = |byte: u8| byte == self.delimiter || (is_spaced && byte == b'\t');
         let mut rest = if is_spaced { row.trim() } else { row };
         loop {
-            let start = rest.bytes().take_while(|&byte| byte == b' ' || (is_spaced && byte == b'\t')).count();
+            let start = rest
+                .bytes()
+                .take_while(|&byte| byte == b' ' || (is_spaced && byte == b'\t'))
+                .count();
             rest = &rest[start..];
             let closed = self.closing_quote(rest.as_bytes());
             let from = closed.unwrap_or(0);
-            let end = rest.as_bytes()[from..].iter().position(|&byte| is_delimiter(byte)).map(|end| from + end);
+            let end = rest.as_bytes()[from..]
+                .iter()
+                .position(|&byte| is_delimiter(byte))
+                .map(|end| from + end);
             let cell = trim(&rest[..end.unwrap_or(rest.len())]);
             cells.push(match closed {
                 Some(last) if last + 1 == cell.len() => self.unescape(cell[1..last].trim()),
@@ -103,15 +109,24 @@ impl Dialect {
     }
 
     /// Parses `rows`. Cells in `text_columns`, which count from the end if negative, stay text.
-    pub fn parse<'a>(&self, rows: &[&'a str], text_columns: &[isize], workers: &Workers) -> Result<Cells<'a>> {
+    pub fn parse<'a>(
+        &self,
+        rows: &[&'a str],
+        text_columns: &[isize],
+        workers: &Workers,
+    ) -> Result<Cells<'a>> {
         let bytes: usize = rows.iter().map(|row| row.len() + 1).sum();
         let rows_each = (TASK_BYTES * rows.len()).div_ceil(bytes.max(1)).max(1);
         let mut parts = Vec::new();
         parts.resize_with(rows.len().div_ceil(rows_each), Cells::default);
-        workers.run(3 * bytes, parts.iter_mut().zip(rows.chunks(rows_each)), |(), (part, rows), _| {
-            *part = self.parse_part(rows, text_columns);
-            Ok(())
-        })?;
+        workers.run(
+            3 * bytes,
+            parts.iter_mut().zip(rows.chunks(rows_each)),
+            |(), (part, rows), _| {
+                *part = self.parse_part(rows, text_columns);
+                Ok(())
+            },
+        )?;
         let mut all = Cells::default();
         all.numbers.reserve_exact(parts.iter().map(|part| part.numbers.len()).sum());
         for mut part in parts {
@@ -133,7 +148,8 @@ impl Dialect {
             is_text.clear();
             is_text.resize(cells.len(), false);
             for &column in text_columns {
-                let column = usize::try_from(column).ok().or(cells.len().checked_add_signed(column));
+                let column =
+                    usize::try_from(column).ok().or(cells.len().checked_add_signed(column));
                 let column = column.filter(|&column| column < cells.len());
                 part.texts.push(column.map(|column| cells[column].clone()));
                 column.into_iter().for_each(|column| is_text[column] = true);

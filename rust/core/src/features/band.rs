@@ -2,7 +2,7 @@
 
 use fearless_simd::{f32x16, prelude::*};
 
-use super::views::View;
+use super::views::{Polar, View};
 use crate::fields::gaf::{difference, summation};
 
 const SIDE: usize = 4;
@@ -39,11 +39,11 @@ impl PerFilter {
 /// beyond the series repeat its ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Band {
-    /// The view that gives the field's rows.
-    pub rows: usize,
-    /// The view that gives its columns. Another channel's makes it a cross field.
-    pub columns: usize,
-    /// The time between neighbouring pixels of the patch.
+    /// The channels that give the field's rows and its columns. Two make it a cross field.
+    pub channels: [usize; 2],
+    /// What the field is taken of.
+    pub view: View,
+    /// The time between neighbouring pixels of the patch, and the width of the view.
     pub dilation: usize,
     /// The distance of the patch from the diagonal, in dilations.
     pub lag: usize,
@@ -97,12 +97,12 @@ impl Default for Strip {
 impl Strip {
     /// Fetches the angles under the patch at each of `times`.
     #[inline(always)]
-    pub fn gather(&mut self, band: &Band, views: &[View], times: Times) {
+    pub fn gather(&mut self, band: &Band, [rows, columns]: [&Polar; 2], times: Times) {
         let centre = (band.lag + SIDE - 1) * band.dilation / 2;
         for (line, (cos, sin)) in self.cos.iter_mut().zip(&mut self.sin).enumerate() {
             let (view, place) = match line.checked_sub(SIDE) {
-                None => (&views[band.rows], line),
-                Some(column) => (&views[band.columns], band.lag + column),
+                None => (rows, line),
+                Some(column) => (columns, band.lag + column),
             };
             let start = times.first + place * band.dilation;
             let last = view.cos.len() - 1;
@@ -121,7 +121,13 @@ impl Strip {
 
     /// The responses of one field's filters at the first `count` times gathered.
     #[inline(always)]
-    pub fn respond<S: Simd>(&mut self, simd: S, field: usize, weights: &[PerFilter; TAPS], count: usize) -> &[PerFilter] {
+    pub fn respond<S: Simd>(
+        &mut self,
+        simd: S,
+        field: usize,
+        weights: &[PerFilter; TAPS],
+        count: usize,
+    ) -> &[PerFilter] {
         for (tap, pixels) in self.pixels.iter_mut().enumerate() {
             let (row, column) = (tap / SIDE, SIDE + tap % SIDE);
             for (part, pixels) in pixels.0.as_chunks_mut::<16>().0.iter_mut().enumerate() {
@@ -143,7 +149,8 @@ impl Strip {
             for half in 0..2 {
                 let mut sums = [f32x16::splat(simd, 0.0); HELD];
                 for (weights, pixels) in weights.iter().zip(&self.pixels) {
-                    let (weights, pixels) = (weights.half(simd, half), &pixels.0[group * HELD..][..HELD]);
+                    let (weights, pixels) =
+                        (weights.half(simd, half), &pixels.0[group * HELD..][..HELD]);
                     for k in 0..HELD {
                         sums[k] = weights.mul_add(pixels[k], sums[k]);
                     }

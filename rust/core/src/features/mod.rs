@@ -9,6 +9,6 @@ mod pooling;
 mod views;
 
 pub use band::{Band, FIELDS, FILTERS, TAPS};
-pub use bank::FilterBank;
+pub use bank::{FilterBank, Limits};
 pub use pooling::STATISTICS;
-pub use views::{VIEWS, view_limits};
+pub use views::View;

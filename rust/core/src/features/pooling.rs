@@ -37,7 +37,13 @@ impl Pool {
 
     /// Takes the next of `total` responses.
     #[inline(always)]
-    pub fn absorb<S: Simd>(&mut self, simd: S, mut responses: &[PerFilter], bias: &PerFilter, total: usize) {
+    pub fn absorb<S: Simd>(
+        &mut self,
+        simd: S,
+        mut responses: &[PerFilter],
+        bias: &PerFilter,
+        total: usize,
+    ) {
         self.count_wins(simd, responses);
         for quarter in 0..4 {
             let wanted = quarter_end(quarter, total).saturating_sub(self.seen).min(responses.len());
@@ -55,8 +61,10 @@ impl Pool {
         for half in 0..2 {
             let bias = bias.half(simd, half);
             let (mut on, mut peak) = (self.on.half(simd, half), self.peak.half(simd, half));
-            let (mut excess, mut stretch) = (self.excess.half(simd, half), self.stretch.half(simd, half));
-            let (mut longest, mut stretches) = (self.longest.half(simd, half), self.stretches.half(simd, half));
+            let (mut excess, mut stretch) =
+                (self.excess.half(simd, half), self.stretch.half(simd, half));
+            let (mut longest, mut stretches) =
+                (self.longest.half(simd, half), self.stretches.half(simd, half));
             for response in responses {
                 let above = response.half(simd, half) - bias;
                 let is_on = above.simd_gt(zero).select(one, zero);

@@ -1,79 +1,88 @@
-//! The series that fields are taken of: each channel, and its change from point to point.
+//! The series that fields are taken of: a channel's level or its change, at some scale.
 
-use crate::error::ensure;
 use crate::fields::gaf::Angles;
-use crate::series::{Batch, Extent, RankScratch, select_ranks};
-use crate::{Result, Workers};
-
-/// The views of a channel. View `VIEWS * c` is channel `c`, and the next is its change.
-pub const VIEWS: usize = 2;
+use crate::series::{Extent, RankScratch, select_ranks};
+use crate::simd::vectorized;
 
 /// The share of the training values at each end that a view's limits leave out.
 const CLIPPED: f64 = 0.001;
 
-/// Appends a view in units of four, in which no range of changes can overflow.
-fn append_view(values: &[f64], view: usize, to: &mut Vec<f64>) {
-    match (view % VIEWS, values) {
-        (0, _) => to.extend(values.iter().map(|x| x / 4.0)),
-        (_, [_]) => to.push(0.0),
-        _ => to.extend(values.iter().zip(&values[1..]).map(|(x, next)| next / 4.0 - x / 4.0)),
+/// A series and its negative have one summation field, unless the range is off centre.
+const COSINES: (f64, f64) = (-0.5, 1.0);
+
+/// A way to look at a channel. Times beyond the series repeat its ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum View {
+    /// The mean of the points around each time, as PAA would give for a segment there.
+    Level,
+    /// The change across those points.
+    Change,
+}
+
+impl View {
+    /// Appends the view over `width` points, in units of eight, in which no range can overflow.
+    fn append(self, width: usize, values: &[f64], to: &mut Vec<f64>) {
+        let length = values.len();
+        let (behind, ahead) = (width / 2, width - width / 2);
+        let start = to.len();
+        vectorized!(_ => {
+            if self == View::Level && width == 1 {
+                return to.extend(values.iter().map(|x| x / 8.0));
+            }
+            let later = &values[ahead.min(length)..];
+            to.extend(later.iter().map(|x| x / 8.0));
+            to.resize(start + length, values[length - 1] / 8.0);
+            let (early, rest) = to[start..].split_at_mut(behind.min(length));
+            early.iter_mut().for_each(|change| *change -= values[0] / 8.0);
+            rest.iter_mut().zip(values).for_each(|(change, x)| *change -= x / 8.0);
+        });
+        if self == View::Level && width > 1 {
+            // A moving mean changes by the change across its width, over that width. It is
+            // summed from the first value, so that a large offset costs no precision.
+            let (origin, share) = (values[0] / 8.0, 1.0 / width as f64);
+            let rise = |x: &f64| (x / 8.0 - origin) * share;
+            let beyond = ahead.saturating_sub(length) as f64 * rise(&values[length - 1]);
+            let mut mean = values.iter().take(ahead).map(rise).sum::<f64>() + beyond;
+            for value in &mut to[start..] {
+                (*value, mean) = (origin + mean, mean + *value * share);
+            }
+        }
+    }
+
+    /// The limits that are mapped onto the cosines, from the views of training series.
+    pub(super) fn limits<'a>(
+        self,
+        width: usize,
+        series: impl Iterator<Item = &'a [f64]>,
+    ) -> [f64; 2] {
+        let (mut pooled, mut ends) = (Vec::new(), Vec::new());
+        series.for_each(|values| self.append(width, values, &mut pooled));
+        let extent = Extent::of(&pooled).unwrap_or_default();
+        let clipped = (CLIPPED * pooled.len() as f64) as usize;
+        let ranks = [clipped, pooled.len() - 1 - clipped].into_iter();
+        select_ranks(&pooled, extent, ranks, &mut RankScratch::default(), &mut ends);
+        // Rare spikes on a flat line are all that there is to see, so they are not clipped.
+        if ends[0] < ends[1] { [ends[0], ends[1]] } else { [extent.min, extent.max] }
     }
 }
 
-/// For each view, the limits that are mapped onto [−1, 1], in the views' own units.
-pub fn view_limits(batch: &Batch, workers: &Workers) -> Result<Vec<(f64, f64)>> {
-    let total = batch.count() * batch.longest();
-    ensure!((1..=u32::MAX as usize).contains(&total), "limits cannot be learnt from {total} points");
-    let mut limits = vec![(0.0, 0.0); VIEWS * batch.channels()];
-    workers.fill_rows(&mut limits, 1, 5 * total, |(buffer, pooled), view, out, pulse| {
-        Vec::clear(pooled);
-        for index in 0..batch.count() {
-            pulse.check()?;
-            append_view(batch.read(index, view / VIEWS, buffer)?.values, view, pooled);
-        }
-        let (extent, mut ends) = (Extent::of(pooled).unwrap_or_default(), Vec::new());
-        let clipped = (CLIPPED * pooled.len() as f64) as usize;
-        let ranks = [clipped, pooled.len() - 1 - clipped].into_iter();
-        select_ranks(pooled, extent, ranks, &mut RankScratch::default(), &mut ends);
-        // Rare spikes on a flat line are all that there is to see, so they are not clipped.
-        out[0] = if ends[0] < ends[1] { (ends[0], ends[1]) } else { (extent.min, extent.max) };
-        Ok(())
-    })?;
-    Ok(limits)
-}
-
-/// The angles of one view of one series.
+/// The angles of one view of one channel, in reusable memory.
 #[derive(Default)]
-pub(super) struct View {
+pub(super) struct Polar {
     pub cos: Vec<f32>,
     pub sin: Vec<f32>,
-}
-
-/// Every view of one series, in reusable memory.
-#[derive(Default)]
-pub(super) struct Views {
-    pub views: Vec<View>,
-    buffer: Vec<f64>,
     values: Vec<f64>,
     angles: Angles,
 }
 
-impl Views {
-    pub fn set(&mut self, batch: &Batch, index: usize, limits: &[(f64, f64)]) -> Result<()> {
-        self.views.resize_with(limits.len(), View::default);
-        for (channel, views) in self.views.chunks_exact_mut(VIEWS).enumerate() {
-            let series = batch.read(index, channel, &mut self.buffer)?;
-            for (view, number) in views.iter_mut().zip(VIEWS * channel..) {
-                self.values.clear();
-                append_view(series.values, number, &mut self.values);
-                let (min, max) = limits[number];
-                self.angles.set(&self.values, Extent { min, max }, (-1.0, 1.0));
-                for (to, from) in [(&mut view.cos, &self.angles.cos), (&mut view.sin, &self.angles.sin)] {
-                    to.clear();
-                    to.extend(from.iter().map(|&x| x as f32));
-                }
-            }
+impl Polar {
+    pub fn set(&mut self, view: View, width: usize, values: &[f64], [min, max]: [f64; 2]) {
+        self.values.clear();
+        view.append(width, values, &mut self.values);
+        self.angles.set(&self.values, Extent { min, max }, COSINES);
+        for (to, from) in [(&mut self.cos, &self.angles.cos), (&mut self.sin, &self.angles.sin)] {
+            to.clear();
+            vectorized!(_ => to.extend(from.iter().map(|&x| x as f32)));
         }
-        Ok(())
     }
 }

@@ -97,7 +97,7 @@ impl Picture for Difference<'_> {
             #[inline(always)]
             |run| {
                 let ([c0, c1], [s0, s1]) = (cos[run].load(simd), sin[run].load(simd));
-[difference((c, s), (c0, s0)), difference((c, s), (c1, s1))]
+                [difference((c, s), (c0, s0)), difference((c, s), (c1, s1))]
             },
         );
     }

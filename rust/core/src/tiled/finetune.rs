@@ -12,7 +12,7 @@ use crate::error::ensure;
 use crate::{Result, Workers};
 
 const BATCH: usize = 4 * BLOCK;
-const FILTER_RATE: f32 = 0.01;
+const FILTER_RATE: f32 = 0.001;
 /// Features are scaled to unit length, so the head's rate is this over the root of their number.
 const HEAD_RATE: f32 = 3.0;
 /// Epochs without a better held-out loss before training stops.

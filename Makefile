@@ -1,0 +1,44 @@
+# Every target sets up what it needs in .venv, given only Python, Rust and make.
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find rust -name '*.rs' -o -name Cargo.toml)
+
+export PYO3_PYTHON := $(abspath $(BIN)/python)
+
+.PHONY: demo test lint bench fuzz clean
+.PRECIOUS: .venv/group-%
+
+demo: .venv/built .venv/group-demo
+	$(BIN)/gramfield evaluate
+
+test: .venv/built .venv/group-test
+	cargo test --locked
+	$(BIN)/pytest
+
+lint: .venv/built .venv/group-lint
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+bench: .venv/built .venv/group-bench
+	$(BIN)/python benches/everything.py
+
+fuzz: .venv/built .venv/group-test
+	$(BIN)/pytest --hypothesis-profile=fuzz tests/test_hostile.py tests/test_readers.py tests/test_saving.py
+
+clean:
+	rm -rf .venv target python/gramfield/_core.*.so
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --upgrade 'pip>=25.1'
+
+.venv/built: $(SOURCES) | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/group-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --group $*
+	touch $@

@@ -1,0 +1,58 @@
+"""Timing that survives a noisy machine: rivals take turns, and each keeps its best round."""
+
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+_POOL = ThreadPoolExecutor(CORES)
+
+
+def best_times(*calls, seconds=0.3, most_rounds=15):
+    """Return each call's best time in seconds. A slow call gets fewer rounds than a quick one."""
+    first = [once(call) for call in calls]
+    best, spent = list(first), list(first)
+    for round_ in range(most_rounds):
+        for k, call in enumerate(calls):
+            if spent[k] < seconds or (round_ == 0 and first[k] < 5):
+                repeats = max(1, int(0.003 / best[k]))
+                taken = once(call, repeats)
+                best[k], spent[k] = min(best[k], taken), spent[k] + taken * repeats
+    return best
+
+
+def once(call, repeats=1):
+    start = time.perf_counter()
+    for _ in range(repeats):
+        call()
+    return (time.perf_counter() - start) / repeats
+
+
+def fill(shape, dtype):
+    """The machine's limit: every core writing a constant into a fresh array."""
+    flat = np.empty(shape, dtype).reshape(-1)
+    if flat.nbytes < 1 << 21:
+        flat.fill(1)
+    else:
+        list(_POOL.map(lambda part: part.fill(1), np.array_split(flat, CORES)))
+
+
+def duration(seconds):
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def ratio(value):
+    return f"{value:.2f}" if value < 10 else f"{value:,.0f}"
+
+
+def header(title, *columns):
+    print(f"\n{title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)

@@ -1,0 +1,154 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import gramfield as gf
+import numpy as np
+import pytest
+from gramfield.cli import main
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+X, Y = gf.datasets.make_cbf(60, 0)
+COMMAND = [sys.executable, "-m", "gramfield"]
+
+
+@pytest.fixture
+def run(capsys):
+    Path("Set").mkdir()
+    for split, rows in (("TRAIN", range(30)), ("TEST", range(30, 60))):
+        Path(f"Set/Set_{split}.tsv").write_text(
+            "".join("\t".join([Y[k], *map(str, X[k])]) + "\n" for k in rows)
+        )
+    Path("signal.csv").write_text(
+        "time,value\n" + "".join(f"{t},{value}\n" for t, value in enumerate(X[0]))
+    )
+    Path("numbers.csv").write_text("1,2,3\n4,5,6\n")
+
+    def run(command, status=0):
+        assert main(command.split()) == status
+        return capsys.readouterr()
+
+    return run
+
+
+def test_the_demo_needs_no_data_and_saves_a_figure(run):
+    assert "test error:" in run("evaluate").out
+    assert Image.open("gramfield-demo.png").width > 500
+    assert json.loads(run("evaluate --json").out)["figure"] == "gramfield-demo-2.png"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "model"),
+    [
+        ("Set", "FieldClassifier"),
+        ("Set --model tiled", "TiledCNNClassifier"),
+        ("Set/Set_TEST.tsv", "FieldClassifier"),
+    ],
+)
+def test_evaluate(run, arguments, model):
+    result = json.loads(run(f"evaluate {arguments} --json").out)
+    assert (result["model"], result["test_error"] < 0.25) == (model, True)
+
+
+def test_evaluate_takes_tracks(run, rng):
+    rows = [
+        f"{k},{x},{y},{'ab'[k % 2]}\n"
+        for k in range(20)
+        for x, y in rng.normal(5 * (k % 2), size=(9, 2))
+    ]
+    Path("tracks.csv").write_text("id,x,y,label\n" + "".join(rows))
+    result = json.loads(run("evaluate tracks.csv --json").out)
+    assert (result["n_series"], result["largest_class"], result["test_error"] < 0.2) == (
+        20,
+        0.5,
+        True,
+    )
+
+
+def test_fit_and_predict(run):
+    run("fit Set/Set_TRAIN.tsv model")
+    expected = gf.FieldClassifier(random_state=0).fit(X[:30], Y[:30]).predict(X[30:]).tolist()
+    assert run("predict model Set/Set_TEST.tsv").out.split() == expected
+    header, *rows = run("predict model Set/Set_TEST.tsv --proba").out.split()
+    assert (header, [row.split(",")[0] for row in rows]) == ("label,bell,cylinder,funnel", expected)
+
+
+def test_encode_stream_and_plot(run):
+    run("encode Set/Set_TRAIN.tsv a.npy --image-size 8 --fields gadf --scaling=-2,2")
+    assert_array_equal(np.load("a.npy"), gf.encode(X[:30], "gadf", 8, scaling=(-2, 2)))
+    run("encode Set/Set_TRAIN.tsv pictures --image-size 8")
+    assert len(list(Path("pictures/bell").iterdir())) == 20
+    run("stream signal.csv b.npy --window 16 --hop 5")
+    assert_array_equal(np.load("b.npy"), gf.encode_windows(X[0], 16, 5))
+    run("plot Set/Set_TRAIN.tsv figure.svg")
+    assert "<svg" in Path("figure.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("evaluate ECG20", "did you mean"),
+        ("encode absent.csv a.npy", "absent.csv: No such file"),
+        ("encode numbers.csv a.npy", "--label none"),
+        ("encode Set/Set_TRAIN.tsv signal.csv", "pass --overwrite to"),
+        ("encode Set/Set_TRAIN.tsv a.npy --fields gaf", "'gaf'"),
+        ("encode Set/Set_TRAIN.tsv a.npy --image-size 9999999", "at most"),
+        ("stream signal.csv a.npy --window 999", "fewer than the window"),
+        ("fit numbers.csv numbers.csv --overwrite", "is the input"),
+        ("fit numbers.csv model --label none", "no labels"),
+        ("predict signal.csv numbers.csv", "not a model"),
+        ("plot Set/Set_TRAIN.tsv absent/figure.png", "no folder"),
+    ],
+)
+def test_a_mistake_gives_one_line(run, command, message):
+    out, error = run(command, status=1)
+    assert (out, error.count("\n")) == ("", 1)
+    assert message in error
+
+
+@pytest.mark.parametrize("ending", ["", "oops\n"])
+def test_frames_are_written_as_samples_arrive(ending):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(
+        [*COMMAND, "stream", "a.npy", "--window", "8", "--hop", "4"], text=True, **pipes
+    ) as process:
+        for frame, text in enumerate(
+            ["mv\n" + "".join(f"{v}\n" for v in X[0, :8]), "".join(f"{v}\n" for v in X[0, 8:12])]
+        ):
+            process.stdin.write(text)
+            process.stdin.flush()
+            assert process.stdout.readline() == f"{frame}\t{4 * frame}\t{4 * frame + 8}\n"
+        error = process.communicate(ending)[1]
+    assert (process.returncode, "line 14" in error, Path("a.npy").exists()) == (
+        (1, True, False) if ending else (0, False, True)
+    )
+    assert_allclose(
+        np.load("a.npy.partial" if ending else "a.npy"), gf.encode_windows(X[0, :12], 8, 4)
+    )
+
+
+def test_help_and_a_first_image_load_nothing_slow(python):
+    assert (
+        python("""
+        import contextlib, sys
+        from gramfield.cli import main
+        with contextlib.suppress(SystemExit), contextlib.redirect_stdout(sys.stderr):
+            main(["fit", "--help"])
+        gf.encode([1, 2, 3])
+        print({"sklearn", "pandas", "scipy", "matplotlib"} & set(sys.modules))
+    """)
+        == "set()"
+    )
+
+
+def test_a_missing_extra_names_its_command(python):
+    assert 'pip install ".[plot]"' in python("""
+        import sys
+        sys.modules["matplotlib"] = None
+        try:
+            gf.plot
+        except ImportError as error:
+            print(error)
+    """)

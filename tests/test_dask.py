@@ -1,0 +1,79 @@
+"""Dask arrays and joblib's Dask backend, on a cluster of worker processes."""
+
+import dask
+import dask.array as da
+import gramfield as gf
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+
+X, Y = gf.datasets.make_cbf(60, 0)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, processes=True, host="127.0.0.1", dashboard_address=None
+    )
+    with cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        gf.gasf,
+        gf.mtf,
+        gf.transition_matrix,
+        lambda x: gf.paa(x, 9),
+        lambda x: gf.encode(x, image_size=9, dtype="uint8"),
+        lambda x: gf.recurrence_plot(x, 0.1, dimension=2),
+    ],
+)
+@pytest.mark.parametrize(
+    "values", [X[0], X, X.reshape(20, 3, -1)], ids=["one", "batch", "channels"]
+)
+def test_functions_are_lazy_and_right(call, values):
+    lazy, eager = call(da.from_array(values, chunks=(7, 2, 50)[-values.ndim :])), call(values)
+    assert (type(lazy), lazy.shape, lazy.dtype) == (da.Array, eager.shape, eager.dtype)
+    assert_array_equal(lazy.compute(), eager)
+
+
+def test_chunks_are_sized_for_the_output():
+    with dask.config.set({"array.chunk-size": "1MiB"}):
+        lazy = gf.GramianAngularField().fit_transform(da.from_array(X))
+    assert lazy.chunksize == (8, 128, 128)
+
+
+@pytest.mark.parametrize(("window", "hop"), [(10, 1), (130, 7), (5, 120)])
+def test_windows_cross_chunk_borders(window, hop):
+    signal = X[:14].reshape(2, -1).copy()
+    signal[0, 40:160] = np.nan
+    options = {"image_size": 5, "missing": "hold"}
+    lazy = gf.encode_windows(da.from_array(signal, chunks=(1, 50)), window, hop, **options)
+    assert lazy.numblocks[0] > 1
+    assert_allclose(lazy.compute(), gf.encode_windows(signal, window, hop, **options), atol=1e-6)
+
+
+def test_an_error_counts_from_the_start_of_the_whole_array():
+    bad = X.copy()
+    bad[44, 2] = np.nan
+    lazy = gf.gasf(da.from_array(bad, chunks=10))
+    with pytest.raises(ValueError, match="series 44"):
+        lazy.compute()
+
+
+def test_the_search_runs_on_the_cluster(client):
+    model = gf.TiledCNNClassifier(image_sizes=(12, 16), n_bins=(4, 8), random_state=0)
+    local = model.fit(X, Y).decision_function(X)
+
+    def executed():
+        return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+    before = executed()
+    with joblib.parallel_config("dask"):
+        model.fit(X, Y)
+    assert executed() > before
+    assert_array_equal(model.decision_function(X), local)

@@ -1,0 +1,194 @@
+"""Every frame of a stream equals the batch result."""
+
+import gc
+import pickle
+import threading
+import tracemalloc
+
+import gramfield as gf
+import numpy as np
+import pandas as pd
+import pytest
+import reference
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.testing import assert_allclose, assert_array_equal
+
+FIELDS = ("gasf", "gadf", "mtf")
+
+
+def afresh(signal, window, hop=1, **options):
+    windows = sliding_window_view(np.atleast_2d(signal), window, axis=1)[:, ::hop]
+    return gf.encode(windows.swapaxes(0, 1), **options)
+
+
+@given(
+    seed=st.integers(0, 2**32),
+    window=st.sampled_from([2, 7, 64, 333, 1500]),
+    hop=st.sampled_from([1, 2, 17, 400]),
+    channels=st.integers(1, 2),
+    options=st.fixed_dictionaries(
+        {
+            "fields": st.sampled_from([FIELDS, "mtf", ("recurrence", "gadf")]),
+            "image_size": st.integers(1, 20),
+            "scaling": st.sampled_from(["reduced", "series", (-1, 2)]),
+            "strategy": st.sampled_from(["quantile", "uniform", "normal"]),
+            "n_bins": st.integers(2, 12),
+        }
+    ),
+)
+def test_frames_equal_batch_frames_however_samples_are_split(seed, window, hop, channels, options):
+    rng = np.random.default_rng(seed)
+    signal = np.array([reference.awkward_series(rng, 2 * window + 500) for _ in range(channels)])
+    stream, frames = gf.Stream(window, hop=hop, n_channels=channels, **options), []
+    for part in np.split(signal, np.sort(rng.integers(signal.shape[1], size=5)), axis=1):
+        if rng.random() < 0.5:
+            frames.extend(stream.extend(part))
+        else:
+            frames.extend(
+                np.array(rng.choice([stream.image, stream.view])())
+                for sample in part.T
+                if stream.push(sample)
+            )
+    expected = afresh(signal, window, hop, **options)
+    assert_allclose(frames, expected, atol=1e-6, rtol=1e-9)
+    assert_allclose(
+        gf.encode_windows(signal, window, hop, **options), expected, atol=1e-6, rtol=1e-9
+    )
+    assert_allclose(
+        np.concatenate([*gf.iter_windows(signal, window, hop, batch_size=97, **options)]),
+        expected,
+        atol=1e-6,
+        rtol=1e-9,
+    )
+
+
+@pytest.mark.parametrize("dtype", ["float64", "uint8"])
+@pytest.mark.parametrize("scaling", ["reduced", (-2, 2)])
+@pytest.mark.parametrize("hop", [1, 3])
+def test_a_view_at_full_size(rng, dtype, scaling, hop):
+    signal, options = (
+        rng.normal(size=(2, 400)),
+        {"fields": FIELDS, "scaling": scaling, "dtype": dtype},
+    )
+    stream = gf.Stream(50, hop=hop, n_channels=2, **options)
+    views = [stream.view().copy() for sample in signal.T if stream.push(sample)]
+    assert_allclose(views, afresh(signal, 50, hop, **options), atol=1e-12)
+
+
+def test_ten_million_samples_leave_no_drift(rng):
+    signal = 1e6 + rng.normal(size=10**7).cumsum()
+    stream = gf.Stream(3000, FIELDS, 7)
+    for value in signal.tolist():
+        stream.push(value)
+    assert_allclose(stream.image(), gf.encode(signal[-3000:], FIELDS, 7), atol=1e-9)
+
+
+def test_a_spike_and_a_lively_stretch_leave_no_trace(rng):
+    stream = gf.Stream(3000, FIELDS, 7)
+    quiet = rng.normal(size=3000)
+    for signal in (quiet, [1e15], quiet, np.full(3000, 0.1)):
+        for value in signal:
+            stream.push(value)
+        if len(signal) > 1:
+            assert_allclose(stream.image(), gf.encode(signal, FIELDS, 7), atol=1e-9)
+    assert (stream.image()[0] == 1).all()
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("length", [10, 100_000])
+def test_a_bad_sample_changes_nothing(rng, bad, length):
+    stream = gf.Stream(64, image_size=4, n_channels=2)
+    stream.extend(rng.normal(size=(2, 70)))
+    before, values = pickle.dumps(stream), np.ones((2, length))
+    values[1, -2] = bad
+    with pytest.raises(ValueError, match=f"channel 1, position {68 + length}"):
+        stream.extend(values)
+    with pytest.raises(ValueError, match="channel 1, position 70"):
+        stream.push([0, bad])
+    assert pickle.dumps(stream) == before
+
+
+def test_hold_carries_the_last_value(rng):
+    signal = rng.normal(size=300)
+    signal[1:][rng.random(299) < 0.4] = np.nan
+    expected = afresh(pd.Series(signal).ffill().to_numpy(), 8, 20)
+    stream = gf.Stream(8, hop=20, missing="hold")
+    assert_array_equal([stream.image() for value in signal if stream.push(value)], expected)
+    stream.reset()
+    assert_array_equal(stream.extend(signal), expected)
+    assert_array_equal(
+        np.concatenate([*gf.iter_windows(signal, 8, 20, batch_size=2, missing="hold")]), expected
+    )
+    with pytest.raises(ValueError, match="no earlier sample"):
+        gf.Stream(8, missing="hold").push(np.nan)
+
+
+def test_an_early_image_says_what_is_missing():
+    stream = gf.Stream(10)
+    stream.extend([1, 2, 3])
+    assert not stream.ready
+    for draw in (stream.image, stream.view):
+        with pytest.raises(ValueError, match="7 more"):
+            draw()
+
+
+def test_a_view_is_read_only_and_outlives_its_stream():
+    stream = gf.Stream(300, "gasf")
+    stream.extend(np.arange(300))
+    view, image = stream.view(), stream.image()
+    with pytest.raises(ValueError, match="WRITEABLE"):
+        view.flags.writeable = True
+    del stream
+    gc.collect()
+    _ = [np.ones(200_000) for _ in range(9)]
+    assert_array_equal(view, image)
+
+
+def test_two_threads_get_a_right_result_or_a_clear_error(rng):
+    stream, block, outcomes = gf.Stream(500, image_size=40, hop=500), rng.normal(size=500), []
+
+    def feed():
+        for _ in range(100):
+            try:
+                outcomes.append(
+                    np.allclose(stream.extend(np.tile(block, 20)), gf.encode(block, image_size=40))
+                )
+            except RuntimeError as error:
+                outcomes.append("another thread" in str(error))
+
+    threads = [threading.Thread(target=feed) for _ in range(2)]
+    for action in (threading.Thread.start, threading.Thread.join):
+        list(map(action, threads))
+    assert outcomes == [True] * 200
+
+
+@pytest.mark.parametrize("seen", [0, 100, 4321])
+def test_a_pickled_stream_resumes(rng, seen):
+    stream = gf.Stream(2000, FIELDS, 9, hop=3)
+    for value in rng.normal(size=seen):
+        stream.push(value)
+    copy, rest = pickle.loads(pickle.dumps(stream)), rng.normal(size=2100)
+    first, second = ([s.image() for value in rest if s.push(value)] for s in (stream, copy))
+    assert_array_equal(first, second)
+
+
+def test_a_frame_has_time_down_its_rows(rng):
+    signal = rng.normal(size=(2, 40))
+    assert_array_equal(gf.encode_windows(pd.DataFrame(signal.T), 10), gf.encode_windows(signal, 10))
+    with pytest.raises(ValueError, match="transpose"):
+        gf.encode_windows(signal.T, 10)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "i2"])
+def test_a_mapped_signal_is_not_copied(dtype):
+    np.save("signal.npy", (np.arange(8_000_000) % 977).astype(dtype))
+    signal = np.load("signal.npy", mmap_mode="r")
+    tracemalloc.start()
+    count = sum(
+        len(batch) for batch in gf.iter_windows(signal, 1000, 1000, image_size=8, batch_size=500)
+    )
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (count, peak < 4e6) == (8000, True)
