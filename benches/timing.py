@@ -16,7 +16,7 @@ def best_times(*calls, seconds=0.3, most_rounds=15):
     best, spent = list(first), list(first)
     for round_ in range(most_rounds):
         for k, call in enumerate(calls):
-            if spent[k] < seconds or (round_ == 0 and first[k] < 5):
+            if spent[k] < seconds or (round_ < 4 and spent[k] < 10 * seconds):
                 repeats = max(1, int(0.003 / best[k]))
                 taken = once(call, repeats)
                 best[k], spent[k] = min(best[k], taken), spent[k] + taken * repeats

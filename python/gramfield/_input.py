@@ -16,7 +16,7 @@ from ._types import Array
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 #: Input is converted about this many values at a time.
-BLOCK_VALUES = 1 << 17
+BLOCK_VALUES = 1 << 18
 
 
 class Block(NamedTuple):

@@ -113,34 +113,3 @@ impl DerefMut for Padded {
         &mut bytemuck::cast_slice_mut(&mut self.blocks)[..self.len]
     }
 }
-
-/// Copies without reading the target into the cache first. Call [`finish_streaming`] before
-/// anything else touches the target.
-#[inline(always)]
-pub(crate) fn stream_copy<T: bytemuck::Pod>(source: &[T], target: &mut [T]) {
-    #[cfg(target_arch = "x86_64")]
-    {
-        use std::arch::x86_64::{__m128i, _mm_stream_si128};
-        let source: &[u8] = bytemuck::cast_slice(source);
-        let (head, body, tail) = bytemuck::pod_align_to_mut::<T, __m128i>(target);
-        let (head, tail): (&mut [u8], &mut [u8]) =
-            (bytemuck::cast_slice_mut(head), bytemuck::cast_slice_mut(tail));
-        head.copy_from_slice(&source[..head.len()]);
-        tail.copy_from_slice(&source[source.len() - tail.len()..]);
-        for (to, from) in body.iter_mut().zip(source[head.len()..].as_chunks::<16>().0) {
-            // SAFETY: `to` is an aligned, exclusive reference, and x86-64 always has SSE2.
-            unsafe { _mm_stream_si128(to, bytemuck::cast(*from)) };
-        }
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    target.copy_from_slice(source);
-}
-
-/// Orders this thread's [`stream_copy`] writes before whatever follows.
-pub(crate) fn finish_streaming() {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: x86-64 always has SSE.
-    unsafe {
-        std::arch::x86_64::_mm_sfence();
-    }
-}

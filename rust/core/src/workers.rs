@@ -98,6 +98,18 @@ impl Pulse<'_> {
         Pulse { stopped: &NEVER, caller: None }
     }
 
+    /// Runs `work` on the parts of one task, with any threads that the call leaves idle.
+    pub fn share<Part: Send>(&self, nanoseconds: usize, mut parts: impl Iterator<Item = Part> + Send, work: impl Fn(Part) + Sync) -> Result<()> {
+        let work = |part| {
+            work(part);
+            Ok(())
+        };
+        match self.caller.filter(|_| nanoseconds >= WORTH_SHARING) {
+            Some(workers) => workers.run(nanoseconds, parts, |(), part, _| work(part)),
+            None => parts.try_for_each(work),
+        }
+    }
+
     pub fn check(&self) -> Result<()> {
         if self.caller.is_some_and(Workers::poll) {
             self.stopped.store(true, Ordering::Relaxed);
@@ -206,7 +218,9 @@ impl<'a> Workers<'a> {
         work: impl Fn(&mut State, usize, &mut [T], &Pulse) -> Result<()> + Sync,
     ) -> Result<()> {
         let total = nanoseconds.saturating_mul(out.len() / width);
-        let rows = TASK.div_ceil(nanoseconds.max(1));
+        // Long tasks keep two threads from waiting for the same fresh huge page.
+        let task = (total / 24).clamp(TASK, 50 * TASK);
+        let rows = task.div_ceil(nanoseconds.max(1));
         self.run(total, out.chunks_mut(rows * width).enumerate(), |state, (task, out), pulse| {
             (task * rows..)
                 .zip(out.chunks_exact_mut(width))

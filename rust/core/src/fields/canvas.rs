@@ -5,13 +5,7 @@ use std::ops::Range;
 use fearless_simd::Simd;
 
 use super::Pixel;
-use crate::simd::{RUN, Run, finish_streaming, stream_copy, vectorized};
-
-/// Rows bound for main memory are gathered in the first-level cache, about this many bytes.
-const STAGE_BYTES: usize = 8 << 10;
-
-/// Outputs of this many bytes will not stay in the cache, so they are written past it.
-const STREAM_BYTES: usize = 32 << 20;
+use crate::simd::{RUN, Run, vectorized};
 
 /// A square image that can compute any of its rows.
 pub(crate) trait Picture {
@@ -72,37 +66,4 @@ pub(crate) fn draw<T: Picture, P: Pixel>(
             picture.paint(simd, row, Brush { pixels, runs, range, clamp: T::OVERSHOOTS });
         }
     });
-}
-
-/// Draws into an output of any size by the quickest way for that size.
-#[derive(Default)]
-pub(crate) struct Canvas<P> {
-    stage: Vec<P>,
-}
-
-impl<P: Pixel> Canvas<P> {
-    /// Whether an output of this many pixels should be written past the cache.
-    pub fn is_large(pixels: usize) -> bool {
-        pixels * size_of::<P>() >= STREAM_BYTES
-    }
-
-    pub fn draw(
-        &mut self,
-        picture: &impl Picture,
-        side: usize,
-        rows: Range<usize>,
-        out: &mut [P],
-        large: bool,
-    ) {
-        if !large || size_of_val(out) < STAGE_BYTES {
-            return draw(picture, side, rows, out);
-        }
-        let band = STAGE_BYTES.div_ceil(side * size_of::<P>());
-        self.stage.resize(band * side + RUN, P::default());
-        for (start, pixels) in rows.clone().step_by(band).zip(out.chunks_mut(band * side)) {
-            draw(picture, side, start..rows.end.min(start + band), &mut self.stage);
-            stream_copy(&self.stage[..pixels.len()], pixels);
-        }
-        finish_streaming();
-    }
 }

@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 
-use super::canvas::Canvas;
 use super::summary::{Known, Summary};
 use super::{Field, Options, Pixel};
 use crate::error::ensure;
@@ -103,37 +102,32 @@ impl Encoder {
     pub fn encode<P: Pixel>(&self, batch: &Batch, out: &mut [P], workers: &Workers) -> Result<()> {
         self.check_shapes(batch, out.len(), self.pixels())?;
         let width = self.pixels() / self.summaries();
-        let (count, large) = (out.len() / width, Canvas::<P>::is_large(out.len()));
+        let count = out.len() / width;
         let (summarising, drawing) = self.cost(batch.longest());
         let cost = summarising.saturating_add(drawing);
-        let encode_one =
-            |scratch: &mut Scratch, canvas: &mut _, index, out: &mut _, pulse: &Pulse| {
-                self.summarise::<P>(batch, index, scratch, pulse)?;
-                self.draw(&scratch.summary, canvas, out, large, pulse)
-            };
+        let encode_one = |scratch: &mut Scratch, index, out: &mut _, pulse: &Pulse| {
+            self.summarise::<P>(batch, index, scratch, pulse)?;
+            self.draw(&scratch.summary, out, pulse)
+        };
 
         if count.saturating_mul(cost) < TASK {
             let mut scratch = SPARE.take().unwrap_or_default();
             let mut outs = out.chunks_exact_mut(width).enumerate();
-            let result = outs.try_for_each(|(index, out)| {
-                encode_one(&mut scratch, &mut Canvas::default(), index, out, &Pulse::unchecked())
-            });
+            let result = outs.try_for_each(|(index, out)| encode_one(&mut scratch, index, out, &Pulse::unchecked()));
             SPARE.set(Some(scratch));
             return result;
         }
         if drawing > summarising && count < 4 * (workers.threads_for(drawing) - 1) {
-            let mut scratch = Scratch::default();
+            let (mut scratch, band) = (Scratch::default(), (width * self.depth() / 6).clamp(BAND / 16, 4 * BAND));
             return out.chunks_exact_mut(width).enumerate().try_for_each(|(index, out)| {
                 workers.alone(|pulse| self.summarise::<P>(batch, index, &mut scratch, pulse))?;
-                workers.run(drawing, self.bands(out), |canvas, (field, rows, out), _| {
-                    scratch.summary.draw(field, canvas, rows, out, large);
+                workers.run(drawing, self.bands(band, out), |(), (field, rows, out), _| {
+                    scratch.summary.draw(field, rows, out);
                     Ok(())
                 })
             });
         }
-        workers.fill_rows(out, width, cost, |(scratch, canvas), index, out, pulse| {
-            encode_one(scratch, canvas, index, out, pulse)
-        })
+        workers.fill_rows(out, width, cost, encode_one)
     }
 
     fn summarise<P: Pixel>(
@@ -148,18 +142,15 @@ impl Encoder {
             (false, all) => (index / all, index % all..index % all + 1),
         };
         channels.try_for_each(|channel| {
-            let series = batch.read(index, channel, buffer)?;
+            let series = batch.read_shared(index, channel, buffer, pulse)?;
             summary.set::<P>(&self.options, &series, self.channels, Known::NOTHING, pulse)
         })
     }
 
-    /// Cuts one channel's images into bands.
-    fn bands<'a, P>(
-        &'a self,
-        out: &'a mut [P],
-    ) -> impl Iterator<Item = (Field, std::ops::Range<usize>, &'a mut [P])> {
+    /// Cuts one channel's images into bands that each touch about `size` values.
+    fn bands<'a, P>(&'a self, size: usize, out: &'a mut [P]) -> impl Iterator<Item = (Field, std::ops::Range<usize>, &'a mut [P])> {
         let side = self.side();
-        let height = BAND.div_ceil(side * self.depth());
+        let height = size.div_ceil(side * self.depth());
         let planes = self.options.fields.iter().zip(out.chunks_exact_mut(side * side));
         planes.flat_map(move |(&field, plane)| {
             let bands = (0..side).step_by(height).zip(plane.chunks_mut(height * side));
@@ -168,19 +159,17 @@ impl Encoder {
     }
 
     /// Draws all of one channel's images.
-    pub(crate) fn draw<P: Pixel>(
-        &self,
-        summary: &Summary,
-        canvas: &mut Canvas<P>,
-        out: &mut [P],
-        large: bool,
-        pulse: &Pulse,
-    ) -> Result<()> {
-        self.bands(out).try_for_each(|(field, rows, pixels)| {
+    pub(crate) fn draw<P: Pixel>(&self, summary: &Summary, out: &mut [P], pulse: &Pulse) -> Result<()> {
+        // Cutting bands takes as long as drawing a tiny image.
+        if let ([field], true) = (&self.options.fields[..], out.len() < 1 << 10) {
+            summary.draw(*field, 0..self.side(), out);
+            return Ok(());
+        }
+        self.bands(BAND, out).try_for_each(|(field, rows, pixels)| {
             if rows.start > 0 {
                 pulse.check()?;
             }
-            summary.draw(field, canvas, rows, pixels, large);
+            summary.draw(field, rows, pixels);
             Ok(())
         })
     }

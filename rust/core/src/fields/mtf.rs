@@ -41,71 +41,41 @@ impl Counts {
     }
 
     /// Writes W, whose rows sum to 1, or to 0 for a bin that is never left.
+    #[inline(always)]
     pub fn write_matrix(&self, bins: usize, out: &mut [f64]) {
         for (row, steps) in out.chunks_exact_mut(bins).zip(self.steps.chunks_exact(bins)) {
             let total = f64::from(steps.iter().sum::<u32>().max(1));
-            row.iter_mut().zip(steps).for_each(|(to, &count)| *to = f64::from(count) / total);
+            row.iter_mut().zip(steps).for_each(|(to, &count)| *to = f64::from(count as i32) / total);
         }
     }
 }
 
-/// A weight, and the first block of the dense row that it multiplies.
-#[derive(Clone, Copy, Default)]
-struct Term {
-    weight: f64,
-    start: usize,
-}
-
 /// A sparse matrix times a dense one.
-#[derive(Default)]
-pub(crate) struct Product {
-    terms: Vec<Term>,
-    /// Row i has `terms[bounds[i]..bounds[i + 1]]`.
-    bounds: Vec<usize>,
-    dense: Padded,
+pub(crate) struct Product<'a> {
+    /// The sparse matrix in full, and the distances between its rows and its columns.
+    weights: &'a [f64],
+    strides: (usize, usize),
+    /// One bit for each of its entries that is not zero. Word w of row i is at `w * rows + i`.
+    occupied: &'a [u64],
+    rows: usize,
+    dense: &'a [Block],
 }
 
-impl Product {
-    /// Makes the sparse matrix from rows of counts, each with the total to divide it by.
+impl Product<'_> {
     #[inline(always)]
-    fn set_sparse<'a>(
-        &mut self,
-        rows: impl Iterator<Item = (impl ExactSizeIterator<Item = &'a u32>, f64)>,
-        runs: usize,
-    ) {
-        self.bounds.clear();
-        self.bounds.push(0);
-        let mut end = 0;
-        for (counts, total) in rows {
-            if self.terms.len() < end + counts.len() {
-                self.terms.resize(2 * (end + counts.len()), Term::default());
-            }
-            let (terms, start) = (self.terms.as_mut_slice(), end);
-            // Every count is written, and kept by moving on: there is no branch to mispredict.
-            for (column, &count) in counts.enumerate() {
-                terms[end] = Term { weight: count.into(), start: column * runs };
-                end += usize::from(count != 0);
-            }
-            if total != 1.0 {
-                terms[start..end].iter_mut().for_each(|term| term.weight /= total);
-            }
-            self.bounds.push(end);
-        }
+    fn weight<S: Simd>(&self, simd: S, row: usize, column: usize) -> f64x8<S> {
+        f64x8::splat(simd, self.weights[row * self.strides.0 + column * self.strides.1])
     }
 
     /// Paints a row of exactly `N` terms, which then stay in registers.
     #[inline(always)]
-    fn paint_few<const N: usize, S: Simd, P: Pixel>(
-        &self,
-        simd: S,
-        terms: &[Term],
-        brush: Brush<P>,
-    ) {
-        let mut weights = [f64x8::splat(simd, 0.0); N];
+    fn paint_few<const N: usize, S: Simd, P: Pixel>(&self, simd: S, row: usize, brush: Brush<P>) {
+        let (mut weights, mut bits) = ([f64x8::splat(simd, 0.0); N], self.occupied[row]);
         let mut rows: [&[Block]; N] = [&[]; N];
         for k in 0..N {
-            weights[k] = f64x8::splat(simd, terms[k].weight);
-            rows[k] = &self.dense.blocks()[terms[k].start..][..brush.runs()];
+            let column = take_lowest(&mut bits);
+            weights[k] = self.weight(simd, row, column);
+            rows[k] = &self.dense[column * brush.runs()..][..brush.runs()];
         }
         brush.stroke(
             simd,
@@ -123,32 +93,45 @@ impl Product {
 }
 
 #[inline(always)]
+fn take_lowest(bits: &mut u64) -> usize {
+    let lowest = bits.trailing_zeros() as usize;
+    *bits &= *bits - 1;
+    lowest
+}
+
+#[inline(always)]
 fn add_scaled<S: Simd>(sum: Run<S>, weight: f64x8<S>, [a, b]: Run<S>) -> Run<S> {
     [a.mul_add(weight, sum[0]), b.mul_add(weight, sum[1])]
 }
 
-impl Picture for Product {
+impl Picture for Product<'_> {
     fn range(&self) -> (f64, f64) {
         (0.0, 1.0)
     }
 
     #[inline(always)]
     fn paint<S: Simd, P: Pixel>(&self, simd: S, row: usize, brush: Brush<P>) {
-        let terms = &self.terms[self.bounds[row]..self.bounds[row + 1]];
-        let dense = self.dense.blocks();
-        match terms.len() {
-            1 => self.paint_few::<1, S, P>(simd, terms, brush),
-            2 => self.paint_few::<2, S, P>(simd, terms, brush),
-            3 => self.paint_few::<3, S, P>(simd, terms, brush),
-            4 => self.paint_few::<4, S, P>(simd, terms, brush),
+        let (runs, is_one_word) = (brush.runs(), self.occupied.len() == self.rows);
+        match if is_one_word { self.occupied[row].count_ones() } else { 0 } {
+            1 => self.paint_few::<1, S, P>(simd, row, brush),
+            2 => self.paint_few::<2, S, P>(simd, row, brush),
+            3 => self.paint_few::<3, S, P>(simd, row, brush),
+            4 => self.paint_few::<4, S, P>(simd, row, brush),
+            5 => self.paint_few::<5, S, P>(simd, row, brush),
+            6 => self.paint_few::<6, S, P>(simd, row, brush),
+            7 => self.paint_few::<7, S, P>(simd, row, brush),
+            8 => self.paint_few::<8, S, P>(simd, row, brush),
             _ => brush.stroke(
                 simd,
                 #[inline(always)]
                 |run| {
-                    let mut sum = [f64x8::splat(simd, 0.0); 2];
-                    for term in terms {
-                        let weight = f64x8::splat(simd, term.weight);
-                        sum = add_scaled(sum, weight, dense[term.start + run].load(simd));
+                    let (mut sum, mut word, mut first) = ([f64x8::splat(simd, 0.0); 2], row, 0);
+                    while let Some(&(mut bits)) = self.occupied.get(word) {
+                        while bits != 0 {
+                            let column = first + take_lowest(&mut bits);
+                            sum = add_scaled(sum, self.weight(simd, row, column), self.dense[column * runs + run].load(simd));
+                        }
+                        (word, first) = (word + self.rows, first + 64);
                     }
                     sum
                 },
@@ -160,33 +143,52 @@ impl Picture for Product {
 /// The field, ready to draw.
 #[derive(Default)]
 pub(crate) struct Transitions {
-    /// W times Hᵀ.
-    inner: Product,
-    /// H times that.
-    pub field: Product,
+    matrix: Vec<f64>,
+    /// Hᵀ, and W times that, with rows padded to `pitch`.
+    shares: Padded,
+    arrivals: Padded,
+    pitch: usize,
+    side: usize,
+    occupied: Vec<u64>,
 }
 
 impl Transitions {
     pub fn set(&mut self, counts: &Counts, bins: usize, segments: &Segments) {
-        let (side, sizes) = (segments.count(), segments.sizes());
-        let runs = side.div_ceil(RUN);
-        let pitch = runs * RUN;
-        let Transitions { inner, field } = self;
+        let (side, words) = (segments.count(), bins.div_ceil(64));
+        (self.side, self.pitch) = (side, side.next_multiple_of(RUN));
+        let Transitions { matrix, shares, arrivals, occupied, pitch, .. } = self;
+        matrix.resize(bins * bins, 0.0);
+        shares.resize(bins * *pitch);
+        arrivals.resize(bins * *pitch);
+        occupied.clear();
+        occupied.resize(words * (side + bins), 0);
+        let (in_segments, in_matrix) = occupied.split_at_mut(words * side);
 
-        inner.dense.resize(bins * pitch);
-        let rows = inner.dense.chunks_exact_mut(pitch).zip(counts.points.chunks_exact(side));
-        vectorized!(_ => for (shares, points) in rows {
-            for ((share, &count), size) in shares.iter_mut().zip(points).zip(sizes) {
-                *share = f64::from(count as i32) / size;
+        vectorized!(_ => {
+            let rows = shares.chunks_exact_mut(*pitch).zip(counts.points.chunks_exact(side));
+            for (bin, (shares, points)) in rows.enumerate() {
+                let cells = shares.iter_mut().zip(&mut in_segments[bin / 64 * side..]);
+                for ((share, word), (&count, size)) in cells.zip(points.iter().zip(segments.sizes())) {
+                    *share = f64::from(count as i32) / size;
+                    *word |= u64::from(count != 0) << (bin % 64);
+                }
+            }
+            counts.write_matrix(bins, matrix);
+            for (bin, steps) in counts.steps.chunks_exact(bins).enumerate() {
+                for (word, steps) in steps.chunks(64).enumerate() {
+                    let bits = steps.iter().enumerate().map(|(to, &count)| u64::from(count != 0) << to);
+                    in_matrix[word * bins + bin] = bits.sum();
+                }
             }
         });
-        let steps = counts.steps.chunks_exact(bins);
-        inner.set_sparse(steps.map(|row| (row.iter(), row.iter().sum::<u32>().into())), runs);
+        let inner = Product { weights: matrix, strides: (bins, 1), occupied: in_matrix, rows: bins, dense: shares.blocks() };
+        canvas::draw(&inner, *pitch, 0..bins, arrivals);
+        occupied.truncate(words * side);
+    }
 
-        field.dense.resize(bins * pitch);
-        canvas::draw(inner, pitch, 0..bins, &mut field.dense);
-        let points = counts.points.as_slice();
-        let column = |segment: usize| (0..bins).map(move |bin| &points[bin * side + segment]);
-        field.set_sparse((0..side).map(|segment| (column(segment), sizes[segment])), runs);
+    /// H times W Hᵀ.
+    pub fn field(&self) -> Product<'_> {
+        let Transitions { shares, arrivals, occupied, .. } = self;
+        Product { weights: shares, strides: (1, self.pitch), occupied, rows: self.side, dense: arrivals.blocks() }
     }
 }

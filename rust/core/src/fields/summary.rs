@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::canvas::Canvas;
+use super::canvas::draw;
 use super::gaf::{Angles, Difference, Summation};
 use super::mtf::{Counts, Transitions};
 use super::recurrence::{self, Joint, Recurrence};
@@ -73,13 +73,12 @@ impl Summary {
             self.reduce(
                 series,
                 limits,
-                if limits.is_some() { known.clipped_sums } else { known.sums },
-            );
+                if limits.is_some() { known.clipped_sums } else { known.sums }, pulse)?;
             self.set_angles(options, series)?;
         }
         if options.has(Field::Recurrence) {
             if limits.is_some() || !options.has_gaf() {
-                self.reduce(series, None, known.sums);
+                self.reduce(series, None, known.sums, pulse)?;
             }
             let (slot, slots) = if options.joint { (channel, channels) } else { (0, 1) };
             self.plots.resize_with(slots, Recurrence::default);
@@ -104,15 +103,16 @@ impl Summary {
         Ok(())
     }
 
-    fn reduce(&mut self, series: &Series, limits: Option<Extent>, sums: Option<&impl SegmentSums>) {
+    fn reduce(&mut self, series: &Series, limits: Option<Extent>, sums: Option<&impl SegmentSums>, pulse: &Pulse) -> Result<()> {
         let extent = limits.unwrap_or(series.extent);
         match sums.filter(|_| extent.unit() == 1.0) {
             Some(sums) => {
                 let sums = self.segments.ranges().iter().map(|range| sums.sum(range.clone()));
                 self.means.adopt(sums, extent, &self.segments);
             }
-            None => self.means.reduce(series.values, extent, limits.is_some(), &self.segments),
+            None => self.means.reduce(series.values, extent, limits.is_some(), &self.segments, pulse)?,
         }
+        Ok(())
     }
 
     fn set_angles(&mut self, options: &Options, series: &Series) -> Result<()> {
@@ -149,24 +149,15 @@ impl Summary {
         &self.counts
     }
 
-    /// Draws some rows of one field; see [`Canvas::draw`].
-    pub fn draw<P: Pixel>(
-        &self,
-        field: Field,
-        canvas: &mut Canvas<P>,
-        rows: Range<usize>,
-        out: &mut [P],
-        large: bool,
-    ) {
+    /// Draws some rows of one field.
+    pub fn draw<P: Pixel>(&self, field: Field, rows: Range<usize>, out: &mut [P]) {
         let (angles, side) = (&self.angles, out.len() / rows.len());
         match (field, self.plots.as_slice()) {
-            (Field::Gasf, _) => canvas.draw(&Summation(angles), side, rows, out, large),
-            (Field::Gadf, _) => {
-                canvas.draw(&Difference { angles, sign: 1.0 }, side, rows, out, large)
-            }
-            (Field::Mtf, _) => canvas.draw(&self.transitions.field, side, rows, out, large),
-            (Field::Recurrence, [plot]) => canvas.draw(plot, side, rows, out, large),
-            (Field::Recurrence, plots) => canvas.draw(&Joint(plots), side, rows, out, large),
+            (Field::Gasf, _) => draw(&Summation(angles), side, rows, out),
+            (Field::Gadf, _) => draw(&Difference { angles, sign: 1.0 }, side, rows, out),
+            (Field::Mtf, _) => draw(&self.transitions.field(), side, rows, out),
+            (Field::Recurrence, [plot]) => draw(plot, side, rows, out),
+            (Field::Recurrence, plots) => draw(&Joint(plots), side, rows, out),
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use fearless_simd::{f64x8, prelude::*};
 
+use crate::Result;
 use crate::simd::vectorized;
+use crate::workers::Pulse;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) struct Extent {
@@ -16,6 +18,17 @@ impl Extent {
     /// `None` if a value is NaN or infinite.
     pub fn of(values: &[f64]) -> Option<Extent> {
         vectorized!(simd => Self::scan(simd, values))
+    }
+
+    /// [`Extent::of`], on several threads if the values are many.
+    pub fn of_shared(values: &[f64], pulse: &Pulse) -> Result<Option<Extent>> {
+        const PART: usize = 1 << 19;
+        if values.len() <= PART {
+            return Ok(Extent::of(values));
+        }
+        let mut parts = vec![None; values.len().div_ceil(PART)];
+        pulse.share(values.len() / 4, parts.iter_mut().zip(values.chunks(PART)), |(extent, part)| *extent = Extent::of(part))?;
+        Ok(parts.into_iter().try_fold(Extent::EMPTY, |all, part| Some(all.union(part?))))
     }
 
     #[inline(always)]

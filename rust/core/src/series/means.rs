@@ -10,7 +10,9 @@ use fearless_simd::{f64x4, prelude::*};
 
 use super::segments::Segments;
 use super::{Extent, power_of_two_below};
+use crate::Result;
 use crate::simd::{Padded, vectorized};
+use crate::workers::Pulse;
 
 /// An unevaluated sum of two floats.
 #[derive(Debug, Clone, Copy, Default)]
@@ -95,7 +97,7 @@ pub(crate) struct Means {
 
 impl Means {
     /// Reduces `values`, which lie within `extent` or, with `clip`, are clipped to it.
-    pub fn reduce(&mut self, values: &[f64], extent: Extent, clip: bool, segments: &Segments) {
+    pub fn reduce(&mut self, values: &[f64], extent: Extent, clip: bool, segments: &Segments, pulse: &Pulse) -> Result<()> {
         let unit = extent.unit();
         let extent = extent.scaled(unit);
         let mut conditioned = std::mem::take(&mut self.conditioned);
@@ -120,12 +122,16 @@ impl Means {
         } else {
             let magnitude = extent.magnitude();
             self.sums.resize(segments.count(), Sum::default());
-            vectorized!(simd => for (sum, range) in self.sums.iter_mut().zip(segments.ranges()) {
-                *sum = Sum::over(simd, &values[range.clone()], magnitude);
-            });
+            let each = if values.len() > 1 << 19 { segments.count().div_ceil(16) } else { segments.count() };
+            pulse.share(values.len() / 4, self.sums.chunks_mut(each).zip(segments.ranges().chunks(each)), |(sums, ranges)| {
+                vectorized!(simd => for (sum, range) in sums.iter_mut().zip(ranges) {
+                    *sum = Sum::over(simd, &values[range.clone()], magnitude);
+                });
+            })?;
             self.divide(extent, segments);
         }
         (self.unit, self.conditioned) = (unit, conditioned);
+        Ok(())
     }
 
     /// Takes the segments' sums from elsewhere. The extent's unit must be 1.

@@ -23,11 +23,11 @@ pub fn paa(batch: &Batch, size: usize, out: &mut [f64], workers: &Workers) -> Re
     ensure!((1..=i32::MAX as usize).contains(&size), "size must be from 1 to {}", i32::MAX);
     ensure!(out.len() == batch.count() * channels * size, "out has the wrong size");
     let cost = 40 + batch.longest() + size;
-    workers.fill_rows(out, size, cost, |state: &mut (_, Segments, Means), index, row, _| {
+    workers.fill_rows(out, size, cost, |state: &mut (_, Segments, Means), index, row, pulse| {
         let (buffer, segments, means) = state;
-        let series = batch.read(index / channels, index % channels, buffer)?;
+        let series = batch.read_shared(index / channels, index % channels, buffer, pulse)?;
         segments.cut(series.values.len(), size, false);
-        means.reduce(series.values, series.extent, false, segments);
+        means.reduce(series.values, series.extent, false, segments, pulse)?;
         row.iter_mut().zip(means.values.iter()).for_each(|(to, &mean)| *to = means.restore(mean));
         Ok(())
     })

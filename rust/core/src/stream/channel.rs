@@ -95,7 +95,6 @@ mod tests {
 
     use super::*;
     use crate::Workers;
-    use crate::fields::canvas::Canvas;
     use crate::fields::{Encoder, Scaling};
     use crate::series::{Batch, Binning, PerChannel};
 
@@ -125,7 +124,7 @@ mod tests {
             for values in signal.windows(window).skip(1) {
                 channel.slide(values[window - 1]);
                 channel.summarise::<f64>(&options, &mut summary)?;
-                encoder.draw(&summary, &mut Canvas::default(), &mut slid, false, &Pulse::unchecked())?;
+                encoder.draw(&summary, &mut slid, &Pulse::unchecked())?;
                 let batch = Batch::new(ArrayView3::from_shape((1, 1, window), values)?)?;
                 encoder.encode(&batch, &mut afresh, &Workers::default())?;
                 for (a, b) in slid.iter().zip(&afresh) {

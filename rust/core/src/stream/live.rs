@@ -7,7 +7,6 @@ use super::plan::Plan;
 use super::view::{View, ViewLayout};
 use super::{check_window, encode_windows};
 use crate::error::{Place, ensure};
-use crate::fields::canvas::Canvas;
 use crate::fields::summary::{NOT_A_COSINE, Summary};
 use crate::fields::{Encoder, Field, Pixel, Scaling, Threshold};
 use crate::series::{Values, refuse_non_finite};
@@ -263,10 +262,10 @@ impl<P: Pixel> Stream<P> {
     }
 
     fn draw(&mut self, out: &mut [P], pulse: &Pulse) -> Result<()> {
-        let (large, width) = (Canvas::<P>::is_large(out.len()), out.len() / self.channels.len());
+        let width = out.len() / self.channels.len();
         for (channel, out) in self.channels.iter().zip(out.chunks_exact_mut(width)) {
             channel.summarise::<P>(self.encoder.options(), &mut self.summary)?;
-            self.encoder.draw(&self.summary, &mut Canvas::default(), out, large, pulse)?;
+            self.encoder.draw(&self.summary, out, pulse)?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@
 //! is a view that moves the other way through a longer buffer, and only the new row and column
 //! are written. At the end of the buffer it is drawn again at the start.
 
-use crate::fields::canvas::{self, Canvas};
+use crate::fields::canvas;
 use crate::fields::gaf::{Angles, Difference};
 use crate::fields::summary::Summary;
 use crate::fields::{Encoder, Field, Pixel};
@@ -69,18 +69,17 @@ impl<P: Pixel> View<P> {
     ) {
         let (side, pitch) = (self.column.len(), self.layout.pitch);
         let steps = steps.filter(|&steps| summary.angles.follows(&self.angles[channel], steps));
-        let canvas = &mut Canvas::default();
         for (index, &field) in fields.iter().enumerate() {
             let plane =
                 &mut buffer[self.origin + (channel * fields.len() + index) * side * pitch..];
             if pitch == side && self.last_origin == 0 {
-                summary.draw(field, canvas, 0..side, &mut plane[..side * side], false);
+                summary.draw(field, 0..side, &mut plane[..side * side]);
                 continue;
             }
             let is_gaf = matches!(field, Field::Gasf | Field::Gadf);
             let kept = steps.filter(|_| is_gaf).map_or(0, |steps| side - steps);
             for row in kept..side {
-                summary.draw(field, canvas, row..row + 1, &mut plane[row * pitch..][..side], false);
+                summary.draw(field, row..row + 1, &mut plane[row * pitch..][..side]);
                 if kept == 0 {
                     continue;
                 }

@@ -3,7 +3,6 @@
 use super::channel::Channel;
 use super::plan::Plan;
 use crate::error::Place;
-use crate::fields::canvas::Canvas;
 use crate::fields::summary::Summary;
 use crate::fields::{Encoder, Pixel};
 use crate::series::{Batch, Values, refuse_non_finite};
@@ -36,10 +35,10 @@ pub fn encode_windows<P: Pixel>(
     // More stretches than threads balance the load, where starting one costs little.
     let spare = cost(plan) / (50 * plan.start * channels * threads);
     let stretch = frames.div_ceil(threads * spare.clamp(1, 16));
-    let (large, width) = (Canvas::<P>::is_large(out.len()), encoder.pixels() / channels);
+    let width = encoder.pixels() / channels;
     let stretches = out.chunks_mut(stretch * encoder.pixels()).enumerate();
-    workers.run(cost(plan), stretches, |state: &mut (_, Summary, _), (index, out), pulse| {
-        let (buffer, summary, canvas) = state;
+    workers.run(cost(plan), stretches, |state: &mut (_, Summary), (index, out), pulse| {
+        let (buffer, summary) = state;
         for channel in 0..channels {
             let series = windows.read(index * stretch, channel, buffer)?;
             let mut sliding = Channel::new(series.values, series.start, encoder.options(), plan);
@@ -58,9 +57,7 @@ pub fn encode_windows<P: Pixel>(
                 sliding.summarise::<P>(encoder.options(), summary)?;
                 encoder.draw(
                     summary,
-                    canvas,
                     &mut pixels[channel * width..][..width],
-                    large,
                     pulse,
                 )?;
             }
