@@ -19,7 +19,7 @@ from .._input import Batch
 from .._labels import encode_labels, stratified_folds
 from .._progress import progress
 from .._types import Array
-from ..datasets._signals import holds_tracks
+from ..datasets._tracks import holds_tracks
 from ._live import follow
 
 _DEMO_FIGURE = "gramfield-demo.png"

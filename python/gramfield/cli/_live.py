@@ -16,9 +16,10 @@ from .._export import PictureFolder, refuse_foreign, write_npy
 from .._stream import Stream
 from .._types import Array
 from .._windows import BATCH_BYTES
-from ..datasets._signals import SignalColumns
-from ..datasets._table import NoData, Table
-from ..datasets._text import Lines
+from ..datasets._layout import NoData
+from ..datasets._lines import Lines
+from ..datasets._signals import find_channels, read_columns, signal_rows
+from ..datasets._table import Table
 
 _LONGEST_LINE = 1 << 22
 #: The layout is judged from this many rows, or from a window's if that is fewer.
@@ -26,7 +27,7 @@ _FIRST_ROWS = 30
 _MOST_TITLE_LINES = 100
 
 
-def _arrivals(pipe: Any, encoding: str) -> Iterator[list[str]]:
+def _arrivals(pipe: Any, encoding: str) -> Iterator[str]:
     """Yield the whole lines that have arrived, without waiting for more."""
     try:
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), True)
@@ -34,37 +35,33 @@ def _arrivals(pipe: Any, encoding: str) -> Iterator[list[str]]:
         raise ValueError(f"encoding must name a text encoding, got {encoding!r}") from None
     rest = ""
     while chunk := pipe.read1(1 << 16):
-        *lines, rest = (rest + decoder.decode(chunk)).replace("\ufeff", "").split("\n")
+        lines, ending, rest = (rest + decoder.decode(chunk)).replace("\ufeff", "").rpartition("\n")
         if len(rest) > _LONGEST_LINE:
-            raise ValueError(
-                f"the input has a line of over {_LONGEST_LINE:,} characters; it needs one sample a line"
-            )
-        yield lines
-    yield [rest + decoder.decode(b"", True)]
+            raise ValueError("the input has an endless line; it needs one sample a line")
+        yield lines + ending
+    yield rest + decoder.decode(b"", True)
 
 
 def _samples(pipe: Any, window: int, columns: Any, encoding: str, **layout: Any) -> Iterator[Array]:
     """Yield (channels, time) for each arrival."""
-    arrivals, first, table = _arrivals(pipe, encoding), [], None
-    for texts in arrivals:
-        first += texts
+    arrivals, first, table = _arrivals(pipe, encoding), "", None
+    for text in arrivals:
+        first += text
         try:
-            table = Table(Lines("the input", first, range(1, len(first) + 1)), **layout)
+            table = Table(Lines("the input", first), **layout)
         except NoData:
-            if len(first) > _MOST_TITLE_LINES:
+            if first.count("\n") > _MOST_TITLE_LINES:
                 raise
         else:
-            if len(table.sample) >= min(window, _FIRST_ROWS):
+            if len(table.rows) >= min(window, _FIRST_ROWS):
                 break
     if table is None:
         raise ValueError("the input ended before any sample")
-    channels, seen = SignalColumns(table, columns), len(first)
-    yield channels.read_all()
-    for texts in arrivals:
-        yield channels.read(
-            Lines("the input", texts, range(seen + 1, seen + len(texts) + 1)).without_blanks()
-        )
-        seen += len(texts)
+    channels, seen = find_channels(table, columns), first.count("\n")
+    yield read_columns(table, signal_rows(table, channels), channels)[0]
+    for text in arrivals:
+        yield read_columns(table, Lines("the input", text, lines_before=seen), channels)[0]
+        seen += text.count("\n")
 
 
 def follow(

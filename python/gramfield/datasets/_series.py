@@ -8,9 +8,11 @@ import numpy as np
 
 from .._input import real_array
 from .._types import Array
-from ._described import read_arff, read_ts
-from ._table import INDEX_NAMES, LABEL_NAMES, Table
-from ._text import as_labels, assemble, quoted, read_lines, whole_number, without_padding
+from ._described import Series, read_arff, read_ts
+from ._layout import INDEX_NAMES, LABEL_NAMES, cells_of, is_text, number
+from ._lines import quoted, read_lines
+from ._table import Table
+from ._values import as_labels, assemble, whole_number, without_padding
 
 
 def read_series(
@@ -55,44 +57,17 @@ def read_series(
     """
     suffix = Path(path).suffix.lower()
     if suffix == ".npy":
-        X = read_npy(path, (1, 2, 3))
+        X = read_npy(path, 3)
         X = X[None] if X.ndim == 1 else X
         if X.dtype.kind == "f" and np.isnan(X[..., -1].reshape(len(X), -1)).all(axis=1).any():
             return without_padding(list(X.reshape(len(X), -1, X.shape[-1]))), None
         return X, None
-    lines = read_lines(path, encoding)
     if suffix in (".ts", ".arff"):
-        return (read_ts if suffix == ".ts" else read_arff)(lines)
-
-    table = Table(lines, delimiter, decimal, header)
-    rows = table.rows
-    skipped = [column for column in table.named(INDEX_NAMES) if column == 0 or table.header[column]]  # type: ignore[index]
-    if isinstance(label, str) and label == "auto":
-        column = _find_label(table, skipped, is_archive=suffix != ".csv")
-    else:
-        column = None if label is None else table.column("label", label)
-    if column is not None and column < 0:
-        if table.header:
-            column += table.width
-        else:
-            rows = rows._replace(texts=[text.rstrip(",;|\t ") for text in rows.texts])
-    text_columns = [c for c in skipped if c != column] + ([] if column is None else [column])
-    numbers, counts, texts = table.parse(rows, text_columns)
-    if table.header:
-        for row in np.flatnonzero(counts + len(text_columns) > table.width):
-            if not np.isnan(numbers[counts[: row + 1].sum() - 1]):
-                raise rows.error(
-                    row, f"the row has more cells than the {table.width} of the header"
-                )
-    y = (
-        None
-        if column is None
-        else as_labels(texts[len(text_columns) - 1 :: len(text_columns)], rows)
-    )
-    return assemble(numbers, counts, rows), y
+        return (read_ts if suffix == ".ts" else read_arff)(read_lines(path, encoding, False))
+    return _read_table(Table(read_lines(path, encoding), delimiter, decimal, header), label, suffix)
 
 
-def read_npy(path: str | os.PathLike[str], dimensions: tuple[int, ...]) -> Array:
+def read_npy(path: str | os.PathLike[str], most_axes: int) -> Array:
     """Map a ``.npy`` file of real numbers."""
     try:
         array = real_array(np.asarray(np.lib.format.open_memmap(path, "r")), "it")
@@ -100,56 +75,84 @@ def read_npy(path: str | os.PathLike[str], dimensions: tuple[int, ...]) -> Array
         raise
     except Exception as error:  # NumPy's header parser raises many kinds.
         raise ValueError(f"{path} is not a whole .npy file of real numbers: {error}") from None
-    if array.ndim not in dimensions or array.size == 0:
-        raise ValueError(
-            f"{path} has the shape {array.shape}, but time must be the last of at most {dimensions[-1]} axes, none empty"
-        )
+    if not 1 <= array.ndim <= most_axes or array.size == 0:
+        raise ValueError(f"{path} has the shape {array.shape}; it needs 1 to {most_axes} axes")
     return array
 
 
-def _find_label(table: Table, skipped: list[int], is_archive: bool) -> int | None:
-    def doubt(reason: str) -> ValueError:
-        return ValueError(
-            f"{table.rows.source}: {reason}. Pass label=0 for the first column, label=-1 for the last, "
-            "a heading, or label=None if there are no labels"
-        )
+def _read_table(table: Table, label: Any, suffix: str) -> Series:
+    rows, headings = table.rows, table.header or []
+    skipped = [column for column in table.named(INDEX_NAMES) if column == 0 or headings[column]]
+    is_auto, is_archive = isinstance(label, str) and label == "auto", suffix != ".csv"
+    if is_auto:
+        column = _find_label(table, 0 in skipped, is_archive)
+    else:
+        column = None if label is None else table.column("label", label)
+    # Without a header, rows may differ in length, so -1 is each one's own last cell.
+    if column is not None and column < 0 and (headings or column < -1):
+        column += table.width
+    numbers, counts, texts = table.parse(rows, [] if column is None else [column], skipped)
+    for row in (
+        np.flatnonzero(counts > table.width - len({*skipped, column} - {None})) if headings else ()
+    ):
+        if not np.isnan(numbers[counts[: row + 1].sum() - 1]):
+            raise rows.error(row, f"the row has more cells than the {table.width} of the header")
+    X, y = assemble(numbers, counts, rows), as_labels(texts[0], rows) if texts else None
 
+    if (
+        y is not None
+        and is_auto
+        and not headings
+        and all(number(word) is not None for word in texts[0].words)
+    ):
+        # The first rows suggested that these numbers are labels. All of them must bear that out.
+        has_fractions = any(
+            whole_number(word) is None and not word.isdecimal() for word in texts[0].words
+        )
+        is_odd = len(y) > 10 and len(texts[0].words) in (1, len(y))
+        if has_fractions or (is_odd and not is_archive):
+            raise _doubt(table, "a column of numbers may hold labels or samples")
+    return X, y
+
+
+def _doubt(table: Table, reason: str) -> ValueError:
+    return ValueError(
+        f"{table.rows.source}: {reason}. Pass label=0 for the first column, label=-1 for the "
+        "last, a heading, or label=None if there are no labels"
+    )
+
+
+def _find_label(table: Table, has_index: bool, is_archive: bool) -> int | None:
     named = table.named(LABEL_NAMES) or table.named({"y"})
     if len(named) > 1:
-        raise doubt(f"{len(named)} columns are named like labels")
+        raise _doubt(table, f"{len(named)} columns are named like labels")
     if named:
         return named[0]
-    first = 1 if 0 in skipped else 0
-    table.sample = [_trimmed(row) for row in table.sample] if not table.header else table.sample
-    words = [column for column in (first, -1) if table.is_text(column)]
+    first, rows = (
+        int(has_index),
+        table.sample if table.header else list(map(_trimmed, table.sample)),
+    )
+    words = [column for column in (first, -1) if is_text(rows, column)]
     if len(words) == 2 and table.width > first + 1:
-        raise doubt(
-            f"both the first and the last column hold text, such as {quoted(table.cells(first)[0])}"
-        )
+        raise _doubt(table, "both the first and the last column hold text")
     if words:
         return words[0]
 
-    def is_whole(column: int) -> bool:
-        return all(whole_number(cell) is not None for cell in table.cells(column))
-
+    whole = [c for c in (first, -1) if None not in map(whole_number, cells_of(rows, c))]
     if table.header:
         # A heading unlike its neighbours', over whole numbers, may be a label's by another name.
         stems = [name.rstrip("0123456789._- ") for name in table.header]
-        for column, near in ((first, first + 1), (-1, -2)) if table.width > first + 2 else ():
-            if stems[column] != stems[near] and stems.count(stems[near]) > 1 and is_whole(column):
-                raise doubt(f"the column {quoted(table.header[column])} may hold labels or samples")
+        for column in whole if table.width > first + 2 else ():
+            neighbour = stems[-2 if column < 0 else column + 1]
+            if stems[column] != neighbour and stems.count(neighbour) > 1:
+                heading = quoted(table.header[column])
+                raise _doubt(table, f"the column {heading} may hold labels or samples")
         return None
-    ends = [column for column in (0, -1) if is_whole(column)]
-    if is_archive and 0 in ends:
-        return 0
-    if not ends:
-        return None
-    cells = table.cells(ends[0])
-    if len(ends) == 2 or (len(cells) > 10 and len(set(cells)) in (1, len(cells))):
-        raise doubt("a column of whole numbers may hold labels or samples")
-    return ends[0]
+    if len(whole) == 2 and not is_archive:
+        raise _doubt(table, "a column of whole numbers may hold labels or samples")
+    return whole[0] if whole else None
 
 
-def _trimmed(row: list[Any]) -> list[Any]:
+def _trimmed(row: list[str]) -> list[str]:
     """Return a row without the empty cells that a spreadsheet pads it with."""
-    return row[: max((index + 1 for index, cell in enumerate(row) if cell), default=1)]
+    return row[: next((end for end in range(len(row), 0, -1) if row[end - 1]), 1)]

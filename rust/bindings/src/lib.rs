@@ -41,7 +41,7 @@ mod _core {
     #[pymodule_export]
     use super::stream::Stream;
     #[pymodule_export]
-    use super::text::Dialect;
+    use super::text::{Dialect, find_lines, line_texts};
     #[pymodule_export]
     use super::{available_memory, simd_level};
 

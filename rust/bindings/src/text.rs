@@ -1,15 +1,38 @@
-//! Rows of delimited text.
+//! Rows of delimited text. A line is a row of its first byte, its end and its number.
 
 use std::borrow::Cow;
 
-use gramfield_core::text;
-use numpy::IntoPyArray;
+use gramfield_core::text::{self, Columns, Table};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyTuple;
 
-use crate::call::run;
+use crate::arrays::read_flat;
+use crate::call::{run, run_sized};
+
+/// Returns the lines, flattened, and whether each is filled.
+#[pyfunction]
+pub fn find_lines<'py>(
+    py: Python<'py>,
+    text: &str,
+    quoted: bool,
+) -> PyResult<(Bound<'py, PyArray1<usize>>, Bound<'py, PyArray1<bool>>)> {
+    let lines = run_sized(py, text.len(), None, |_| Ok(text::lines(text, quoted)))?;
+    let places: Vec<_> =
+        lines.iter().map(|line| [line.bytes.start, line.bytes.end, line.number]).collect();
+    Ok((
+        places.into_flattened().into_pyarray(py),
+        PyArray1::from_iter(py, lines.iter().map(|line| line.is_filled)),
+    ))
+}
+
+#[pyfunction]
+pub fn line_texts<'a>(text: &'a str, lines: &Bound<PyAny>) -> PyResult<Vec<&'a str>> {
+    let lines = read_flat::<usize>(lines)?;
+    let texts = lines.as_slice()?.as_chunks().0.iter().map(|&[start, end, _]| text.get(start..end));
+    texts.collect::<Option<_>>().ok_or_else(|| PyValueError::new_err("a line is outside the text"))
+}
 
 #[pyclass(frozen, module = "gramfield._core")]
 pub struct Dialect(text::Dialect);
@@ -26,29 +49,30 @@ impl Dialect {
     }
 
     fn split<'a>(&self, row: &'a str) -> Vec<Cow<'a, str>> {
-        let mut cells = Vec::new();
-        self.0.split(row, &mut cells);
-        cells
+        self.0.split(row).collect()
     }
 
     fn number(&self, cell: &str) -> Option<f64> {
         self.0.number(cell)
     }
 
-    /// Returns the fields of `Cells`, in order.
+    /// Takes the fields of `Columns`, and returns those of `Table`, in order.
     fn parse<'py>(
         &self,
-        py: Python<'py>,
-        rows: Vec<PyBackedStr>,
-        text_columns: Vec<isize>,
+        text: &str,
+        lines: &Bound<'py, PyAny>,
+        columns: (Vec<usize>, bool, Vec<usize>),
     ) -> PyResult<Bound<'py, PyTuple>> {
-        let rows: Vec<&str> = rows.iter().map(|row| &**row).collect();
-        let cells = run(py, None, |workers| self.0.parse(&rows, &text_columns, workers))?;
+        let (py, rows) = (lines.py(), line_texts(text, lines)?);
+        let columns = Columns { text: &columns.0, last_is_text: columns.1, skipped: &columns.2 };
+        let Table { numbers, counts, codes, words, unreadable } =
+            run(py, None, |workers| Table::parse(&rows, self.0, columns, workers))?;
         (
-            cells.numbers.into_pyarray(py),
-            cells.counts.into_pyarray(py),
-            cells.texts,
-            cells.unreadable,
+            numbers.into_pyarray(py),
+            counts.into_pyarray(py),
+            codes.into_pyarray(py),
+            words,
+            unreadable,
         )
             .into_pyobject(py)
     }

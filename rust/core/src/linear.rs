@@ -117,9 +117,11 @@ pub fn project(
     );
     let (outputs, cost) = (weights.len() / width, (weights.len() + width) / 8);
     workers.fill_rows(out, outputs, cost, |centred: &mut Vec<f32>, index, out, _| {
-        centred.clear();
+        centred.resize(width, 0.0);
         vectorized!(simd => {
-            centred.extend(rows[index * width..].iter().zip(centre).map(|(x, mean)| x - mean));
+            for ((to, x), mean) in centred.iter_mut().zip(&rows[index * width..]).zip(centre) {
+                *to = x - mean;
+            }
             for (value, weights) in out.iter_mut().zip(weights.chunks_exact(width)) {
                 *value = dot_single(simd, centred, weights).into();
             }

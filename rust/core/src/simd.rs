@@ -36,6 +36,19 @@ macro_rules! vectorized {
 }
 pub(crate) use vectorized;
 
+/// Sets `to` to `map` of each of `from`. `Vec::extend` would be compiled for the baseline alone.
+#[inline(always)]
+pub(crate) fn map_into<A: Copy, B: Copy + Default>(
+    from: &[A],
+    to: &mut Vec<B>,
+    map: impl Fn(A) -> B,
+) {
+    to.resize(from.len(), B::default());
+    vectorized!(_ => for (to, &from) in to.iter_mut().zip(from) {
+        *to = map(from);
+    });
+}
+
 /// Eight single-precision values in memory, aligned for one load.
 #[derive(Debug, Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(32))]

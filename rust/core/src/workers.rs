@@ -99,7 +99,12 @@ impl Pulse<'_> {
     }
 
     /// Runs `work` on the parts of one task, with any threads that the call leaves idle.
-    pub fn share<Part: Send>(&self, nanoseconds: usize, mut parts: impl Iterator<Item = Part> + Send, work: impl Fn(Part) + Sync) -> Result<()> {
+    pub fn share<Part: Send>(
+        &self,
+        nanoseconds: usize,
+        mut parts: impl Iterator<Item = Part> + Send,
+        work: impl Fn(Part) + Sync,
+    ) -> Result<()> {
         let work = |part| {
             work(part);
             Ok(())

@@ -2,7 +2,7 @@
 
 use crate::fields::gaf::Angles;
 use crate::series::{Extent, RankScratch, select_ranks};
-use crate::simd::vectorized;
+use crate::simd::{map_into, vectorized};
 
 /// The share of the training values at each end that a view's limits leave out.
 const CLIPPED: f64 = 0.001;
@@ -25,16 +25,16 @@ impl View {
         let length = values.len();
         let (behind, ahead) = (width / 2, width - width / 2);
         let start = to.len();
+        to.resize(start + length, values[length - 1] / 8.0);
+        let is_plain = self == View::Level && width == 1;
         vectorized!(_ => {
-            if self == View::Level && width == 1 {
-                return to.extend(values.iter().map(|x| x / 8.0));
+            let later = if is_plain { values } else { &values[ahead.min(length)..] };
+            to[start..].iter_mut().zip(later).for_each(|(to, x)| *to = x / 8.0);
+            if !is_plain {
+                let (early, rest) = to[start..].split_at_mut(behind.min(length));
+                early.iter_mut().for_each(|change| *change -= values[0] / 8.0);
+                rest.iter_mut().zip(values).for_each(|(change, x)| *change -= x / 8.0);
             }
-            let later = &values[ahead.min(length)..];
-            to.extend(later.iter().map(|x| x / 8.0));
-            to.resize(start + length, values[length - 1] / 8.0);
-            let (early, rest) = to[start..].split_at_mut(behind.min(length));
-            early.iter_mut().for_each(|change| *change -= values[0] / 8.0);
-            rest.iter_mut().zip(values).for_each(|(change, x)| *change -= x / 8.0);
         });
         if self == View::Level && width > 1 {
             // A moving mean changes by the change across its width, over that width. It is
@@ -80,9 +80,7 @@ impl Polar {
         self.values.clear();
         view.append(width, values, &mut self.values);
         self.angles.set(&self.values, Extent { min, max }, COSINES);
-        for (to, from) in [(&mut self.cos, &self.angles.cos), (&mut self.sin, &self.angles.sin)] {
-            to.clear();
-            vectorized!(_ => to.extend(from.iter().map(|&x| x as f32)));
-        }
+        map_into(&self.angles.cos, &mut self.cos, |x| x as f32);
+        map_into(&self.angles.sin, &mut self.sin, |x| x as f32);
     }
 }

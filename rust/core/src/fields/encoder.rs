@@ -113,12 +113,15 @@ impl Encoder {
         if count.saturating_mul(cost) < TASK {
             let mut scratch = SPARE.take().unwrap_or_default();
             let mut outs = out.chunks_exact_mut(width).enumerate();
-            let result = outs.try_for_each(|(index, out)| encode_one(&mut scratch, index, out, &Pulse::unchecked()));
+            let result = outs.try_for_each(|(index, out)| {
+                encode_one(&mut scratch, index, out, &Pulse::unchecked())
+            });
             SPARE.set(Some(scratch));
             return result;
         }
         if drawing > summarising && count < 4 * (workers.threads_for(drawing) - 1) {
-            let (mut scratch, band) = (Scratch::default(), (width * self.depth() / 6).clamp(BAND / 16, 4 * BAND));
+            let (mut scratch, band) =
+                (Scratch::default(), (width * self.depth() / 6).clamp(BAND / 16, 4 * BAND));
             return out.chunks_exact_mut(width).enumerate().try_for_each(|(index, out)| {
                 workers.alone(|pulse| self.summarise::<P>(batch, index, &mut scratch, pulse))?;
                 workers.run(drawing, self.bands(band, out), |(), (field, rows, out), _| {
@@ -148,7 +151,11 @@ impl Encoder {
     }
 
     /// Cuts one channel's images into bands that each touch about `size` values.
-    fn bands<'a, P>(&'a self, size: usize, out: &'a mut [P]) -> impl Iterator<Item = (Field, std::ops::Range<usize>, &'a mut [P])> {
+    fn bands<'a, P>(
+        &'a self,
+        size: usize,
+        out: &'a mut [P],
+    ) -> impl Iterator<Item = (Field, std::ops::Range<usize>, &'a mut [P])> {
         let side = self.side();
         let height = size.div_ceil(side * self.depth());
         let planes = self.options.fields.iter().zip(out.chunks_exact_mut(side * side));
@@ -159,7 +166,12 @@ impl Encoder {
     }
 
     /// Draws all of one channel's images.
-    pub(crate) fn draw<P: Pixel>(&self, summary: &Summary, out: &mut [P], pulse: &Pulse) -> Result<()> {
+    pub(crate) fn draw<P: Pixel>(
+        &self,
+        summary: &Summary,
+        out: &mut [P],
+        pulse: &Pulse,
+    ) -> Result<()> {
         // Cutting bands takes as long as drawing a tiny image.
         if let ([field], true) = (&self.options.fields[..], out.len() < 1 << 10) {
             summary.draw(*field, 0..self.side(), out);

@@ -45,7 +45,9 @@ impl Counts {
     pub fn write_matrix(&self, bins: usize, out: &mut [f64]) {
         for (row, steps) in out.chunks_exact_mut(bins).zip(self.steps.chunks_exact(bins)) {
             let total = f64::from(steps.iter().sum::<u32>().max(1));
-            row.iter_mut().zip(steps).for_each(|(to, &count)| *to = f64::from(count as i32) / total);
+            row.iter_mut()
+                .zip(steps)
+                .for_each(|(to, &count)| *to = f64::from(count as i32) / total);
         }
     }
 }
@@ -129,7 +131,11 @@ impl Picture for Product<'_> {
                     while let Some(&(mut bits)) = self.occupied.get(word) {
                         while bits != 0 {
                             let column = first + take_lowest(&mut bits);
-                            sum = add_scaled(sum, self.weight(simd, row, column), self.dense[column * runs + run].load(simd));
+                            sum = add_scaled(
+                                sum,
+                                self.weight(simd, row, column),
+                                self.dense[column * runs + run].load(simd),
+                            );
                         }
                         (word, first) = (word + self.rows, first + 64);
                     }
@@ -181,7 +187,13 @@ impl Transitions {
                 }
             }
         });
-        let inner = Product { weights: matrix, strides: (bins, 1), occupied: in_matrix, rows: bins, dense: shares.blocks() };
+        let inner = Product {
+            weights: matrix,
+            strides: (bins, 1),
+            occupied: in_matrix,
+            rows: bins,
+            dense: shares.blocks(),
+        };
         canvas::draw(&inner, *pitch, 0..bins, arrivals);
         occupied.truncate(words * side);
     }
@@ -189,6 +201,12 @@ impl Transitions {
     /// H times W Hᵀ.
     pub fn field(&self) -> Product<'_> {
         let Transitions { shares, arrivals, occupied, .. } = self;
-        Product { weights: shares, strides: (1, self.pitch), occupied, rows: self.side, dense: arrivals.blocks() }
+        Product {
+            weights: shares,
+            strides: (1, self.pitch),
+            occupied,
+            rows: self.side,
+            dense: arrivals.blocks(),
+        }
     }
 }

@@ -73,7 +73,9 @@ impl Summary {
             self.reduce(
                 series,
                 limits,
-                if limits.is_some() { known.clipped_sums } else { known.sums }, pulse)?;
+                if limits.is_some() { known.clipped_sums } else { known.sums },
+                pulse,
+            )?;
             self.set_angles(options, series)?;
         }
         if options.has(Field::Recurrence) {
@@ -103,14 +105,22 @@ impl Summary {
         Ok(())
     }
 
-    fn reduce(&mut self, series: &Series, limits: Option<Extent>, sums: Option<&impl SegmentSums>, pulse: &Pulse) -> Result<()> {
+    fn reduce(
+        &mut self,
+        series: &Series,
+        limits: Option<Extent>,
+        sums: Option<&impl SegmentSums>,
+        pulse: &Pulse,
+    ) -> Result<()> {
         let extent = limits.unwrap_or(series.extent);
         match sums.filter(|_| extent.unit() == 1.0) {
             Some(sums) => {
                 let sums = self.segments.ranges().iter().map(|range| sums.sum(range.clone()));
                 self.means.adopt(sums, extent, &self.segments);
             }
-            None => self.means.reduce(series.values, extent, limits.is_some(), &self.segments, pulse)?,
+            None => {
+                self.means.reduce(series.values, extent, limits.is_some(), &self.segments, pulse)?
+            }
         }
         Ok(())
     }

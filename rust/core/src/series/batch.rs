@@ -228,7 +228,13 @@ impl<'a> Batch<'a> {
     }
 
     /// [`Batch::read`], with the help of idle threads for a very long series.
-    pub(crate) fn read_shared<'b>(&'b self, index: usize, channel: usize, buffer: &'b mut Vec<f64>, pulse: &Pulse) -> Result<Series<'b>> {
+    pub(crate) fn read_shared<'b>(
+        &'b self,
+        index: usize,
+        channel: usize,
+        buffer: &'b mut Vec<f64>,
+        pulse: &Pulse,
+    ) -> Result<Series<'b>> {
         let (row, time) = self.locate(index);
         let start = match self.layout {
             Layout::Windows { .. } => {

@@ -27,7 +27,11 @@ impl Extent {
             return Ok(Extent::of(values));
         }
         let mut parts = vec![None; values.len().div_ceil(PART)];
-        pulse.share(values.len() / 4, parts.iter_mut().zip(values.chunks(PART)), |(extent, part)| *extent = Extent::of(part))?;
+        pulse.share(
+            values.len() / 4,
+            parts.iter_mut().zip(values.chunks(PART)),
+            |(extent, part)| *extent = Extent::of(part),
+        )?;
         Ok(parts.into_iter().try_fold(Extent::EMPTY, |all, part| Some(all.union(part?))))
     }
 

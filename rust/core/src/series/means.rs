@@ -11,7 +11,7 @@ use fearless_simd::{f64x4, prelude::*};
 use super::segments::Segments;
 use super::{Extent, power_of_two_below};
 use crate::Result;
-use crate::simd::{Padded, vectorized};
+use crate::simd::{Padded, map_into, vectorized};
 use crate::workers::Pulse;
 
 /// An unevaluated sum of two floats.
@@ -97,14 +97,20 @@ pub(crate) struct Means {
 
 impl Means {
     /// Reduces `values`, which lie within `extent` or, with `clip`, are clipped to it.
-    pub fn reduce(&mut self, values: &[f64], extent: Extent, clip: bool, segments: &Segments, pulse: &Pulse) -> Result<()> {
+    pub fn reduce(
+        &mut self,
+        values: &[f64],
+        extent: Extent,
+        clip: bool,
+        segments: &Segments,
+        pulse: &Pulse,
+    ) -> Result<()> {
         let unit = extent.unit();
         let extent = extent.scaled(unit);
         let mut conditioned = std::mem::take(&mut self.conditioned);
         let values = if clip || unit != 1.0 {
-            conditioned.clear();
             let Extent { min, max } = extent;
-            vectorized!(_ => conditioned.extend(values.iter().map(|x| (x * unit).clamp(min, max))));
+            map_into(values, &mut conditioned, |x| (x * unit).max(min).min(max));
             &conditioned
         } else {
             values
@@ -122,12 +128,20 @@ impl Means {
         } else {
             let magnitude = extent.magnitude();
             self.sums.resize(segments.count(), Sum::default());
-            let each = if values.len() > 1 << 19 { segments.count().div_ceil(16) } else { segments.count() };
-            pulse.share(values.len() / 4, self.sums.chunks_mut(each).zip(segments.ranges().chunks(each)), |(sums, ranges)| {
-                vectorized!(simd => for (sum, range) in sums.iter_mut().zip(ranges) {
-                    *sum = Sum::over(simd, &values[range.clone()], magnitude);
-                });
-            })?;
+            let each = if values.len() > 1 << 19 {
+                segments.count().div_ceil(16)
+            } else {
+                segments.count()
+            };
+            pulse.share(
+                values.len() / 4,
+                self.sums.chunks_mut(each).zip(segments.ranges().chunks(each)),
+                |(sums, ranges)| {
+                    vectorized!(simd => for (sum, range) in sums.iter_mut().zip(ranges) {
+                        *sum = Sum::over(simd, &values[range.clone()], magnitude);
+                    });
+                },
+            )?;
             self.divide(extent, segments);
         }
         (self.unit, self.conditioned) = (unit, conditioned);

@@ -55,11 +55,7 @@ pub fn encode_windows<P: Pixel>(
                 }
                 pulse.check()?;
                 sliding.summarise::<P>(encoder.options(), summary)?;
-                encoder.draw(
-                    summary,
-                    &mut pixels[channel * width..][..width],
-                    pulse,
-                )?;
+                encoder.draw(summary, &mut pixels[channel * width..][..width], pulse)?;
             }
         }
         Ok(())
