@@ -271,6 +271,8 @@ def measure(case):
     is_images = isinstance(result, np.ndarray) and result.ndim > 1
     limit = functools.partial(fill, result.shape, result.dtype) if is_images else None
     del result
+    if case.peer:
+        case.peer()  # Some peers compile on their first call.
     calls = [lambda: case.ours(n_jobs=-1), lambda: case.ours(n_jobs=1), case.peer, limit]
     times = iter(best_times(*filter(None, calls)))
     ours, alone, peer, filling = (call and next(times) for call in calls)

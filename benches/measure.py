@@ -23,6 +23,9 @@ def time_and_memory(call):
 
 
 def in_new_process(setup, statement):
-    code = f"import gramfield as gf, measure; {setup}; print(*measure.time_and_memory(lambda: {statement}))"
+    code = (
+        f"import gramfield as gf, measure; {setup}; print(*measure.time_and_memory(lambda: "
+        f"{statement}))"
+    )
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)
     return map(float, printed.split())

@@ -1,4 +1,4 @@
-"""Streams beside per-window NumPy and pyts. An optional argument names a signal file, such as an ECG."""
+"""Streams beside per-window NumPy and pyts. An argument may name a signal file, such as an ECG."""
 
 import sys
 import time
@@ -64,7 +64,9 @@ def against_batch(signal, fields, window, hop):
 def main():
     rng = np.random.default_rng(0)
     walk = rng.normal(size=4_000_000).cumsum()
-    signals = {"Walk": walk} | {"File": gf.datasets.read_signal(path) for path in sys.argv[1:2]}
+    signals = {"Walk": walk} | (
+        {"File": gf.datasets.read_signal(sys.argv[1])} if sys.argv[1:] else {}
+    )
     header(
         "push and image(out=...) at side 64",
         "Signal",
@@ -106,7 +108,8 @@ def main():
     )
     viewing /= len(values)
     print(
-        f"\npush and view at window 1,024 with a fixed scale: {duration(viewing)}, {batch / viewing:.0f} times batch gasf."
+        f"\npush and view at window 1,024 with a fixed scale: {duration(viewing)}, "
+        f"{batch / viewing:.0f} times batch gasf."
     )
 
     header("encode_windows at side 64", "Field", "Window", "Hop", "× encode", "÷ fill")

@@ -53,7 +53,8 @@ def test_the_expected_failures_fail_on_length_alone(estimator):
         batch = self._check_batch(X)
         if batch.length != self.n_features_in_:
             raise ValueError(
-                f"X has {batch.length} features, but {type(self).__name__} is expecting {self.n_features_in_} features as input"
+                f"X has {batch.length} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
             )
         return original(self, X, *arguments)
 

@@ -61,7 +61,8 @@ SENSE = [
 PATIENT = ("max_iter", "n_jobs", "verbose", "out")
 #: What Python and NumPy say when nobody checked.
 UNCLEAR = re.compile(
-    r"unsupported operand|not iterable|has no len|broadcast|reshape array|cannot be interpreted|truth value|unhashable|argument '|unpack"
+    r"unsupported operand|not iterable|has no len|broadcast|reshape array|cannot be interpreted"
+    r"|truth value|unhashable|argument '|unpack"
 )
 
 

@@ -15,7 +15,8 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses /proc, fork 
 
 RESIDENT = """
         def status(key):
-            return next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith(key))
+            lines = open("/proc/self/status")
+            return next(int(line.split()[1]) for line in lines if line.startswith(key))
 """
 
 

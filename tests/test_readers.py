@@ -19,7 +19,10 @@ def write(name, text):
 
 
 SERIES = "label,t0,t1,t2\nUp,0.5,-1.25,3\nBanana,1e-3,2.5,-0.75\n北,4,5.5,6\n"
-SIGNAL = "timestamp,flow,heat\n2020-01-01 00:00:00,0.5,-1.25\n2020-01-01 00:01:00,1e-3,2.5\n2020-01-01 00:02:00,4,5.5\n"
+SIGNAL = (
+    "timestamp,flow,heat\n2020-01-01 00:00:00,0.5,-1.25\n2020-01-01 00:01:00,1e-3,2.5\n2020-01-01 "
+    "00:02:00,4,5.5\n"
+)
 TRACKS = "trajectory_id,time,x,y,label\na,1,0.5,2,elk\nb,0,7,8.5,deer\na,0,-1.5,3,elk\n"
 
 HABITS = {
@@ -70,8 +73,14 @@ def test_habits_of_saving_change_nothing(habit):
 
 
 TS = "# A note\n@problemName P\n@timeStamps {}\n@classLabel {}\n@data\n{}\n\n"
-ARFF = "% A note\n@RELATION r\n@attribute a numeric\n@ATTRIBUTE 'b c' REAL\n@attribute kind {{Up,'a b'}}\n@DATA\n{}\n"
-RELATIONAL = "@relation r\n@attribute s relational\n@attribute a numeric\n@attribute b numeric\n@end s\n@attribute c {1,2}\n@data\n"
+ARFF = (
+    "% A note\n@RELATION r\n@attribute a numeric\n@ATTRIBUTE 'b c' REAL\n@attribute kind "
+    "{{Up,'a b'}}\n@DATA\n{}\n"
+)
+RELATIONAL = (
+    "@relation r\n@attribute s relational\n@attribute a numeric\n@attribute b numeric\n@end "
+    "s\n@attribute c {1,2}\n@data\n"
+)
 
 
 @pytest.mark.parametrize(

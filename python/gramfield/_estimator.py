@@ -34,9 +34,10 @@ class SeriesEstimator(BaseEstimator):
 
     def _remember_input(self, batch: Batch) -> None:
         self.n_channels_ = batch.channels
-        vars(self).pop("n_features_in_", None)
         if batch.length is not None:
             self.n_features_in_ = batch.length
+        elif hasattr(self, "n_features_in_"):
+            del self.n_features_in_
 
     def _require_fitted(self, attribute: str) -> None:
         if attribute not in vars(self):

@@ -88,7 +88,8 @@ def export(
     check_options("export", options, encode if window is None else encode_windows)
     if is_array and (y is not None or cmap is not None):
         raise ValueError(
-            "a .npy file holds the images alone, so it takes no y or cmap; save labels with numpy.save"
+            "a .npy file holds the images alone, so it takes no y or cmap; save labels with "
+            "numpy.save"
         )
     if not is_array and options.setdefault("dtype", "uint8") not in ("uint8", np.uint8):
         raise ValueError(
@@ -120,7 +121,8 @@ def export(
             )
             if size > free:
                 raise OSError(
-                    f"{path} needs {describe_bytes(size)}, but the disk has {describe_bytes(free)} free"
+                    f"{path} needs {describe_bytes(size)}, but the disk has {describe_bytes(free)} "
+                    "free"
                 )
             write_npy(
                 draft, source.shape[-3:], source.dtype, batches(), is_single=len(source.shape) == 3
@@ -162,7 +164,8 @@ def _series(
 def _windows(windows: Windows) -> Source:
     if windows.count == 0:
         raise ValueError(
-            f"the signal has {windows.signal.shape[1]} samples, fewer than the window of {windows.window}"
+            f"the signal has {windows.signal.shape[1]} samples, fewer than the window of "
+            f"{windows.window}"
         )
     return Source(windows.shape, windows.dtype, windows.batches())
 

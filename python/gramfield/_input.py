@@ -179,7 +179,7 @@ class Batch:
         if isinstance(self.series, list) and not isinstance(indices, slice):
             part.series = [self.series[index] for index in indices]
         else:
-            part.series = self.series[indices]
+            part.series = self.series[indices]  # type: ignore[index]
         part.shape = (len(part.series), *self.shape[1:])
         return part
 

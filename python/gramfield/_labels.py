@@ -16,7 +16,8 @@ def as_labels(y: Any, count: int, owner: str) -> Array:
     labels = _as_array(y)
     if len(labels) != count:
         raise ValueError(
-            f"X has {count} series but y has {len(labels)} labels: the numbers of samples are inconsistent"
+            f"X has {count} series but y has {len(labels)} labels: the numbers of samples are "
+            "inconsistent"
         )
     return labels
 

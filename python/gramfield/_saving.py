@@ -127,7 +127,8 @@ def load(path: str | os.PathLike[str]) -> Any:
             f"{path} is truncated or altered: {type(error).__name__}: {str(error)[:200]}"
         ) from None
     raise ValueError(
-        f"{path} is in format {version}, newer than the {FORMAT_VERSION} that this release reads: upgrade gramfield"
+        f"{path} is in format {version}, newer than the {FORMAT_VERSION} that this release reads: "
+        "upgrade gramfield"
     )
 
 
@@ -210,7 +211,7 @@ def _unpack(packed: Any, archive: zipfile.ZipFile, used: set[int]) -> Any:
         case "tuple":
             return tuple(unpack_all(content))
         case "dict":
-            return dict(map(unpack_all, content))  # type: ignore[arg-type]
+            return dict(map(unpack_all, content))
         case "random_state":
             name, key, position, *rest = unpack_all(content)
             if 0 <= position <= len(key):

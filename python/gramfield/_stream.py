@@ -193,4 +193,4 @@ class Stream:
         self._core.restore(state["recent"].tolist(), state["seen"])
 
     def __repr__(self) -> str:
-        return f"<Stream of {self.shape} {self._dtype} frames, window {self._window}, {self.n_seen} samples seen>"
+        return f"<Stream of {self.shape} frames, window {self._window}, {self.n_seen} samples seen>"

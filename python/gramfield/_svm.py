@@ -50,7 +50,7 @@ class LinearSvm:
         return out
 
     def cross_validate(self, penalties: Sequence[float], folds: Array) -> Array:
-        """Return the share of held-out examples that are wrong, for each of rising ``penalties``."""
+        """Return the share of held-out examples that are wrong, at each of rising ``penalties``."""
         out = np.empty((len(self._targets), len(self._labels), len(penalties)))
         decisions = self._solve(penalties, folds.tolist(), out)
         return np.mean(_linear.winners(decisions.T) != self._labels, axis=1)

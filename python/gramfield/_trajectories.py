@@ -141,7 +141,8 @@ class TrajectoryClassifier(_TrackEstimator, TiledCNNClassifier):
     ) -> None:
         super().__init__(
             fields, image_sizes, n_bins, fine_tune, random_state, C=C, network=network, cv=cv,
-            sample_range=sample_range, scaling=scaling, missing=missing, n_jobs=n_jobs, verbose=verbose,
+            sample_range=sample_range, scaling=scaling, missing=missing, n_jobs=n_jobs,
+            verbose=verbose,
         )  # fmt: skip
         self.orders = orders
         self.regions = regions
@@ -179,7 +180,7 @@ class TrajectoryClassifier(_TrackEstimator, TiledCNNClassifier):
 
 
 def _visits(order: int, traces: Batch) -> Array:
-    """Return the root of each trace's share of time in each stretch of the curve, a square region."""
+    """Return the root of each trace's share of time in each square region."""
     coarse = min(order, _REGION_ORDER)
     counts = np.array(
         [

@@ -305,8 +305,8 @@ class FieldEncoder(_ImageTransformer):
         As in :func:`encode`, or "dataset" to learn them for each channel in ``fit``.
     flatten : bool
         Whether each series' images become one row.
-    fields, image_size, sample_range, n_bins, strategy, threshold, overlapping, missing, dtype, n_jobs
-        As in :func:`encode`.
+    fields, image_size, sample_range, n_bins, strategy, threshold, overlapping, missing, dtype
+        As in :func:`encode`, as is ``n_jobs``.
 
     Attributes
     ----------

@@ -93,7 +93,8 @@ class Windows:
         values = values[:, 1 + time.start - since :]
         for channel in np.flatnonzero(np.isnan(values[:, 0]))[:1]:
             raise ValueError(
-                f"NaN at channel {channel}, position {time.start}: there is no earlier sample to hold"
+                f"NaN at channel {channel}, position {time.start}: there is no earlier sample to "
+                "hold"
             )
         return values
 

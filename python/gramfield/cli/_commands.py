@@ -88,7 +88,8 @@ def evaluate(arguments: Namespace) -> None:
     else:
         if name is None:
             X, y = gf.datasets.make_cbf(360, arguments.seed)
-            name, data = "cylinder-bell-funnel (generated)", (X[:60], y[:60], X[60:], y[60:])
+            name = "cylinder-bell-funnel (generated)"
+            data = gf.datasets.Dataset(X[:60], y[:60], X[60:], y[60:])
             figure = figure or _demo_figure()
         else:
             data = gf.datasets.load_dataset(name)
@@ -114,9 +115,8 @@ def evaluate(arguments: Namespace) -> None:
         print(json.dumps(result))
         return
     for key, value in result.items():
-        print(
-            f"{key.replace('_', ' ') + ':':17}{format(value, '.3f') if isinstance(value, float) else value}"
-        )
+        text = f"{value:.3f}" if isinstance(value, float) else value
+        print(f"{key.replace('_', ' ') + ':':17}{text}")
 
 
 def _demo_figure() -> str | None:
@@ -218,7 +218,8 @@ def predict(arguments: Namespace) -> None:
     model = gf.load(arguments.saved)
     if not hasattr(model, "predict_proba" if arguments.proba else "predict"):
         raise ValueError(
-            f"{arguments.saved} holds a {type(model).__name__}, which gives no {'probabilities' if arguments.proba else 'labels'}"
+            f"{arguments.saved} holds a {type(model).__name__}, which gives no "
+            f"{'probabilities' if arguments.proba else 'labels'}"
         )
     X, y, _ = _read(arguments.input, arguments)
     model.set_params(n_jobs=arguments.n_jobs)

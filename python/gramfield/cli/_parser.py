@@ -135,7 +135,8 @@ def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="gramfield",
         description="Turn time series into images, and classify them.",
-        epilog="examples:\n  gramfield evaluate\n  gramfield encode Coffee_TRAIN.tsv pictures --image-size 224\n  gramfield fit --help",
+        epilog="examples:\n  gramfield evaluate\n  gramfield encode Coffee_TRAIN.tsv pictures "
+        "--image-size 224\n  gramfield fit --help",
         **style,
     )
     parser.add_argument("--version", action="version", version=f"gramfield {VERSION}")

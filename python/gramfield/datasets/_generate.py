@@ -25,9 +25,11 @@ def make_cbf(n_series: int, random_state: Seed = None, *, length: int = 128) -> 
     """
     count, length = _checks.count("n_series", n_series), _checks.count("length", length, least=8)
     require_memory(40 * count * length, f"{count:,} series", "generate fewer")
-    is_state = isinstance(random_state, np.random.RandomState)
-    random = random_state if is_state else np.random.RandomState(random_state)  # type: ignore[arg-type]
-    assert isinstance(random, np.random.RandomState)
+    random = (
+        random_state
+        if isinstance(random_state, np.random.RandomState)
+        else np.random.RandomState(random_state)
+    )
     start = random.randint(length // 8, length // 4 + 1, (count, 1))
     span = random.randint(length // 4, 3 * length // 4 + 1, (count, 1))
     height = 6 + random.standard_normal((count, 1))

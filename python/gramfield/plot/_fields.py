@@ -176,7 +176,7 @@ def gallery(
 
 
 def hilbert(track: Any, order: int = 3, *, box: Any = None, axes: Any = None) -> Array:
-    """Draw a track ``(2, n)`` on its Hilbert curve, and its series (the paper's Fig. 9), on two axes.
+    """Draw a track ``(2, n)`` on its Hilbert curve, beside its series (the paper's Fig. 9).
 
     ``box`` is ``((x_min, x_max), (y_min, y_max))``, such as a fitted ``box_``; None is the track's.
     """

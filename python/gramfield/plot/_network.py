@@ -24,7 +24,7 @@ def _network(model: Any) -> TiledCNN:
 
 
 def feature_maps(model: TiledCNN | TiledCNNClassifier, x: Any, *, axes: Any = None) -> Array:
-    """Draw an image beside its last feature maps, and below each the series that its diagonal gives.
+    """Draw an image beside its last feature maps, above the series that their diagonals give.
 
     This is the paper's Fig. 6. ``x`` is one series for a classifier, or one image ``(C, S, S)``
     for a network, whose first channel is then taken to be a GASF. ``axes`` has two rows and
@@ -89,6 +89,7 @@ def filters(model: TiledCNN | TiledCNNClassifier, layer: int = 0, *, axes: Any =
         xlabel=f"place in the tile ({channels} channels each)",
         ylabel="map",
     )
+    left.set_facecolor("0.3")
     left.set_xticks((np.arange(tile * tile) + 0.5) * channels * (side + 1) - 1, range(tile * tile))
     left.set_yticks((np.arange(maps) + 0.5) * (side + 1) - 1, range(maps))
     rows = by_place.reshape(tile * tile * maps, -1)
