@@ -34,16 +34,16 @@ class Pixels(gf.TiledCNN):
         return self
 
     def transform(self, X):
-        return X.reshape(len(X), -1)
+        return X.reshape(len(X), -1) + 1e-6  # The classifier takes roots of shares of a sum.
 
 
 MODELS = {
     "GAF": {"fields": "gasf"},
     "MTF": {"fields": "mtf"},
     "GAF-MTF": {},
-    "Fine-tuned": {"fine_tune": True},
-    "Random filters": {"network": gf.TiledCNN(max_iter=0)},
-    "Raw pixels": {"network": Pixels()},
+    "No fine-tuning": {"fine_tune": False},
+    "Random filters": {"network": gf.TiledCNN(max_iter=0), "fine_tune": False},
+    "Raw pixels": {"network": Pixels(), "fine_tune": False},
 }
 
 

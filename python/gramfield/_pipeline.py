@@ -17,6 +17,9 @@ from ._types import Array
 #: have both are lifted until they have not.
 LIFTS = {"gasf": 1, "gadf": 1}
 
+#: At its full weight, the transition field's noise drowns the other fields.
+WEIGHTS = {"mtf": 0.5}
+
 #: Images exist only this many at a time, on their way to features.
 _IMAGES_AT_ONCE = 256
 
@@ -51,11 +54,16 @@ class Pipeline(NamedTuple):
         for index, field in enumerate(fields):
             if field in LIFTS:
                 images[:, index :: len(fields)] += LIFTS[field]
+            if field in WEIGHTS:
+                images[:, index :: len(fields)] *= WEIGHTS[field]
         return images
 
     def features(self, batch: Batch, rows: slice) -> Array:
         """Return the features of consecutive series."""
         maps = self.network.transform(self.images(batch, rows))
+        # The root of each unit's share: an image's overall contrast then counts for nothing.
+        maps /= maps.sum(axis=1, keepdims=True)
+        np.sqrt(maps, out=maps)
         return maps if self.extra is None else np.hstack([maps, self.extra(batch.take(rows))])
 
     def svm(self, batch: Batch, labels: Array, n_classes: int) -> LinearSvm:

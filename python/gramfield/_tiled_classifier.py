@@ -23,7 +23,7 @@ from ._types import Array, Fields, Learnt, Missing, Range, Scaling, Seed
 PENALTIES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3, 1e4)
 
 #: More steps go on toward the directions of least variance, and classify worse.
-PRETRAINING_STEPS = 2
+PRETRAINING_STEPS = 1
 
 #: A network has a few thousand weights, and every image gives hundreds of patches, so more
 #: images than this teach TICA nothing new.
@@ -46,7 +46,7 @@ class TiledCNNClassifier(LinearClassifier):
         Whether the chosen network is then trained on the labels. It happens after the search, so
         it cannot leak into the scores.
     network : TiledCNN or None
-        The network to pretrain; None is the paper's, with two TICA steps a layer.
+        The network to pretrain; None is the paper's, with one TICA step a layer.
     cv : int
         The number of folds.
     sample_range, scaling, missing
@@ -83,7 +83,7 @@ class TiledCNNClassifier(LinearClassifier):
         fields: Fields = ("gasf", "mtf"),
         image_sizes: int | Sequence[int] = (16, 24, 32, 40, 48),
         n_bins: int | Sequence[int] = (8, 16, 32, 64),
-        fine_tune: bool = False,
+        fine_tune: bool = True,
         random_state: Seed = None,
         *,
         C: float | Sequence[float] = PENALTIES,
@@ -223,7 +223,7 @@ class TiledCNNClassifier(LinearClassifier):
         return divmod(int(scores.argmax()), scores.shape[1])
 
     def images(self, X: Any) -> Array:
-        """Return the images that the fitted network sees, in which Gramian fields are plus 1."""
+        """Return the images that the fitted network sees, after their lifts and weights."""
         series = self._series(self._check_fitted_batch(X, "coef_"), self.best_params_)
         return self._pipeline(self.best_params_, self.network_).images(series)
 

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
-from .._pipeline import LIFTS
+from .._pipeline import LIFTS, WEIGHTS
 from .._tiled import TiledCNN
 from .._tiled_classifier import TiledCNNClassifier
 from .._types import Array
@@ -37,7 +37,7 @@ def feature_maps(model: TiledCNN | TiledCNNClassifier, x: Any, *, axes: Any = No
     else:
         image, name = model.images([x])[0], _checks.several("fields", model.fields)[0]
     maps = network.feature_maps(image[None])[0]
-    image = image if model is network else image - LIFTS.get(name, 0)
+    image = image if model is network else image / WEIGHTS.get(name, 1) - LIFTS.get(name, 0)
 
     def rebuilt(diagonal: Array) -> Array:
         return np.sqrt((np.clip(diagonal, -1, 1) + 1) / 2) if name == "gasf" else diagonal
