@@ -92,7 +92,9 @@ def test_encode_stream_and_plot(run):
         ("evaluate ECG20", "did you mean"),
         ("encode absent.csv a.npy", "absent.csv: No such file"),
         ("encode numbers.csv a.npy", "--label none"),
-        ("encode Set/Set_TRAIN.tsv signal.csv", "pass --overwrite to"),
+        ("plot Set/Set_TRAIN.tsv signal.csv", "pass --overwrite to"),
+        ("stream signal.csv --window 9", "names another file"),
+        ("encode signal.csv a.npy", "one point a row"),
         ("encode Set/Set_TRAIN.tsv a.npy --fields gaf", "'gaf'"),
         ("encode Set/Set_TRAIN.tsv a.npy --image-size 9999999", "at most"),
         ("stream signal.csv a.npy --window 999", "fewer than the window"),
@@ -127,6 +129,23 @@ def test_frames_are_written_as_samples_arrive(ending):
     assert_allclose(
         np.load("a.npy.partial" if ending else "a.npy"), gf.encode_windows(X[0, :12], 8, 4)
     )
+
+
+@pytest.mark.parametrize("bad", ["oops", "nan"])
+@pytest.mark.parametrize("output", ["a.npy", "pictures"])
+def test_frames_before_a_bad_sample_are_kept(bad, output):
+    def stream(last, *options):
+        text = "".join(f"{value}\n" for value in [*range(50), last, 1, 2])
+        command = [*COMMAND, "stream", output, "--window", "10", "--hop", "5", *options]
+        return subprocess.run(command, input=text, capture_output=True, text=True)
+
+    done = stream(bad)
+    assert (done.returncode, len(done.stdout.splitlines())) == (1, 9)
+    if output == "pictures":
+        assert len(Path("pictures/manifest.csv.partial").read_text().splitlines()) == 19
+        assert stream(0, "--overwrite").returncode == 0
+    else:
+        assert len(np.load("a.npy.partial")) == 9
 
 
 def test_help_and_a_first_image_load_nothing_slow(python):

@@ -101,7 +101,7 @@ def test_sizes_and_windows(X, size, data):
     assert_sound_or_refused(lambda: gf.paa(X, size))
     windows, stream = options_of(gf.encode_windows, data), options_of(gf.Stream, data)
     assert_sound_or_refused(lambda: gf.encode_windows(X, size, **windows))
-    assert_sound_or_refused(lambda: gf.iter_windows(X, size, **windows))
+    assert_sound_or_refused(lambda: list(gf.iter_windows(X, size, **windows)))
     assert_sound_or_refused(lambda: gf.Stream(size, **stream).extend(X))
     assert_sound_or_refused(lambda: [gf.Stream(size, **stream).push(X)])
     assert_sound_or_refused(

@@ -105,6 +105,7 @@ def test_a_bad_value_names_its_place(value, word, convert):
         (np.arange(3).astype("M8[s]"), "dates"),
         (np.ma.masked_equal([1, 2, 3], 2), "position 1"),
         (pd.DataFrame(X, pd.date_range("2020", periods=7)), "df.T"),
+        ([pd.DataFrame(X, pd.date_range("2020", periods=7))], "df.T for df"),
         (pd.DataFrame({"name": ["a"], "value": [1]}), "'name'"),
         ([np.ones((2, 4)), np.ones((3, 4))], "same channels"),
     ],

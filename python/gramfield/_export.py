@@ -17,13 +17,15 @@ from ._atomic import check_writable, replacing
 from ._drawing import as_batch, plan_for
 from ._extras import require_extra
 from ._functions import encode
-from ._labels import as_labels
+from ._labels import as_labels, refuse_missing
 from ._output import allocate, describe_bytes
 from ._progress import progress
 from ._types import Array, Fields, ImageSize
 from ._windows import BATCH_BYTES, Windows, check_options, encode_windows
 
 MANIFEST = "manifest.csv"
+_PARTIAL_MANIFEST = f"{MANIFEST}.partial"
+_FILE_SUFFIXES = (".png", ".jpg", ".npz", ".csv", ".tsv", ".txt", ".zip", ".h5", ".pt")
 _COLUMNS = ["file", "row", "start", "stop", "channel", "field", "label"]
 _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.I)
 
@@ -199,18 +201,18 @@ def write_npy(
 
 def refuse_foreign(folder: Path) -> None:
     """Refuse to replace a folder that holds anything but what its manifest lists."""
-    if folder.is_file():
+    if folder.is_file() or folder.suffix.lower() in _FILE_SUFFIXES:
         raise ValueError(
-            f"{folder} is a file: export writes a folder of PNGs, or a file named .npy"
+            f"the output is a .npy file or a folder for PNGs, but {folder} names another file"
         )
     if not folder.is_dir():
         return
     ours = set()
-    if (folder / MANIFEST).is_file():
-        with (folder / MANIFEST).open(encoding="utf-8", errors="replace", newline="") as file:
+    for name in filter(lambda name: (folder / name).is_file(), (MANIFEST, _PARTIAL_MANIFEST)):
+        with (folder / name).open(encoding="utf-8", errors="replace", newline="") as file:
             rows = csv.reader(file)
             if next(rows, None) == _COLUMNS:
-                ours = {MANIFEST, *(row[0] for row in rows if row)}
+                ours |= {name, *(row[0] for row in rows if row)}
     for path in folder.rglob("*"):
         if not path.is_dir() and path.relative_to(folder).as_posix() not in ours:
             raise FileExistsError(
@@ -220,7 +222,7 @@ def refuse_foreign(folder: Path) -> None:
 
 def folder_names(labels: Iterable[Any]) -> dict[Any, str]:
     """Return a harmless folder name for each label, distinct even where letter case is ignored."""
-    names, taken = {}, {MANIFEST, f"{MANIFEST}.partial"}
+    names, taken = {}, {MANIFEST, _PARTIAL_MANIFEST}
     stems = {}
     for label in labels:
         stem = re.sub(r"[^\w .+-]", "_", unicodedata.normalize("NFC", str(label)))[:50].rstrip(". ")
@@ -270,8 +272,8 @@ class PictureFolder:
             if labels.dtype.kind in "Mm"
             else labels.tolist()
         )
-        if any(label is None or label != label for label in self._labels or ()):
-            raise ValueError("y has a missing label: every picture needs a class")
+        if labels is not None:
+            refuse_missing(labels)
         self._names = folder_names(set(self._labels or ()))
 
     def write(
@@ -281,7 +283,7 @@ class PictureFolder:
         self._folder.mkdir()
         for name in self._names.values():
             (self._folder / name).mkdir()
-        count, partial = 0, self._folder / f"{MANIFEST}.partial"
+        count, partial = 0, self._folder / _PARTIAL_MANIFEST
         with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
             manifest = csv.writer(file)
             manifest.writerow(_COLUMNS)
@@ -296,6 +298,7 @@ class PictureFolder:
                 paths = [f"{self._folder}/{row[0]}" for row in rows]
                 _core.write_pngs(pictures, self._palette, paths, _checks.threads(n_jobs))
                 manifest.writerows(rows)
+                file.flush()
                 count += len(batch)
         partial.rename(self._folder / MANIFEST)
 

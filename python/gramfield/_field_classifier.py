@@ -85,7 +85,7 @@ class FieldClassifier(_linear.LinearClassifier):
                 rows = features._learn_scale(features._pool(batch.take(part)))
                 power = float(np.einsum("ij,ij->i", rows, rows).mean(dtype=np.float64)) or 1.0
             else:
-                rows = features.transform(batch.take(part))
+                rows = features._standardise(features._pool(batch.take(part)))
                 targets -= (
                     _linear.project(rows, np.zeros_like(rows[0]), coef.astype(np.float32), threads)
                     + intercept

@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
 from . import _checks, _core, _linear
@@ -27,7 +27,7 @@ _LAGS = (0, 4)
 _STATISTIC_WEIGHTS = np.array([1, 0.5, 0.5, 0.5, 0.5, 1, 1, 1, 1, 1])
 
 
-class FieldFeatures(TransformerMixin, SeriesEstimator):
+class FieldFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SeriesEstimator):
     """Turns series of any length into standardised float32 features, for a linear model.
 
     Random 4 × 4 filters slide along the diagonal of the GASF, GADF and recurrence plot of each
@@ -98,10 +98,16 @@ class FieldFeatures(TransformerMixin, SeriesEstimator):
 
     def transform(self, X: Any) -> Array:
         """Return the features of a batch, or of a list of series."""
-        features = self._pool(self._check_fitted_batch(X, "scale_"))
+        return self._standardise(self._pool(self._check_fitted_batch(X, "scale_")))
+
+    def _standardise(self, features: Array) -> Array:
         features -= self.means_
         features *= self.scale_
         return features
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.scale_)
 
     def _draw_filters(self, batch: Batch, random: np.random.RandomState) -> None:
         interpolate, threads = interpolates(self.missing), _checks.threads(self.n_jobs)

@@ -132,6 +132,11 @@ class Batch:
 
     def __init__(self, X: Any, single_points: bool = False) -> None:
         if _is_list_of_series(X):
+            if _has_time_index(next(iter(X))):
+                raise ValueError(
+                    "these DataFrames have time down their rows, but time is the last axis: pass "
+                    "[df.T for df in frames]"
+                )
             self._take_list([real_array(series, f"series {i}") for i, series in enumerate(X)])
         else:
             self._take_array(real_array(X))
@@ -245,11 +250,14 @@ def refuse_single_points(shape: tuple[int, ...]) -> None:
         )
 
 
+def _has_time_index(X: Any) -> bool:
+    kinds = "DatetimeIndex", "TimedeltaIndex", "PeriodIndex"
+    return is_instance(X, "pandas", "DataFrame") and is_instance(X.index, "pandas", *kinds)
+
+
 def refuse_time_index(X: Any) -> None:
     """Refuse a DataFrame whose rows look like moments, since they would be read as series."""
-    if is_instance(X, "pandas", "DataFrame") and is_instance(
-        X.index, "pandas", "DatetimeIndex", "TimedeltaIndex", "PeriodIndex"
-    ):
+    if _has_time_index(X):
         raise ValueError(
             "this DataFrame has a time index, but its rows would be read as series. Pass df.T if "
             "each column is a series, or df.to_numpy() if each row is"

@@ -25,7 +25,12 @@ def as_labels(y: Any, count: int, owner: str) -> Array:
 def encode_labels(y: Any, count: int, owner: str) -> tuple[Array, Array]:
     """Return the distinct labels, and each series' index among them."""
     labels = as_labels(y, count, owner)
-    _refuse_unusable(labels)
+    refuse_missing(labels)
+    if labels.dtype.kind == "f" and (labels != np.round(labels)).any():
+        raise ValueError(
+            "Unknown label type: continuous. y has fractions, as a regression target would; if "
+            "they are classes, pass them as text with y.astype(str)"
+        )
     try:
         classes, indices = np.unique(labels, return_inverse=True)
     except TypeError:  # Labels of mixed types have no order, so they keep that of appearance.
@@ -53,7 +58,8 @@ def _as_array(y: Any) -> Array:
     return column_or_1d(labels, warn=True)
 
 
-def _refuse_unusable(labels: Array) -> None:
+def refuse_missing(labels: Array) -> None:
+    """Refuse NaN, None and their like."""
     if labels.dtype.kind == "f":
         missing = ~np.isfinite(labels)
     elif labels.dtype == object:
@@ -66,11 +72,6 @@ def _refuse_unusable(labels: Array) -> None:
         position = missing.argmax()
         raise ValueError(
             f"y contains {labels[position]} at position {position}: every series needs a label"
-        )
-    if labels.dtype.kind == "f" and (labels != np.round(labels)).any():
-        raise ValueError(
-            "Unknown label type: continuous. y has fractions, as a regression target would; if "
-            "they are classes, pass them as text with y.astype(str)"
         )
 
 

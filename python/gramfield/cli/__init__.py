@@ -36,8 +36,12 @@ def _describe(error: Exception, options: set[str]) -> str:
     def respell(match: re.Match[str]) -> str:
         if match[1] not in options:
             return match[0]
-        value = {"True": "", "False": "", "None": " none", None: ""}.get(match[2], f" {match[2]}")
+        given = (match[2] or "").removeprefix("[").removesuffix("]") or match[2]
+        spellings = {"True": "", "False": "", "None": " none", "[]": " none", None: ""}
+        value = spellings.get(given, f" {given}")
         return "--" + "no-" * (match[2] == "False") + match[1].replace("_", "-") + value
 
     text = " ".join(str(error).split("\n")) or type(error).__name__
-    return re.sub(r"""(?<![^ (])(\w+)=('[^']*'|"[^"]*"|[-\w]+)?""", respell, text)
+    if "image_size" in options:
+        text = re.sub(r"(?<= )(image_size|n_bins|sample_range)(?= )", r"\1=", f" {text}")[1:]
+    return re.sub(r"""(?<![^ (])(\w+)=('[^']*'|"[^"]*"|\[[^]]*]|[-\w]+)?""", respell, text)

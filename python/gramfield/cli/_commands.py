@@ -14,7 +14,7 @@ import gramfield as gf
 
 from .. import _checks
 from .._atomic import check_writable, replacing
-from .._export import spreadsheet_text
+from .._export import refuse_foreign, spreadsheet_text
 from .._input import Batch
 from .._labels import encode_labels, stratified_folds
 from .._progress import progress
@@ -25,6 +25,12 @@ from ._live import follow
 _DEMO_FIGURE = "gramfield-demo.png"
 _FOLDS = 5
 _TABLE_OPTIONS = ("delimiter", "decimal", "header", "encoding")
+_FOR_ONE_FILE = dict.fromkeys(_TABLE_OPTIONS) | {
+    "repeats": 1,
+    "label": "auto",
+    "skip_columns": None,
+    "encoding": "utf-8",
+}
 _IMAGE_OPTIONS = (
     "fields",
     "image_size",
@@ -56,8 +62,17 @@ def _read(path: str, arguments: Namespace, needs_labels: bool = False) -> _Examp
         raise ValueError(f"{path} is a folder; name one of its files")
     options = _pick(arguments, *_TABLE_OPTIONS)
     are_tracks = holds_tracks(path, **options)
-    read: Any = gf.datasets.read_trajectories if are_tracks else gf.datasets.read_series
-    X, y = read(path, label=arguments.label, **options)
+    X: Any
+    if are_tracks:
+        X, y = gf.datasets.read_trajectories(path, label=arguments.label, **options)
+    else:
+        options |= _pick(arguments, "label", "skip_columns")
+        X, y = gf.datasets.read_series(path, **options)
+        if len(X) > 1 and all(series.shape[-1] == 1 for series in X):
+            raise ValueError(
+                f"{path} has one value a row, so it is a signal and not a set of series; "
+                "gramfield encode takes one with --window"
+            )
     if y is None and needs_labels:
         raise ValueError(f"{path} has no labels; if a column holds them, pass label=COLUMN")
     return _Examples(X, y, are_tracks)
@@ -86,6 +101,8 @@ def evaluate(arguments: Namespace) -> None:
         model = _new_model(arguments, are_tracks)
         started, result = time.perf_counter(), _cross_validate(model, Batch(X), y, arguments)
     else:
+        if any(vars(arguments)[key] != value for key, value in _FOR_ONE_FILE.items()):
+            raise ValueError("--repeats and the options for tables need DATASET to be one file")
         if name is None:
             X, y = gf.datasets.make_cbf(360, arguments.seed)
             name = "cylinder-bell-funnel (generated)"
@@ -164,6 +181,8 @@ def encode(arguments: Namespace) -> None:
     options = _pick(arguments, *_IMAGE_OPTIONS, "missing", "cmap", "overwrite", "window", "hop")
     options |= {"dtype": arguments.dtype} if arguments.dtype else {}
     if arguments.window is None:
+        if arguments.columns:
+            raise ValueError("--columns chooses the channels of a signal, so it needs --window")
         X, y, _ = _read(arguments.input, arguments)
     else:
         X, y = (
@@ -200,6 +219,8 @@ def _check_output(arguments: Namespace) -> None:
     output = Path(arguments.output)
     if output.exists() and Path(arguments.input).exists() and output.samefile(arguments.input):
         raise ValueError(f"{output} is the input, so it cannot be the output")
+    if "window" in arguments and output.suffix.lower() != ".npy" and not output.is_dir():
+        refuse_foreign(output)
     check_writable(output, arguments.overwrite)
 
 

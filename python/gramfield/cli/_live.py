@@ -58,10 +58,27 @@ def _samples(pipe: Any, window: int, columns: Any, encoding: str, **layout: Any)
     if table is None:
         raise ValueError("the input ended before any sample")
     channels, seen = find_channels(table, columns), first.count("\n")
-    yield read_columns(table, signal_rows(table, channels), channels)[0]
+
+    def read(rows: Lines) -> Iterator[Array]:
+        try:
+            yield read_columns(table, rows, channels)[0]
+        except ValueError:  # The rows above the bad one still count.
+            yield from (read_columns(table, rows[k : k + 1], channels)[0] for k in range(len(rows)))
+
+    yield from read(signal_rows(table, channels, is_live=True))
     for text in arrivals:
-        yield read_columns(table, Lines("the input", text, lines_before=seen), channels)[0]
+        yield from read(Lines("the input", text, lines_before=seen))
         seen += text.count("\n")
+
+
+def _extend(stream: Stream, values: Array, step: int) -> Iterator[Array]:
+    """Yield the frames of ``step`` samples at a time, and all those before a bad sample."""
+    for time in range(0, values.shape[1], step):
+        part = values[:, time : time + step]
+        try:
+            yield stream.extend(part)
+        except ValueError:
+            yield from (stream.extend(sample[:, None]) for sample in part.T)
 
 
 def follow(
@@ -92,8 +109,7 @@ def follow(
     def batches() -> Iterator[Array]:
         count = 0
         for values in itertools.chain([start], samples):
-            for time in range(0, values.shape[1], step):
-                frames = stream.extend(values[:, time : time + step])
+            for frames in filter(len, _extend(stream, values, step)):
                 yield frames
                 sys.stdout.writelines(
                     f"{k}\t{k * hop}\t{k * hop + window}\n"
@@ -108,7 +124,7 @@ def follow(
 
     frames = batches()
     # Nothing is created or replaced until there is a frame to write.
-    frames = itertools.chain([next(batch for batch in frames if len(batch))], frames)
+    frames = itertools.chain([next(frames)], frames)
     pictures = None if is_array else PictureFolder(output, None, options["fields"], cmap)
     try:
         if pictures is None:

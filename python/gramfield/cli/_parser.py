@@ -22,7 +22,7 @@ def _column(text: str) -> int | str | None:
 
 
 def _columns(text: str) -> list[int | str | None]:
-    return [_column(name.strip()) for name in text.split(",")]
+    return [] if text.lower() == "none" else [_column(name.strip()) for name in text.split(",")]
 
 
 def _size(text: str) -> int | float:
@@ -57,6 +57,12 @@ def _add_reading(
             default="auto",
             metavar="COLUMN",
             help="heading or position of the labels, or none",
+        )
+        add(
+            "--skip-columns",
+            type=_columns,
+            metavar="A,B",
+            help="columns that are neither samples nor labels, or none",
         )
     if signal:
         add(
@@ -98,7 +104,13 @@ def _add_images(parser: argparse.ArgumentParser, writes: bool = True) -> None:
         default="quantile",
         help="of the bins",
     )
-    add("--sample-range", type=_pair, default=(-1, 1), metavar="LOW,HIGH", help="default: -1,1")
+    add(
+        "--sample-range",
+        type=_pair,
+        default=(-1, 1),
+        metavar="LOW,HIGH",
+        help="as in --sample-range=-1,1 (default)",
+    )
     add(
         "--scaling",
         type=_scaling,

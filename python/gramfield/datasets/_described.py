@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import _core
 from .._types import Array
+from ._layout import LABEL_NAMES
 from ._lines import BadCell, Lines, Words, quoted
 from ._values import as_labels, assemble, whole_number
 
@@ -49,7 +50,7 @@ def _parse_channels(channels: list[list[str]], rows: Lines, padded: bool) -> Arr
     return assemble(numbers, counts, rows, count, padded)
 
 
-def _declared_labels(labels: list[str], declared: list[str], rows: Lines) -> Array:
+def _declared_labels(labels: list[str], declared: list[str], rows: Lines) -> Array | None:
     """Return the labels, refusing any that the header does not list: its row may be cut short."""
 
     def key(label: str) -> int | str:
@@ -57,7 +58,7 @@ def _declared_labels(labels: list[str], declared: list[str], rows: Lines) -> Arr
         return label.casefold() if number is None else number
 
     column, known = Words.of(labels), set(map(key, declared))
-    for label in filter(None, column.words) if known else ():
+    for label in [word for word in column.words if word not in ("", "?")] if known else ():
         # A .ts header cannot quote a label with spaces, so it lists the words.
         if key(label) not in known and not all(key(word) in known for word in label.split()):
             message = f"the label {quoted(label)} is not among those that the header lists"
@@ -89,6 +90,10 @@ def read_ts(lines: Lines) -> Series:
             y = rows.rewritten(labels).parse(_core.Dialect(":")).numbers
     else:
         channels = [row[:-1] if len(row) > 1 and not row[-1].strip() else row for row in channels]
+        if "classlabel" not in header and all(
+            len(row) > 1 and "," not in row[-1] for row in channels
+        ):
+            raise rows.error(0, "the series seem to end in labels, but @classLabel is missing")
     found = len(channels[0])
     stated = header.get("dimensions", header.get("dimension", "1" * is_set("univariate")))
     if whole_number(stated) not in (None, found):
@@ -125,23 +130,25 @@ def read_arff(lines: Lines) -> Series:
         raise rows.error(0, "sparse ARFF is not supported; save it as dense")
     is_relational = kinds[0].lower() == "relational"
     labelled = [c for c, kind in enumerate(kinds) if not kind.lower().startswith(_NUMERIC)]
-    if not labelled and len(kinds) > 1 and (is_relational or names[-1] in ("target", "class")):
-        labelled = [len(kinds) - 1]
+    skipped = [c for c, name in enumerate(names) if name == "id" and not is_relational]
+    labelled = [column for column in labelled if column not in skipped]
+    labelled = labelled or [c for c, name in enumerate(names) if name in LABEL_NAMES]
+    labelled = labelled or [1] * (is_relational and len(kinds) > 1)
     if len(labelled) > 1 or (is_relational and len(kinds) > 2):
         raise ValueError(f"{lines.source} has attributes beside the series and its label")
 
     dialect = _core.Dialect(",", '"' if '"' in texts[0] and "'" not in texts[0] else "'")
     text_columns = [0] * is_relational + labelled
-    numbers, counts, columns = rows.parse(dialect, text_columns)
-    for row in np.flatnonzero(counts != len(kinds) - len(text_columns))[:1]:
+    numbers, counts, columns = rows.parse(dialect, text_columns, skipped)
+    for row in np.flatnonzero(counts != len(kinds) - len(text_columns) - len(skipped))[:1]:
         found = len(dialect.split(texts[row]))
         raise rows.error(row, f"the row has {found} cells, but there are {len(kinds)} attributes")
     cells = [[column.words[code] for code in column.codes] for column in columns]
     y = None
-    if labelled and set(cells[-1]) != {"?"}:
+    if labelled:
         kind = kinds[labelled[0]]
         declared = dialect.split(kind.strip("{} ")) if kind.startswith("{") else []
-        labels = ["" if cell == "?" else cell.strip('"') for cell in cells[-1]]
+        labels = [cell.strip('"') for cell in cells[-1]]
         y = _declared_labels(labels, [label.strip("'\"") for label in declared], rows)
     if is_relational:
         return _parse_channels([cell.split("\\n") for cell in cells[0]], rows, True), y

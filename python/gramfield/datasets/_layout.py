@@ -3,13 +3,19 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from .. import _core
+from .._types import Array
 from ._lines import Lines, quoted
 from ._values import whole_number
 
 LABEL_NAMES = frozenset({"label", "labels", "class", "classlabel", "target", "category"})
-#: Headings of columns that number the rows. pandas leaves its index's heading empty.
-INDEX_NAMES = frozenset({"", "id", "index", "idx", "row", "unnamed0"})
+#: Headings that always mean time, and words in those that do if the values run one way.
+_TIME = re.compile(r"time|timestamp|date|datetime|year|month|day|hour|minute|zeit|datum")
+_CLOCK = re.compile(
+    r"time|date|elapsed|epoch|unix|second|milli|sample|index|frame|step|tick|^(t|ts|s|ms|secs?|n|id|idx|row)$"
+)
 
 DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+([eE][-+]?\d+)?")
 _INTEGERS = re.compile(r"[-+−]?\d+(,\d+([eE][-+]?\d+)?)?")
@@ -48,9 +54,24 @@ def cells_of(rows: Rows, column: int) -> list[str]:
 
 
 def is_text(rows: Rows, column: int) -> bool:
-    """Return whether most of a column's cells are not numbers."""
-    cells = [cell for cell in cells_of(rows, column) if cell]
-    return 2 * sum(number(cell) is None for cell in cells) > len(cells)
+    """Return whether most of a column's cells, gaps apart, are not numbers."""
+    values = [value for value in map(number, cells_of(rows, column)) if value == value]
+    return 2 * values.count(None) > len(values)
+
+
+def values_of(rows: Rows, column: int) -> Array:
+    """Return a column's numbers, with NaN for gaps and text, in units in which steps are finite."""
+    values = np.array([number(cell) for cell in cells_of(rows, column)], float) / 4
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def is_time(rows: Rows, column: int, heading: str) -> bool:
+    """Return whether a column holds times or numbers the rows, by its heading and its cells."""
+    name, steps = plain_name(heading), np.diff(values_of(rows, column))
+    if is_text(rows, column):
+        return bool(_TIME.search(name)) or any(map(is_date, cells_of(rows, column)))
+    runs_one_way = (steps >= 0).all() or (len(name) > 4 and (steps <= 0).all())
+    return bool(_TIME.fullmatch(name) or (_CLOCK.search(name) and runs_one_way and steps.any()))
 
 
 def find_delimiter(head: Lines, decimal: str | None) -> str:
@@ -85,18 +106,16 @@ def find_header(
 ) -> tuple[int, list[str] | None]:
     """Return the number of lines above the data, and the header among them."""
     lower = rows[len(rows) // 2 :]
-    start = next((k for k, row in enumerate(rows) if _is_data(row, lower, is_spaced)), None)
+    start, width = _find_data(rows, lower, is_spaced), len(lower[-1])
     if start is None:
         message = f"there is no row of numbers; this one ends with {quoted(rows[-1][-1])}"
         raise NoData(head.error(-1, message))
-    width, first = len(lower[-1]), rows[start]
+    first = rows[start]
     above = [
-        row
-        for row in rows[:start]
-        if len(row) >= width - 1 and sum(map(bool, row)) >= min(2, width)
+        k for k in range(start) if len(rows[k]) >= width - 1 and _filled(rows[k]) >= min(2, width)
     ]
     if not above:
-        if not (_numbers_the_columns(rows[start:], head[start:]) if wanted is None else wanted):
+        if not (_is_numeric_header(rows[start:], head[start:]) if wanted is None else wanted):
             return start, None
         if start + 1 == len(rows):
             raise NoData(head.error(start, "there is a header but no row of numbers"))
@@ -104,13 +123,25 @@ def find_header(
     if wanted is False:
         return start, None
 
-    # Under the header there may be a row of units. Over a single column, titles look like it.
-    fitting = [row for row in above if len(row) == len(first)] or above
-    header = fitting[-1 if is_spaced else 0]
-    if header[0].startswith("#"):
-        header = (
-            header[1:] if header[0] == "#" and is_spaced else [header[0].lstrip("# "), *header[1:]]
+    over_units = start - 2 if len(above) == 2 and not is_spaced else None
+
+    # Titles and groups' names may stand above the header, and units below it.
+    def merit(k: int) -> tuple[bool, bool, int, int]:
+        is_known = any(_is_heading(cell) for cell in rows[k][:2] + rows[k][-1:])
+        return (
+            len(rows[k]) == len(first),
+            is_known,
+            -rows[k][1:].count(""),
+            k + 2 * (k == over_units),
         )
+
+    line = max(above, key=merit)
+    header = rows[line]
+    # Below the header, a row with a number in it is data, however bad its other cells.
+    start = next((k for k in range(line + 1, start) if _count_numbers(rows[k])), start)
+    if header[0].startswith("#"):
+        is_apart = header[0] == "#" and is_spaced
+        header = header[1:] if is_apart else [header[0].lstrip("# "), *header[1:]]
     if is_spaced and len(header) != len(first):
         # Spaces have cut a title, or a single column's heading, into words.
         return start, [" ".join(header)] if width == 1 else None
@@ -118,41 +149,82 @@ def find_header(
     return start, ["", *header] if has_row_names else header
 
 
+def _filled(row: list[str]) -> int:
+    return len(row) - row.count("")
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(value is not None and value == value for value in map(number, cells))
+
+
+def _is_heading(cell: str) -> bool:
+    name = plain_name(cell)
+    return name in LABEL_NAMES or name in ("id", "index") or bool(_TIME.fullmatch(name))
+
+
+def _find_data(rows: Rows, lower: Rows, is_spaced: bool) -> int | None:
+    """Return the first row of data. Pairs such as ``rate,360`` above a header are not data."""
+    widths, first_pair = {len(row) for row in lower}, None
+    for position, row in enumerate(rows):
+        if not _is_data(row, lower, is_spaced):
+            if not _count_numbers(row[:40]) and _filled(row) >= min(3, len(lower[-1])):
+                first_pair = None
+        elif _filled(row) > 2 or number(row[0]) is not None or is_date(row[0]):
+            return position if first_pair is None else first_pair
+        elif first_pair is None and (len(row) in widths or len(widths) > 1):
+            first_pair = position
+    return first_pair
+
+
 def _is_data(row: list[str], lower: Rows, is_spaced: bool) -> bool:
     # Both ends of a row tell enough.
-    columns = range(len(row)) if len(row) <= 40 else [*range(20), *range(len(row) - 20, len(row))]
-    values = {column: number(row[column]) for column in columns}
-    words = [column for column, value in values.items() if value is None]
-    numbers = sum(value is not None and value == value for value in values.values())
-    strays = [
-        c for c in words if not (is_text(lower, c) or (c == len(row) - 1 and is_text(lower, -1)))
-    ]
+    ends = range(len(row)) if len(row) <= 40 else [*range(20), *range(len(row) - 20, len(row))]
+    words = [column for column in ends if number(row[column]) is None]
+    numbers = _count_numbers([row[column] for column in ends]) or _count_numbers(row)
+    last = len(row) - 1
+    strays = [c for c in words if not (is_text(lower, c) or (c == last and is_text(lower, -1)))]
     for column in words:
-        is_heading = plain_name(row[column]) in {*LABEL_NAMES, "id", "index"}
-        if is_heading and row[column] not in cells_of(lower[1:], column):
+        below = cells_of(lower[1:] or lower, column) if lower != [row] else []
+        is_over_dates = any(map(is_date, below[:1])) and not is_date(row[column])
+        is_named = _is_heading(row[column]) and not any(map(_is_heading, below))
+        if is_over_dates or is_named:
             return False
     if numbers == 0:
-        is_gappy = len(row) > 40 and any(row[20:-20]) and number(max(row[20:-20])) is not None
-        return not strays and (is_gappy or all(is_date(row[column]) for column in words))
-    is_full = len(row) == len(lower[-1]) and all(row)
+        is_dated = all(is_date(row[column]) for column in words) and not row[0].startswith("#")
+        return is_dated and not strays and len(row) == len(lower[-1])
+    is_full = len(row) == len(lower[-1]) and (all(row) or _filled(row) > 2)
     if row[0].startswith("#") and (strays or not is_full):
         return False
     # A row like the others with a bad cell is data, so that the cell is reported.
     return is_full or numbers > 2 * len(strays) + (is_spaced and len(words) > 0)
 
 
-def _numbers_the_columns(rows: Rows, lines: Lines) -> bool:
-    """Return whether the first row is the 0, 1, 2, ... that pandas writes as a header."""
-    has_index = rows[0][0] == ""
-    first = rows[0][has_index:]
-    if len(rows) < 2 or any(cell != str(position) for position, cell in enumerate(first)):
+def _is_numeric_header(rows: Rows, lines: Lines) -> bool:
+    """Return whether the first row is an even run of headings, such as pandas's 0, 1, 2, ..."""
+
+    def run_of(row: list[str]) -> list[str]:
+        inner = row[number(row[0] or "-") is None :]
+        cells = inner[: -1 if inner and number(inner[-1]) is None else None]
+        for count in (4, len(cells)):
+            steps = np.diff(values_of([[cell] for cell in cells[:count]], 0))
+            if not (len(steps) and steps.min() > 0 and steps.max() / 1.01 < steps.min()):
+                return []
+        return cells
+
+    first, run = rows[0], run_of(rows[0])
+    if len(rows) < 2 or not run:
         return False
-    has_fractions = any(whole_number(cell) is None for cell in rows[1] if cell)
-    is_long = len(first) >= 8
-    if has_index or (has_fractions and is_long):
+    words = [column for column in (0, -1) if number(first[column]) is None]
+    if first[0] == "" != rows[1][0] or any(not is_text(rows[1:], column) for column in words):
         return True
-    if len(first) > 1 and (has_fractions or is_long):
-        raise lines.error(
-            0, "this may number the columns, or be data; pass header=True or header=False"
-        )
+    if any(first[column] in cells_of(rows[1:], column) for column in words):
+        return False
+    is_whole = all(cell.isdecimal() for cell in run)
+    stands_out = is_whole and any(whole_number(c) is None for c in rows[1][1:-1] or rows[1] if c)
+    if stands_out and run[0] == "0" and (len(run) >= 8 or words == [-1]):
+        return True
+    is_doubtful = stands_out or (len(run) >= 8 and not run_of(rows[1]))
+    if is_doubtful and (run[0] == "0" or (words and len(run) >= 4 and len(rows) > 4)):
+        message = "these numbers may be headings or data; pass header=True or header=False"
+        raise lines.error(0, message)
     return False

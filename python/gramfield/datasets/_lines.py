@@ -67,6 +67,10 @@ class Lines:
         """Return the lines as strings."""
         return _core.line_texts(self._text, self._places)
 
+    def count(self, word: str) -> int:
+        """Return how often a word occurs in the whole text."""
+        return self._text.count(word)
+
     def filled(self) -> "Lines":
         """Return the lines that hold more than delimiters."""
         return self if self.is_filled.all() else self[self.is_filled]

@@ -1,24 +1,27 @@
 """Files with one series a row."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .. import _checks
 from .._input import real_array
 from .._types import Array
 from ._described import Series, read_arff, read_ts
-from ._layout import INDEX_NAMES, LABEL_NAMES, cells_of, is_text, number
-from ._lines import quoted, read_lines
-from ._table import Table
-from ._values import as_labels, assemble, whole_number, without_padding
+from ._lines import read_lines
+from ._roles import confirm_labels, find_label, find_skipped, refuse_strangers
+from ._table import Table, wants_header
+from ._values import as_labels, assemble, without_padding
 
 
 def read_series(
     path: str | os.PathLike[str],
     *,
     label: int | str | None = "auto",
+    skip_columns: Sequence[int | str] | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
@@ -35,6 +38,9 @@ def read_series(
     label : "auto", int, str or None
         A table's column of labels, by heading or by position from 0; None if there is none.
         "auto" finds it where that is not in doubt, and otherwise asks for this option.
+    skip_columns : sequence of int or str, or None
+        A table's columns that are neither samples nor labels. None skips those that name or
+        date the rows, and asks for this option where that is in doubt.
     delimiter, decimal, header : optional
         A table's delimiter (" " for any white space), its decimal mark, and whether it has a
         header. They are found from the file unless it is ambiguous.
@@ -56,6 +62,10 @@ def read_series(
     ([[0.5, 1.5], [2.0, -1.0]], ['Up', 'Down'])
     """
     suffix = Path(path).suffix.lower()
+    if suffix in (".npy", ".ts", ".arff") and not (
+        label in ("auto", None) and skip_columns is None
+    ):
+        raise ValueError(f"label and skip_columns are options of tables, but {path} is {suffix}")
     if suffix == ".npy":
         X = read_npy(path, 3)
         X = X[None] if X.ndim == 1 else X
@@ -63,8 +73,10 @@ def read_series(
             return without_padding(list(X.reshape(len(X), -1, X.shape[-1]))), None
         return X, None
     if suffix in (".ts", ".arff"):
-        return (read_ts if suffix == ".ts" else read_arff)(read_lines(path, encoding, False))
-    return _read_table(Table(read_lines(path, encoding), delimiter, decimal, header), label, suffix)
+        series, y = (read_ts if suffix == ".ts" else read_arff)(read_lines(path, encoding, False))
+        return series, None if label is None else y
+    table = Table(read_lines(path, encoding), delimiter, decimal, wants_header(header, label))
+    return _read_table(table, label, skip_columns, is_archive=suffix != ".csv")
 
 
 def read_npy(path: str | os.PathLike[str], most_axes: int) -> Array:
@@ -80,79 +92,28 @@ def read_npy(path: str | os.PathLike[str], most_axes: int) -> Array:
     return array
 
 
-def _read_table(table: Table, label: Any, suffix: str) -> Series:
-    rows, headings = table.rows, table.header or []
-    skipped = [column for column in table.named(INDEX_NAMES) if column == 0 or headings[column]]
-    is_auto, is_archive = isinstance(label, str) and label == "auto", suffix != ".csv"
+def _read_table(table: Table, label: Any, skip_columns: Any, is_archive: bool) -> Series:
+    rows, is_auto = table.rows, isinstance(label, str) and label == "auto"
+    if skip_columns is None:
+        skipped = find_skipped(table)
+    else:
+        keys = [] if skip_columns in ([], ()) else _checks.several("skip_columns", skip_columns)
+        skipped = [table.column("skip_columns", key) % table.width for key in keys]
     if is_auto:
-        column = _find_label(table, 0 in skipped, is_archive)
+        column = find_label(table, skipped, is_archive)
     else:
         column = None if label is None else table.column("label", label)
     # Without a header, rows may differ in length, so -1 is each one's own last cell.
-    if column is not None and column < 0 and (headings or column < -1):
+    if column is not None and column < 0 and (table.header or column < -1):
         column += table.width
+    if skip_columns is None:
+        refuse_strangers(table, skipped, column, is_auto)
+
     numbers, counts, texts = table.parse(rows, [] if column is None else [column], skipped)
-    for row in (
-        np.flatnonzero(counts > table.width - len({*skipped, column} - {None})) if headings else ()
-    ):
+    most = table.width - len({*skipped, column} - {None})
+    for row in np.flatnonzero(counts > most) if table.header else ():
         if not np.isnan(numbers[counts[: row + 1].sum() - 1]):
             raise rows.error(row, f"the row has more cells than the {table.width} of the header")
-    X, y = assemble(numbers, counts, rows), as_labels(texts[0], rows) if texts else None
-
-    if (
-        y is not None
-        and is_auto
-        and not headings
-        and all(number(word) is not None for word in texts[0].words)
-    ):
-        # The first rows suggested that these numbers are labels. All of them must bear that out.
-        has_fractions = any(
-            whole_number(word) is None and not word.isdecimal() for word in texts[0].words
-        )
-        is_odd = len(y) > 10 and len(texts[0].words) in (1, len(y))
-        if has_fractions or (is_odd and not is_archive):
-            raise _doubt(table, "a column of numbers may hold labels or samples")
-    return X, y
-
-
-def _doubt(table: Table, reason: str) -> ValueError:
-    return ValueError(
-        f"{table.rows.source}: {reason}. Pass label=0 for the first column, label=-1 for the "
-        "last, a heading, or label=None if there are no labels"
-    )
-
-
-def _find_label(table: Table, has_index: bool, is_archive: bool) -> int | None:
-    named = table.named(LABEL_NAMES) or table.named({"y"})
-    if len(named) > 1:
-        raise _doubt(table, f"{len(named)} columns are named like labels")
-    if named:
-        return named[0]
-    first, rows = (
-        int(has_index),
-        table.sample if table.header else list(map(_trimmed, table.sample)),
-    )
-    words = [column for column in (first, -1) if is_text(rows, column)]
-    if len(words) == 2 and table.width > first + 1:
-        raise _doubt(table, "both the first and the last column hold text")
-    if words:
-        return words[0]
-
-    whole = [c for c in (first, -1) if None not in map(whole_number, cells_of(rows, c))]
-    if table.header:
-        # A heading unlike its neighbours', over whole numbers, may be a label's by another name.
-        stems = [name.rstrip("0123456789._- ") for name in table.header]
-        for column in whole if table.width > first + 2 else ():
-            neighbour = stems[-2 if column < 0 else column + 1]
-            if stems[column] != neighbour and stems.count(neighbour) > 1:
-                heading = quoted(table.header[column])
-                raise _doubt(table, f"the column {heading} may hold labels or samples")
-        return None
-    if len(whole) == 2 and not is_archive:
-        raise _doubt(table, "a column of whole numbers may hold labels or samples")
-    return whole[0] if whole else None
-
-
-def _trimmed(row: list[str]) -> list[str]:
-    """Return a row without the empty cells that a spreadsheet pads it with."""
-    return row[: next((end for end in range(len(row), 0, -1) if row[end - 1]), 1)]
+    if texts and is_auto and not table.header:
+        confirm_labels(table, texts[0], is_archive)
+    return assemble(numbers, counts, rows), as_labels(texts[0], rows) if texts else None

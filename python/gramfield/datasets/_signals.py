@@ -1,7 +1,6 @@
 """Tables with time down the rows."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,43 +8,25 @@ import numpy as np
 
 from .. import _checks
 from .._types import Array
-from ._layout import INDEX_NAMES, cells_of, is_date, is_text, number, plain_name
+from ._layout import LABEL_NAMES, cells_of, is_text, is_time, values_of
 from ._lines import Lines, Words, quoted, read_lines
 from ._series import read_npy
-from ._table import Table
+from ._table import Table, wants_header
 
 Column = int | str
 
-_TIME_NAME = re.compile(
-    r"(unix|epoch|elapsed|utc|local|sample)?(time|timestamp|date|datetime|epoch|elapsed|t|ts)"
-    r"(utc|unix|stamp|s|sec|secs|seconds|ms|millis|us|ns|min|h)?|seconds?|secs?|millis|ms"
-    r"|sample|samplenumber|frame|step|timestep|year|month|day|hour|minute|zeit|datum"
-)
 
-
-def is_time(table: Table, column: int) -> bool:
-    """Return whether a column's heading or its cells say that it holds times."""
-    has_text = is_text(table.sample, column)
-    if table.header and _TIME_NAME.fullmatch(plain_name(table.header[column])):
-        # A column "T" of temperatures does not keep rising.
-        return len(table.header[column]) > 1 or has_text or _rising(table, column).size > 0
-    return has_text and any(map(is_date, cells_of(table.sample, column)))
-
-
-def _rising(table: Table, column: int) -> Array:
-    """Return the first values of a column if they never fall, and otherwise none."""
-    values = np.array([number(cell) for cell in cells_of(table.sample, column)], float)
-    return values if np.isfinite(values).all() and (values[1:] >= values[:-1]).all() else values[:0]
-
-
-def _may_be_time(table: Table, column: int) -> bool:
-    """Return whether a column rises like a clock: evenly with no heading, or from an epoch."""
-    values = _rising(table, column) / 4
-    if len(values) < 3 or values[0] == values[-1]:
+def _may_be_time(table: Table, column: int, others: list[int]) -> bool:
+    """Return whether a column rises like a clock: from an epoch, or evenly as the first column."""
+    values = values_of(table.sample, column)
+    steps = np.diff(values)
+    if len(steps) < 2 or not ((steps >= 0).all() and steps.any()):
         return False
-    is_even = np.diff(values).max() / 2 <= np.diff(values).min()
-    is_epoch = values[0] > 2e6 and values[-1] < 1.01 * values[0]
-    return bool(is_epoch or (is_even and column == 0 and not table.header))
+    if values[0] > 2e6 and values[-1] < 1.01 * values[0]:
+        return True
+    rising = [c for c in others if (np.diff(values_of(table.sample, c)) >= 0).all()]
+    is_suspect = not table.header or (len(steps) >= 10 and rising == [column])
+    return column == 0 and is_suspect and bool(steps.max() / 2 <= steps.min())
 
 
 def find_channels(table: Table, columns: Column | Sequence[Column] | None) -> list[int]:
@@ -54,27 +35,31 @@ def find_channels(table: Table, columns: Column | Sequence[Column] | None) -> li
         keys = _checks.several("columns", columns)
         return [table.column("columns", key) % table.width for key in keys]
     advice = f"pass columns= to choose among {table.describe_columns()}"
-    # A delimiter at the end of every line makes a last column with no heading and no cells.
-    is_trailing = not table.header and table.width > 1 and not any(cells_of(table.sample, -1))
-    skipped = {*table.named(INDEX_NAMES), *[table.width - 1] * is_trailing}
-    chosen = [c for c in range(table.width) if c not in skipped and not is_time(table, c)]
+    labels = table.named(LABEL_NAMES)
+    chosen = [
+        c
+        for c in range(table.width)
+        if not (table.is_index(c) or c in labels or is_time(table.sample, c, table.heading(c)))
+    ]
+    while len(chosen) > 1 and table.is_unused(chosen[-1]):
+        chosen.pop()
     if not chosen:
         raise ValueError(f"{table.rows.source} has no column of values; {advice}")
     for column in chosen:
         if is_text(table.sample, column):
             cell = quoted(cells_of(table.sample, column)[0])
             raise table.rows.error(0, f"{cell} is neither a number nor a time; {advice}", column)
-        if len(chosen) > 1 and _may_be_time(table, column):
+        if len(chosen) > 1 and _may_be_time(table, column, chosen):
             message = f"this column keeps rising, so it may be time; {advice}"
             raise table.rows.error(0, message, column)
     return chosen
 
 
-def signal_rows(table: Table, channels: list[int]) -> Lines:
+def signal_rows(table: Table, channels: list[int], is_live: bool = False) -> Lines:
     """Return the rows. One of empty cells is a moment with no readings, unless it lacks a time."""
     others = set(range(table.width)) - set(channels)
     has_others = any(any(cells_of(table.sample, column)) for column in others)
-    return table.rows if has_others else table.with_empty_rows()
+    return table.rows if has_others else table.with_empty_rows(is_live)
 
 
 def read_columns(
@@ -114,7 +99,7 @@ def read_signal(
     ----------
     columns : str, int, a sequence of them, or None
         The channels, by heading or by position from 0. None takes every column but those that
-        hold times or number the rows.
+        hold times, row numbers or labels.
     path, delimiter, decimal, header, encoding
         As in :func:`read_series`.
 
@@ -130,6 +115,7 @@ def read_signal(
             keys, count = _checks.several("columns", columns), len(signal)
             signal = signal[[_checks.count("columns", key, -count, count - 1) for key in keys]]
     else:
+        header = wants_header(header, *_checks.several("columns", columns))
         table = Table(read_lines(path, encoding), delimiter, decimal, header)
         channels = find_channels(table, columns)
         signal = read_columns(table, signal_rows(table, channels), channels)[0]

@@ -8,13 +8,27 @@ from typing import Any
 import numpy as np
 
 from .. import _checks, _core
-from ._layout import DECIMAL_COMMA, NoData, find_delimiter, find_header, plain_name
+from ._layout import (
+    DECIMAL_COMMA,
+    NoData,
+    cells_of,
+    find_delimiter,
+    find_header,
+    plain_name,
+)
 from ._lines import BadCell, Cells, Lines, quoted
 
 #: The layout is judged from this many lines, or from fewer if they are long.
 _SAMPLE = 60
 
+_SUMMARIES = ("total", "totals", "grand total", "sum")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+
+
+def wants_header(header: Any, *keys: Any) -> Any:
+    """Return the option ``header``. To name a column by its heading is to say that there is one."""
+    names = [key for key in keys if isinstance(key, str) and key != "auto"]
+    return True if header is None and names else header
 
 
 class Table:
@@ -43,6 +57,21 @@ class Table:
         #: The cells of the first rows.
         self.sample = rows[self._start :]
         self.width = len(self.header) if self.header else max(map(len, self.sample))
+        for cell in self._point.split(filled[-1:].texts()[0])[:2]:
+            if cell.casefold() in _SUMMARIES and filled.count(cell) == 1:
+                raise filled.error(-1, f"{quoted(cell)} marks a summary of the rows; remove it")
+
+    def heading(self, column: int) -> str:
+        """Return a column's heading; it is empty without a header."""
+        return self.header[column] if self.header else ""
+
+    def is_index(self, column: int) -> bool:
+        """Return whether a column has the empty heading that pandas gives its index."""
+        return column == 0 and bool(self.header) and self.heading(0) in ("", "Unnamed: 0")
+
+    def is_unused(self, column: int) -> bool:
+        """Return whether a column has no heading and no cells, as after a trailing delimiter."""
+        return not self.heading(column) and not any(cells_of(self.sample, column))
 
     def named(self, names: Collection[str]) -> list[int]:
         """Return the columns whose plain heading is among ``names``."""
@@ -73,10 +102,10 @@ class Table:
         names = [*map(quoted, self.header[:12]), "..."][: self.width]
         return f"the columns {', '.join(names)}"
 
-    def with_empty_rows(self) -> Lines:
-        """Return the rows, with those among them whose cells are all empty."""
+    def with_empty_rows(self, to_the_end: bool) -> Lines:
+        """Return the rows, with those among them, or after them too, whose cells are all empty."""
         filled = np.flatnonzero(self._lines.is_filled)
-        return self._lines[filled[self._start] : filled[-1] + 1]
+        return self._lines[filled[self._start] : None if to_the_end else filled[-1] + 1]
 
     def parse(self, rows: Lines, text: Sequence[int] = (), skipped: Sequence[int] = ()) -> Cells:
         """Return :meth:`Lines.parse` under the decimal mark that the rows use."""

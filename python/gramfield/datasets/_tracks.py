@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from .._types import Array
-from ._layout import LABEL_NAMES, cells_of, is_text
+from ._layout import LABEL_NAMES, cells_of, is_text, is_time
 from ._lines import Lines, Words, quoted, read_lines
-from ._signals import Column, is_time, read_columns
+from ._signals import Column, read_columns
 from ._table import Table
 from ._values import as_labels
 
@@ -92,6 +92,8 @@ def read_trajectories(
     if not found["label"]:
         return tracks, None
     labels = as_labels(texts[0], rows)
+    if labels is None:
+        return tracks, None
     for row in np.flatnonzero(labels != labels[owners])[:1]:
         change = f"from {labels[owners[row]]} to {labels[row]}"
         raise rows.error(row, f"the track's label changes {change}", found["label"][0])
@@ -105,7 +107,12 @@ def _find(table: Table, role: str, key: Any) -> list[int]:
     if not (isinstance(key, str) and key == "auto"):
         return [table.column(role, key) % table.width]
     if role == "time":
-        times = [column for column in range(table.width) if is_time(table, column)]
+        others = table.named(_TRACK_NAMES["track"])
+        times = [
+            c
+            for c in range(table.width)
+            if c not in others and is_time(table.sample, c, table.heading(c))
+        ]
         return times if len(times) == 1 else []
     found = table.named(_TRACK_NAMES[role] - {"id"}) or table.named(_TRACK_NAMES[role])
     if len(found) > 1 or (not found and role != "label"):

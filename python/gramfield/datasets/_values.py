@@ -1,6 +1,7 @@
 """From parsed cells to labels and series."""
 
 import re
+import unicodedata
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from .._output import require_memory
 from .._types import Array
 from ._lines import Lines, Words, quoted
 
+_MISSING = frozenset({"", "?", "NaN", "nan"})
 _WHOLE = re.compile(r"[+-]?(0|[1-9]\d{0,17})(?:[.,]0*)?|([+-]?\d\.\d+[eE][+-]\d{1,3})", re.ASCII)
 
 
@@ -20,14 +22,19 @@ def whole_number(text: str) -> int | None:
     return int(float(text)) if float(text).is_integer() and abs(float(text)) < 2**53 else None
 
 
-def as_labels(column: Words, lines: Lines) -> Array:
-    """Return one label a line: integers if they all are, and otherwise the text as it is spelt."""
+def as_labels(column: Words, lines: Lines) -> Array | None:
+    """Return one label a line, as integers if they all are; or None if every one is missing."""
     is_used = np.bincount(column.codes, minlength=len(column.words)) > 0
     words = [column.words[code] for code in np.flatnonzero(is_used)]
+    if _MISSING.issuperset(words):
+        return None
     for word in words:
-        if not 0 < len(word) <= 1000:
-            fault = f"{quoted(word)} has over 1,000 characters" if word else "is missing"
+        if word in _MISSING or len(word) > 1000:
+            fault = "is missing" if word in _MISSING else f"{quoted(word)} is too long"
             raise lines.error(column.rows_with(word)[0], f"the label {fault}")
+    # An accent can be encoded in two ways that look alike.
+    spellings: dict[str, str] = {}
+    words = [spellings.setdefault(unicodedata.normalize("NFC", word), word) for word in words]
     numbers = [whole_number(word) for word in words]
     return np.array(words if None in numbers else numbers)[(is_used.cumsum() - 1)[column.codes]]
 
