@@ -18,8 +18,9 @@ def best_times(*calls, seconds=0.3, most_rounds=15):
         for k, call in enumerate(calls):
             if spent[k] < seconds or (round_ < 4 and spent[k] < 10 * seconds):
                 repeats = max(1, int(0.003 / best[k]))
-                taken = once(call, repeats)
-                best[k], spent[k] = min(best[k], taken), spent[k] + taken * repeats
+                # Back to back, the second run does not pay for memory that a rival left cold.
+                taken = [once(call, repeats) for _ in range(2 if best[k] < 0.5 else 1)]
+                best[k], spent[k] = min(best[k], *taken), spent[k] + sum(taken) * repeats
     return best
 
 

@@ -35,6 +35,7 @@ def afresh(signal, window, hop=1, **options):
             "scaling": st.sampled_from(["reduced", "series", (-1, 2)]),
             "strategy": st.sampled_from(["quantile", "uniform", "normal"]),
             "n_bins": st.integers(2, 12),
+            "overlapping": st.sampled_from([False, False, False, True]),
         }
     ),
 )
@@ -67,10 +68,11 @@ def test_frames_equal_batch_frames_however_samples_are_split(seed, window, hop, 
 @pytest.mark.parametrize("dtype", ["float64", "uint8"])
 @pytest.mark.parametrize("scaling", ["reduced", (-2, 2)])
 @pytest.mark.parametrize("hop", [1, 3])
-def test_a_view_at_full_size(rng, dtype, scaling, hop):
+@pytest.mark.parametrize("fields", [FIELDS, FIELDS[:2]])
+def test_a_view_at_full_size(rng, dtype, scaling, hop, fields):
     signal, options = (
         rng.normal(size=(2, 400)),
-        {"fields": FIELDS, "scaling": scaling, "dtype": dtype},
+        {"fields": fields, "scaling": scaling, "dtype": dtype},
     )
     stream = gf.Stream(50, hop=hop, n_channels=2, **options)
     views = [stream.view().copy() for sample in signal.T if stream.push(sample)]

@@ -44,8 +44,8 @@ class Stream:
         The number of values in a sample.
     missing : {"raise", "hold"}
         With "hold", a NaN repeats its channel's last value.
-    fields, image_size, sample_range, scaling, n_bins, strategy, bin_edges, threshold, dtype, n_jobs
-        As in :func:`encode`.
+    fields, image_size, sample_range, scaling, n_bins, strategy, bin_edges, threshold, overlapping
+        As in :func:`encode`, as are ``dtype`` and ``n_jobs``.
 
     Attributes
     ----------
@@ -74,6 +74,7 @@ class Stream:
         strategy: Strategy = "quantile",
         bin_edges: Edges = None,
         threshold: float | None = None,
+        overlapping: bool = False,
         missing: SignalMissing = "raise",
         dtype: DType = None,
         n_jobs: int | None = None,
@@ -90,6 +91,7 @@ class Stream:
             "strategy": strategy,
             "bin_edges": bin_edges,
             "threshold": threshold,
+            "overlapping": overlapping,
         }
         encoder = make_encoder(self._window, self._channels, **options)
         self.shape = (encoder.planes, encoder.side, encoder.side)

@@ -15,7 +15,7 @@ from ._stream import check_window, holds
 from ._types import Array, DType, Edges, Fields, ImageSize, Range, Scaling, SignalMissing, Strategy
 
 #: Unless asked otherwise, ``iter_windows`` yields batches of about this size.
-BATCH_BYTES = 1 << 24
+BATCH_BYTES = 1 << 22
 
 
 def hold_gaps(values: Array) -> Array:
@@ -122,6 +122,7 @@ def encode_windows(
     strategy: Strategy = "quantile",
     bin_edges: Edges = None,
     threshold: float | None = None,
+    overlapping: bool = False,
     missing: SignalMissing = "raise",
     dtype: DType = None,
     out: Array | None = None,
@@ -156,6 +157,7 @@ def encode_windows(
         "strategy": strategy,
         "bin_edges": bin_edges,
         "threshold": threshold,
+        "overlapping": overlapping,
     }
     windows = Windows(signal, window, hop, missing, dtype, n_jobs, **options)
     if is_instance(signal, "dask.array", "Array"):
@@ -193,7 +195,7 @@ def iter_windows(
     """Yield the frames of :func:`encode_windows`, whose options it takes, in batches.
 
     Memory stays constant, and a memory-mapped signal is read where it lies. Each batch is a new
-    array of ``batch_size`` frames, by default about 16 MB of them; the last may be shorter.
+    array of ``batch_size`` frames, by default about 4 MB of them; the last may be shorter.
 
     Examples
     --------

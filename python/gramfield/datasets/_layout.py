@@ -215,7 +215,8 @@ def _is_numeric_header(rows: Rows, lines: Lines) -> bool:
     if len(rows) < 2 or not run:
         return False
     words = [column for column in (0, -1) if number(first[column]) is None]
-    if first[0] == "" != rows[1][0] or any(not is_text(rows[1:], column) for column in words):
+    has_stray = any(not is_text(rows[1:], column) for column in words)
+    if first[0] == "" != rows[1][0] or (has_stray and (run[0] == "0" or len(run) >= 4)):
         return True
     if any(first[column] in cells_of(rows[1:], column) for column in words):
         return False

@@ -31,6 +31,15 @@ impl Angles {
         });
     }
 
+    /// Drops as many of the first angles as there are `newest`, and appends those.
+    pub fn shift_in(&mut self, newest: &Angles) {
+        for (all, new) in [(&mut self.cos, &newest.cos), (&mut self.sin, &newest.sin)] {
+            let kept = all.len() - new.len();
+            all.copy_within(new.len().., 0);
+            all[kept..].copy_from_slice(new);
+        }
+    }
+
     /// Whether these are the `earlier` angles, moved `steps` towards the start.
     pub fn follows(&self, earlier: &Angles, steps: usize) -> bool {
         let bits = |angles| bytemuck::cast_slice::<f64, u64>(angles);

@@ -1,7 +1,8 @@
 //! The way back from a summation field to its series.
 
 use crate::error::ensure;
-use crate::series::Values;
+use crate::series::{Extent, Values};
+use crate::simd::vectorized;
 use crate::{Result, Workers};
 
 /// Recovers the rescaled series of GASF `images`, of shape (count, side, side), into `out`.
@@ -21,7 +22,7 @@ pub fn invert_gasf(
     let (count, side, width) = images.dim();
     ensure!(side == width && side > 0, "images must be square and not empty, got {side} x {width}");
     ensure!(out.len() == count * side, "out has the wrong size");
-    workers.fill_rows(out, side, 20 * side, |(), image, series, _| {
+    workers.fill_rows(out, side, 5 * side, |(), image, series, _| {
         let pixel = |row: usize, column: usize| {
             let value = images.get([image, row, column]);
             ensure!(
@@ -31,9 +32,14 @@ pub fn invert_gasf(
             );
             Ok(value.clamp(-1.0, 1.0))
         };
-        for (t, value) in series.iter_mut().enumerate() {
-            *value = f64::midpoint(pixel(t, t)?, 1.0).sqrt();
+        // Reading the whole diagonal first lets its cache misses overlap.
+        images.copy_diagonal(image, series);
+        if !Extent::of(series).is_some_and(|extent| extent.magnitude() <= LIMIT) {
+            (0..side).try_for_each(|t| pixel(t, t).map(drop))?;
         }
+        vectorized!(_ => for value in series.iter_mut() {
+            *value = (0.5 * value.clamp(-1.0, 1.0) + 0.5).sqrt();
+        });
         if signed {
             let peak = (0..side).fold(0, |best, t| if series[t] > series[best] { t } else { best });
             let sine = |cosine: f64| ((1.0 - cosine) * (1.0 + cosine)).sqrt();

@@ -41,9 +41,8 @@ impl Recurrence {
         let size = power_of_two_below(extent.max - extent.min);
         let size = if size > 0.0 { size } else { 1.0 };
         let shrink = size.recip();
-        self.values.clear();
-        self.values.extend(means.values.iter().map(|value| value * shrink));
-        self.values.extend([0.0; RUN]);
+        self.values.resize(means.values.len() + RUN, 0.0);
+        self.values.iter_mut().zip(means.values.iter()).for_each(|(to, mean)| *to = mean * shrink);
         self.side = means.values.len() - (dimension - 1) * delay;
         self.spread = (extent.max - extent.min) * shrink;
         (self.dimension, self.delay, self.unit) = (dimension, delay, [size, means.unit.recip()]);

@@ -48,6 +48,18 @@ impl<'a> Values<'a> {
         }
     }
 
+    /// Copies the diagonal of one of a stack of square images.
+    pub(crate) fn copy_diagonal(&self, image: usize, to: &mut [f64]) {
+        fn copy<T: Copy + Into<f64>>(view: ArrayView3<T>, image: usize, to: &mut [f64]) {
+            let diagonal = view.index_axis_move(Axis(0), image).into_diag();
+            ndarray::Zip::from(to).and(diagonal).for_each(|to, &pixel| *to = pixel.into());
+        }
+        match *self {
+            Values::F32(view) => copy(view, image, to),
+            Values::F64(view) => copy(view, image, to),
+        }
+    }
+
     /// A stretch of one channel, if it can be read where it lies.
     fn borrow(&self, row: usize, channel: usize, time: Range<usize>) -> Option<&'a [f64]> {
         match *self {

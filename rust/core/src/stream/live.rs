@@ -282,9 +282,8 @@ impl<P: Pixel> Stream<P> {
         ensure!(buffer.len() == self.view.layout.capacity, "the buffer has the wrong size");
         if self.view.drawn_at != Some(self.seen) {
             let (options, steps) = (self.encoder.options(), self.view.advance(self.seen));
-            for (index, channel) in self.channels.iter().enumerate() {
-                channel.summarise::<P>(options, &mut self.summary)?;
-                self.view.draw(&options.fields, index, &mut self.summary, steps, buffer);
+            for channel in self.channels.iter().enumerate() {
+                self.view.draw(options, channel, &mut self.summary, steps, buffer)?;
             }
             self.view.drawn_at = Some(self.seen);
         }

@@ -4,10 +4,12 @@
 //! is a view that moves the other way through a longer buffer, and only the new row and column
 //! are written. At the end of the buffer it is drawn again at the start.
 
+use super::channel::Channel;
+use crate::Result;
 use crate::fields::canvas;
 use crate::fields::gaf::{Angles, Difference};
 use crate::fields::summary::Summary;
-use crate::fields::{Encoder, Field, Pixel};
+use crate::fields::{Encoder, Field, Options, Pixel};
 
 /// How a stream's frame lies in its buffer, in pixels.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,6 +28,7 @@ pub(super) struct View<P> {
     last_origin: usize,
     /// Each channel's angles at that time.
     angles: Vec<Angles>,
+    newest: Angles,
     column: Vec<P>,
 }
 
@@ -44,6 +47,7 @@ impl<P: Pixel> View<P> {
             drawn_at: None,
             last_origin,
             angles: vec![Angles::default(); encoder.channels()],
+            newest: Angles::default(),
             column: vec![P::default(); side],
         }
     }
@@ -61,14 +65,30 @@ impl<P: Pixel> View<P> {
     /// Brings one channel's planes up to date after [`View::advance`].
     pub fn draw(
         &mut self,
-        fields: &[Field],
-        channel: usize,
+        options: &Options,
+        (channel, window): (usize, &Channel),
         summary: &mut Summary,
         steps: Option<usize>,
         buffer: &mut [P],
-    ) {
-        let (side, pitch) = (self.column.len(), self.layout.pitch);
-        let steps = steps.filter(|&steps| summary.angles.follows(&self.angles[channel], steps));
+    ) -> Result<()> {
+        let (side, pitch, fields) = (self.column.len(), self.layout.pitch, &options.fields);
+        let is_gaf = |field: &Field| matches!(field, Field::Gasf | Field::Gadf);
+        let steps = match (steps, options.limits(channel)) {
+            // On a fixed scale, the angles that stay in the window stay as they are.
+            (Some(steps), Some(limits)) if fields.iter().all(is_gaf) => {
+                let unit = limits.unit();
+                let newest: Vec<_> =
+                    window.values()[side - steps..].iter().map(|x| x * unit).collect();
+                self.newest.set(&newest, limits.scaled(unit), options.sample_range);
+                self.angles[channel].shift_in(&self.newest);
+                std::mem::swap(&mut summary.angles, &mut self.angles[channel]);
+                Some(steps)
+            }
+            _ => {
+                window.summarise::<P>(options, summary)?;
+                steps.filter(|&steps| summary.angles.follows(&self.angles[channel], steps))
+            }
+        };
         for (index, &field) in fields.iter().enumerate() {
             let plane =
                 &mut buffer[self.origin + (channel * fields.len() + index) * side * pitch..];
@@ -76,8 +96,7 @@ impl<P: Pixel> View<P> {
                 summary.draw(field, 0..side, &mut plane[..side * side]);
                 continue;
             }
-            let is_gaf = matches!(field, Field::Gasf | Field::Gadf);
-            let kept = steps.filter(|_| is_gaf).map_or(0, |steps| side - steps);
+            let kept = steps.filter(|_| is_gaf(&field)).map_or(0, |steps| side - steps);
             for row in kept..side {
                 summary.draw(field, row..row + 1, &mut plane[row * pitch..][..side]);
                 if kept == 0 {
@@ -95,5 +114,6 @@ impl<P: Pixel> View<P> {
             }
         }
         std::mem::swap(&mut summary.angles, &mut self.angles[channel]);
+        Ok(())
     }
 }
