@@ -7,7 +7,7 @@ import gramfield as gf
 import numpy as np
 import pytest
 import reference
-from gramfield import _field_classifier, _ridge
+from gramfield import _field_features, _ridge
 from gramfield._input import Batch
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -176,7 +176,7 @@ def test_a_large_set_is_fitted_in_parts(monkeypatch, rng):
     series += 3 * rng.normal(size=series.shape)
 
     def accuracy(count, most):
-        monkeypatch.setattr(_field_classifier, "MOST_AT_ONCE", most)
+        monkeypatch.setattr(_field_features, "MOST_AT_ONCE", most)
         return (
             gf.FieldClassifier(8, random_state=0)
             .fit(series[:count], labels[:count])

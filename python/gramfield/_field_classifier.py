@@ -63,7 +63,6 @@ class FieldClassifier(_linear.LinearClassifier):
         batch, random = self._check_batch(X), check_random_state(self.random_state)
         classes, labels = encode_labels(y, len(batch), type(self).__name__)
         weights = class_weights(self.class_weight, classes, labels)[labels]
-        threads = _checks.threads(self.n_jobs)
         features = FieldFeatures(
             self.n_bands, missing=self.missing, random_state=self.random_state, n_jobs=self.n_jobs
         )
@@ -74,39 +73,17 @@ class FieldClassifier(_linear.LinearClassifier):
             f"a model of {len(classes):,} classes",
             "check that y holds classes, or lower n_bands",
         )
-
-        # A large set is fitted part by part, each part correcting what those before it got wrong.
-        # The mean of the successive models is kept, so time is linear and memory is constant.
-        parts = np.array_split(stratified_order(labels, random), -(-len(batch) // MOST_AT_ONCE))
-        coef = mean_coef = intercept = mean_intercept = np.zeros(())
-        for number, part in enumerate(parts):
+        head = _ridge.Head(_checks.threads(self.n_jobs))
+        parts = -(-len(batch) // features._most_at_once())
+        for number, part in enumerate(np.array_split(stratified_order(labels, random), parts)):
+            scale = features._standardise if number else features._learn_scale
             targets = np.where(labels[part, None] == outputs, 1.0, -1.0)
-            if number == 0:
-                rows = features._learn_scale(features._pool(batch.take(part)))
-                power = float(np.einsum("ij,ij->i", rows, rows).mean(dtype=np.float64)) or 1.0
-            else:
-                rows = features._standardise(features._pool(batch.take(part)))
-                targets -= (
-                    _linear.project(rows, np.zeros_like(rows[0]), coef.astype(np.float32), threads)
-                    + intercept
-                )
-            ridge = _ridge.Ridge(rows, weights[part], power, threads)
-            if number == 0:
-                choice = ridge.choose(targets)
-            step, shift = ridge.solve(targets, choice.penalty)
-            coef, intercept = coef + step, intercept + shift
-            mean_coef, mean_intercept = (
-                mean_coef + coef / len(parts),
-                mean_intercept + intercept / len(parts),
-            )
-            del rows, ridge
+            head.learn(scale(features._pool(batch.take(part))), targets, weights[part])
 
+        coef, self.intercept_ = head.mean()
+        self.coef_ = (coef * features.scale_).astype(np.float32)
         self.classes_, self.features_, self.feature_means_ = classes, features, features.means_
-        self.coef_, self.intercept_ = (
-            (mean_coef * features.scale_).astype(np.float32),
-            mean_intercept,
-        )
-        self.alpha_, self.sharpness_ = choice
+        self.alpha_, self.sharpness_ = head.choice
         self._remember_input(batch)
         return self
 
@@ -118,4 +95,4 @@ class FieldClassifier(_linear.LinearClassifier):
     def _features(self, batch: Batch, rows: slice) -> Array:
         # These two may be changed after fitting.
         self.features_.missing, self.features_.n_jobs = self.missing, self.n_jobs
-        return self.features_._pool(batch, rows)
+        return self.features_._pool(batch.take(rows), rows.start)

@@ -15,6 +15,7 @@ from ._types import Array, Missing, Seed
 _Bank = _core.FilterBank
 
 #: The most series that the features' scale is learnt from, and that a ridge is fitted on at once.
+#: With over 64 bands they are fewer, so that their features stay near a gigabyte.
 MOST_AT_ONCE = 5000
 
 _MOST_BANDS = 1024
@@ -37,8 +38,8 @@ class FieldFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SeriesEst
     Parameters
     ----------
     n_bands : int or None
-        The number of paths along the fields; each gives 960 features. None means 32, or up to 64
-        for several channels.
+        The number of paths along the fields; each gives 960 features. None means 32, up to 64
+        for several channels, and one a channel, up to 256, for more.
     missing : {"interpolate", "raise"}
         As in :func:`encode`.
     random_state : int, RandomState or None
@@ -83,17 +84,16 @@ class FieldFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SeriesEst
         """Draw the filters, and learn the scales and biases from unlabelled series."""
         batch, random = self._check_batch(X), check_random_state(self.random_state)
         self._draw_filters(batch, random)
-        self._learn_scale(
-            self._pool(batch.take(np.sort(random.permutation(len(batch))[:MOST_AT_ONCE])))
-        )
+        sample = np.sort(random.permutation(len(batch))[: self._most_at_once()])
+        self._learn_scale(self._pool(batch.take(sample)))
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """Fit, and return the features of ``X``."""
         batch = self._check_batch(X)
-        if len(batch) > MOST_AT_ONCE:
-            return self.fit(batch).transform(batch)
         self._draw_filters(batch, check_random_state(self.random_state))
+        if len(batch) > self._most_at_once():
+            return self.fit(batch).transform(batch)
         return self._learn_scale(self._pool(batch))
 
     def transform(self, X: Any) -> Array:
@@ -111,37 +111,34 @@ class FieldFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SeriesEst
 
     def _draw_filters(self, batch: Batch, random: np.random.RandomState) -> None:
         interpolate, threads = interpolates(self.missing), _checks.threads(self.n_jobs)
-        count = min(16 * (1 + batch.channels), 64) if self.n_bands is None else self.n_bands
+        usual = max(min(16 * (1 + batch.channels), 64), min(batch.channels, 256))
+        count = usual if self.n_bands is None else self.n_bands
         count = _checks.count("n_bands", count, most=_MOST_BANDS)
         check_values(batch, interpolate, threads)
         length = int(np.median(batch.lengths(interpolate)))
 
         self.bands_ = _draw_bands(count, batch.channels, length, random)
         self.filters_ = _draw_weights(count, random)
-        quantiles = random.uniform(0.05, 0.95, (count, _Bank.FIELDS, _Bank.FILTERS)).astype(
-            np.float32
-        )
-        sample = batch.take(
-            random.permutation(len(batch))[: max(_SAMPLED_SERIES, _SAMPLED_POINTS // length)]
-        )
+        quantiles = random.uniform(0.05, 0.95, (count, _Bank.FIELDS, _Bank.FILTERS))
+        most = max(_SAMPLED_SERIES, _SAMPLED_POINTS // length)
+        sample = batch.take(random.permutation(len(batch))[:most]).block(slice(None), interpolate)
         bank = _Bank(self.bands_, self.filters_)
-        limits, biases = bank.learn(sample.block(slice(None), interpolate), quantiles, threads)
-        self.limits_, self.biases_ = (
-            np.array(limits),
-            np.array(biases, np.float32).reshape(quantiles.shape),
-        )
+        limits, biases = bank.learn(sample, quantiles.astype(np.float32), threads)
+        self.limits_ = np.array(limits)
+        self.biases_ = np.array(biases, np.float32).reshape(quantiles.shape)
         self._remember_input(batch)
 
-    def _pool(self, batch: Batch, rows: slice | None = None) -> Array:
-        """Return the features of all or some consecutive series, before they are standardised."""
+    def _most_at_once(self) -> int:
+        return min(MOST_AT_ONCE, 64 * MOST_AT_ONCE // len(self.bands_))
+
+    def _pool(self, batch: Batch, first: int = 0) -> Array:
+        """Return the features before they are standardised. Errors count series from ``first``."""
         bank = _Bank(self.bands_, self.filters_, (self.limits_, self.biases_))
         interpolate, threads = interpolates(self.missing), _checks.threads(self.n_jobs)
-        count = len(range(len(batch))[rows or slice(None)])
-        features = allocate((count, bank.features), FLOAT32, "transform in batches")
-        for part in [rows] if rows else batch.slices():
-            bank.transform(
-                batch.block(part, interpolate), features if rows else features[part], threads
-            )
+        features = allocate((len(batch), bank.features), FLOAT32, "transform in batches")
+        for rows in batch.slices():
+            block = batch.block(rows, interpolate)._replace(first=first + rows.start)
+            bank.transform(block, features[rows], threads)
         return features
 
     def _learn_scale(self, features: Array) -> Array:
@@ -163,10 +160,8 @@ def _draw_bands(count: int, channels: int, length: int, random: np.random.Random
     widest = np.maximum(1, (length - 1) / (lag + 3))
     dilation = np.rint(widest ** (index / max(1, count - 1)) ** 1.4).astype(np.int64)
     # Every channel is used before any is used again, and most bands join two channels.
-    rounds = -(-2 * count // channels)
-    rows, columns = np.concatenate([random.permutation(channels) for _ in range(rounds)])[
-        : 2 * count
-    ].reshape(2, -1)
+    turns = [random.permutation(channels) for _ in range(-(-2 * count // channels))]
+    rows, columns = np.concatenate(turns)[: 2 * count].reshape(2, -1)
     columns = np.where(random.random_sample(count) < 0.75, columns, rows)
     return np.stack([rows, columns, is_change, dilation, lag], axis=1, dtype=np.int64)
 

@@ -69,6 +69,40 @@ class Ridge:
         return weights, _INTERCEPT_POWER * mixture.sum(axis=1)
 
 
+class Head:
+    """Fits a set part by part, each part correcting what those before it got wrong.
+
+    The mean of the successive models is kept, so time is linear and memory is constant.
+    """
+
+    choice: Choice
+
+    def __init__(self, threads: int | None) -> None:
+        self._threads, self._parts = threads, 0
+        self._coef = self._intercept = self._coef_sum = self._intercept_sum = np.zeros(())
+
+    def learn(self, features: Array, targets: Array, weights: Array) -> None:
+        """Take a part. The first chooses the penalty."""
+        if self._parts == 0:
+            lengths = np.einsum("ij,ij->i", features, features)
+            self._power = float(lengths.mean(dtype=np.float64)) or 1.0
+        else:
+            origin, coef = np.zeros_like(features[0]), self._coef.astype(np.float32)
+            targets = targets - _linear.project(features, origin, coef, self._threads)
+        ridge = Ridge(features, weights, self._power, self._threads)
+        if self._parts == 0:
+            self.choice = ridge.choose(targets)
+        step, shift = ridge.solve(targets - self._intercept, self.choice.penalty)
+        self._coef, self._intercept = self._coef + step, self._intercept + shift
+        self._coef_sum = self._coef_sum + self._coef
+        self._intercept_sum = self._intercept_sum + self._intercept
+        self._parts += 1
+
+    def mean(self) -> tuple[Array, Array]:
+        """Return the weights and the intercepts."""
+        return self._coef_sum / self._parts, self._intercept_sum / self._parts
+
+
 def as_logits(decisions: Array) -> Array:
     """Return one column a class; two classes have one decision between them."""
     return np.hstack([-decisions, decisions]) if decisions.shape[1] == 1 else decisions
