@@ -76,8 +76,12 @@ def _from_pandas(table: Any, name: str) -> Array:
         is_plain = len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype)
         return table.to_numpy() if is_plain else table.to_numpy(np.float64, na_value=np.nan)
     for column, dtype in table.dtypes.items() if table.ndim == 2 else ():
-        if dtype.kind not in "fiubc" and dtype != np.dtype(object):
-            raise TypeError(f"{name} must hold real numbers, but column {column!r} is {dtype}")
+        is_text = dtype == np.dtype(object) and str in set(
+            map(type, table[[column]].to_numpy().flat)
+        )
+        if is_text or (dtype.kind not in "fiubc" and dtype != np.dtype(object)):
+            kind = "text" if is_text else dtype
+            raise TypeError(f"{name} must hold real numbers, but column {column!r} is {kind}")
     return table.to_numpy()
 
 

@@ -14,7 +14,7 @@ from ._described import Series, read_arff, read_ts
 from ._lines import read_lines
 from ._roles import confirm_labels, find_label, find_skipped, refuse_strangers
 from ._table import Table, wants_header
-from ._values import as_labels, assemble, without_padding
+from ._values import as_labels, assemble, rows_with_extra_values, without_padding
 
 
 def read_series(
@@ -111,8 +111,8 @@ def _read_table(table: Table, label: Any, skip_columns: Any, is_archive: bool) -
 
     numbers, counts, texts = table.parse(rows, [] if column is None else [column], skipped)
     most = table.width - len({*skipped, column} - {None})
-    for row in np.flatnonzero(counts > most) if table.header else ():
-        if not np.isnan(numbers[counts[: row + 1].sum() - 1]):
+    if table.header and counts.max() > most:
+        for row in rows_with_extra_values(numbers, counts, most)[:1]:
             raise rows.error(row, f"the row has more cells than the {table.width} of the header")
     if texts and is_auto and not table.header:
         confirm_labels(table, texts[0], is_archive)

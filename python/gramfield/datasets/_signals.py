@@ -12,6 +12,7 @@ from ._layout import LABEL_NAMES, cells_of, is_text, is_time, values_of
 from ._lines import Lines, Words, quoted, read_lines
 from ._series import read_npy
 from ._table import Table, wants_header
+from ._values import rows_with_extra_values
 
 Column = int | str
 
@@ -24,9 +25,10 @@ def _may_be_time(table: Table, column: int, others: list[int]) -> bool:
         return False
     if values[0] > 2e6 and values[-1] < 1.01 * values[0]:
         return True
+    if column != 0 or steps.max() / 2 > steps.min():
+        return False
     rising = [c for c in others if (np.diff(values_of(table.sample, c)) >= 0).all()]
-    is_suspect = not table.header or (len(steps) >= 10 and rising == [column])
-    return column == 0 and is_suspect and bool(steps.max() / 2 <= steps.min())
+    return not table.header or (len(steps) >= 10 and rising == [column])
 
 
 def find_channels(table: Table, columns: Column | Sequence[Column] | None) -> list[int]:
@@ -73,11 +75,10 @@ def read_columns(
     if (counts == count).all():
         return np.ascontiguousarray(numbers.reshape(-1, count).T[places]), texts
     starts = np.cumsum(counts) - counts
-    for row in np.flatnonzero(counts != count):
-        # Empty cells past the last column come from a trailing delimiter.
-        if counts[row] < count or not np.isnan(numbers[starts[row] :][count : counts[row]]).all():
-            amount = "few" if counts[row] < count else "many"
-            raise rows.error(row, f"the row has too {amount} cells for {table.width} column(s)")
+    short, long = np.flatnonzero(counts < count), rows_with_extra_values(numbers, counts, count)
+    for row in np.union1d(short, long)[:1]:
+        amount = "few" if counts[row] < count else "many"
+        raise rows.error(row, f"the row has too {amount} cells for {table.width} column(s)")
     return numbers[places[:, None] + starts], texts
 
 

@@ -39,6 +39,12 @@ def as_labels(column: Words, lines: Lines) -> Array | None:
     return np.array(words if None in numbers else numbers)[(is_used.cumsum() - 1)[column.codes]]
 
 
+def rows_with_extra_values(numbers: Array, counts: Array, most: int) -> Array:
+    """Return the rows with values past their first ``most``. A trailing delimiter adds none."""
+    seen, ends = np.concatenate([[0], np.cumsum(~np.isnan(numbers))]), np.cumsum(counts)
+    return np.flatnonzero(seen[ends] > seen[ends - np.maximum(counts - most, 0)])
+
+
 def assemble(
     numbers: Array, counts: Array, lines: Lines, channels: int = 1, padded: bool = True
 ) -> Array | list[Array]:

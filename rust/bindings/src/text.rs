@@ -11,13 +11,15 @@ use pyo3::types::PyTuple;
 use crate::arrays::read_flat;
 use crate::call::{run, run_sized};
 
+type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+
 /// Returns the lines, flattened, and whether each is filled.
 #[pyfunction]
 pub fn find_lines<'py>(
     py: Python<'py>,
     text: &str,
     quoted: bool,
-) -> PyResult<(Bound<'py, PyArray1<usize>>, Bound<'py, PyArray1<bool>>)> {
+) -> PyResult<(Vector<'py, usize>, Vector<'py, bool>)> {
     let lines = run_sized(py, text.len(), None, |_| Ok(text::lines(text, quoted)))?;
     let places: Vec<_> =
         lines.iter().map(|line| [line.bytes.start, line.bytes.end, line.number]).collect();
