@@ -278,6 +278,7 @@ def test_signals(text, expected):
         ("time,v\n0,1\n1,2\nTotal,3\n", "line 4: 'Total' marks a summary"),
         ("tiempo,v\n" + "".join(f"{t},{t % 3}\n" for t in range(20)), "may be time"),
         ("time,x,y\n0,ERR,\n1,2,3\n2,2,3\n", "line 2, column 2"),
+        pytest.param("1.5," * 70_000, "past the limit", id="wide"),
         ("v,state\n1,on\n2,off\n", "column 2: 'on' is neither"),
         ("a,b\n1,2\n3\n5,6\n", "line 3: the row has too few"),
         ("a,b\n1,2\n3,4,5\n5,6\n", "line 3: the row has too many"),

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from .. import _checks
+from .._stream import MAX_CHANNELS
 from .._types import Array
 from ._layout import LABEL_NAMES, cells_of, is_text, is_time, values_of
 from ._lines import Lines, Words, quoted, read_lines
@@ -33,6 +34,11 @@ def _may_be_time(table: Table, column: int, others: list[int]) -> bool:
 
 def find_channels(table: Table, columns: Column | Sequence[Column] | None) -> list[int]:
     """Return the positions of the columns that the caller names, or of all that hold values."""
+    if table.width > MAX_CHANNELS:
+        raise ValueError(
+            f"{table.rows.source} has {table.width:,} columns, past the limit of {MAX_CHANNELS:,} "
+            "for a signal, whose time runs down the file; read_series takes one series a row"
+        )
     if columns is not None:
         keys = _checks.several("columns", columns)
         return [table.column("columns", key) % table.width for key in keys]

@@ -89,7 +89,7 @@ pub(super) fn radius(plot: &impl Picture, side: usize, percent: f64, pulse: &Pul
         (1..side).try_for_each(|row| {
             canvas::draw(plot, row, row..row + 1, &mut pixels);
             visit(bytemuck::cast_slice(&pixels[..row]));
-            if row % 64 == 0 { pulse.check() } else { Ok(()) }
+            if row % 4 == 0 { pulse.check() } else { Ok(()) }
         })
     };
 

@@ -160,7 +160,7 @@ pub(crate) fn calibrate<P: Pixel>(plots: &mut [Recurrence], pulse: &Pulse) -> Re
 fn brightest(picture: &impl Picture, side: usize, pulse: &Pulse) -> Result<f64> {
     let mut pixels = vec![0.0; side + RUN];
     (0..side).try_fold(0.0_f64, |greatest, row| {
-        if row % 64 == 63 {
+        if row % 4 == 3 {
             pulse.check()?;
         }
         canvas::draw(picture, side, row..row + 1, &mut pixels);
