@@ -111,9 +111,7 @@ def find_header(
         message = f"there is no row of numbers; this one ends with {quoted(rows[-1][-1])}"
         raise NoData(head.error(-1, message))
     first = rows[start]
-    above = [
-        k for k in range(start) if len(rows[k]) >= width - 1 and _filled(rows[k]) >= min(2, width)
-    ]
+    above = [k for k in range(start) if _may_be_header(rows[k], width)]
     if not above:
         if not (_is_numeric_header(rows[start:], head[start:]) if wanted is None else wanted):
             return start, None
@@ -147,6 +145,11 @@ def find_header(
         return start, [" ".join(header)] if width == 1 else None
     has_row_names = len(header) + 1 == len(first) == width and first[-1]  # As R writes them.
     return start, ["", *header] if has_row_names else header
+
+
+def _may_be_header(row: list[str], width: int) -> bool:
+    """Return whether a row above the data has headings enough. An index's may be empty."""
+    return len(row) >= width - 1 and _filled(row) + (row[0] == "") >= min(2, width)
 
 
 def _filled(row: list[str]) -> int:
@@ -213,7 +216,7 @@ def _is_numeric_header(rows: Rows, lines: Lines) -> bool:
 
     first, run = rows[0], run_of(rows[0])
     if len(rows) < 2 or not run:
-        return False
+        return first == ["", "0"]
     words = [column for column in (0, -1) if number(first[column]) is None]
     has_stray = any(not is_text(rows[1:], column) for column in words)
     if first[0] == "" != rows[1][0] or (has_stray and (run[0] == "0" or len(run) >= 4)):
