@@ -20,7 +20,7 @@ from ._input import (
     refuse_time_index,
 )
 from ._options import ignores_offset, make_encoder
-from ._output import UNCHECKED_BYTES, fill, pixel_dtype, prepare
+from ._output import UNCHECKED_BYTES, allocate, fill, pixel_dtype, prepare
 from ._types import Array
 
 Kernel = Callable[[Block, Array, int | None], None]
@@ -37,6 +37,14 @@ class Plan(NamedTuple):
     threads: int | None
     #: Whether such an array can go to the core whole, and its result be allocated unchecked.
     is_simple: bool
+
+    def images(self, batch: Batch, rows: slice) -> Array:
+        """Return the stacked images of consecutive series, in a new array."""
+        images = allocate((len(range(len(batch))[rows]), *self.shape[-3:]), self.dtype)
+        self.encoder.encode(
+            batch.block(rows, self.interpolate, self.relative), images, self.threads
+        )
+        return images
 
 
 def _make_plan(

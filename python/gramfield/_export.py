@@ -17,11 +17,11 @@ from ._atomic import check_writable, replacing
 from ._drawing import as_batch, plan_for
 from ._extras import require_extra
 from ._functions import encode
-from ._labels import as_labels, refuse_missing
-from ._output import allocate, describe_bytes
+from ._labels import as_labels, as_list, refuse_missing
+from ._output import describe_bytes, images_per_batch
 from ._progress import progress
 from ._types import Array, Fields, ImageSize
-from ._windows import BATCH_BYTES, Windows, check_options, encode_windows
+from ._windows import Windows, check_options, encode_windows
 
 MANIFEST = "manifest.csv"
 _PARTIAL_MANIFEST = f"{MANIFEST}.partial"
@@ -146,21 +146,12 @@ def _series(
     plan = plan_for(
         (*batch.shape, batch.length), batch.dtype, True, missing, dtype, n_jobs, **options
     )
-    each = plan.shape[-3:]
-
-    def batches() -> Iterator[Array]:
-        for rows in batch.slices(max(1, BATCH_BYTES // (math.prod(each) * plan.dtype.itemsize))):
-            images = allocate((len(range(len(batch))[rows]), *each), plan.dtype)
-            plan.encoder.encode(
-                batch.block(rows, plan.interpolate, plan.relative), images, plan.threads
-            )
-            yield images
-
     if len(plan.shape) > 4:
         raise ValueError(
             f"export takes at most (series, channels, time), got {len(batch.shape) + 1} axes"
         )
-    return Source(plan.shape, plan.dtype, batches())
+    parts = batch.slices(images_per_batch(plan.shape[-3:], plan.dtype))
+    return Source(plan.shape, plan.dtype, (plan.images(batch, rows) for rows in parts))
 
 
 def _windows(windows: Windows) -> Source:
@@ -265,13 +256,7 @@ class PictureFolder:
         self._depth = len(fields) // len(self._groups)
         if len(set(self._groups)) < len(self._groups):
             raise ValueError(f"fields names a field twice, got {fields}")
-        self._labels = (
-            None
-            if labels is None
-            else list(labels)
-            if labels.dtype.kind in "Mm"
-            else labels.tolist()
-        )
+        self._labels = None if labels is None else as_list(labels)
         if labels is not None:
             refuse_missing(labels)
         self._names = folder_names(set(self._labels or ()))
@@ -322,4 +307,4 @@ def _palette(cmap: Any) -> bytes:
     colormaps = require_extra("matplotlib", "plot", "cmap").colormaps
     if not (isinstance(cmap, str) and cmap in colormaps):
         raise ValueError(f"cmap must name a matplotlib colour map, such as 'viridis', got {cmap!r}")
-    return bytes(colormaps[cmap](np.linspace(0, 1, 256), bytes=True)[:, :3].tobytes())
+    return colormaps[cmap](np.linspace(0, 1, 256), bytes=True)[:, :3].tobytes()

@@ -82,18 +82,21 @@ class FieldFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SeriesEst
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Draw the filters, and learn the scales and biases from unlabelled series."""
-        batch, random = self._check_batch(X), check_random_state(self.random_state)
-        self._draw_filters(batch, random)
-        sample = np.sort(random.permutation(len(batch))[: self._most_at_once()])
-        self._learn_scale(self._pool(batch.take(sample)))
+        self._fit(self._check_batch(X))
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """Fit, and return the features of ``X``."""
         batch = self._check_batch(X)
-        self._draw_filters(batch, check_random_state(self.random_state))
+        features = self._fit(batch)
+        return features if len(features) == len(batch) else self.transform(batch)
+
+    def _fit(self, batch: Batch) -> Array:
+        """Fit, and return the features, in order, of the series that the scale is learnt from."""
+        random = check_random_state(self.random_state)
+        self._draw_filters(batch, random)
         if len(batch) > self._most_at_once():
-            return self.fit(batch).transform(batch)
+            batch = batch.take(np.sort(random.permutation(len(batch))[: self._most_at_once()]))
         return self._learn_scale(self._pool(batch))
 
     def transform(self, X: Any) -> Array:

@@ -58,6 +58,11 @@ def _as_array(y: Any) -> Array:
     return column_or_1d(labels, warn=True)
 
 
+def as_list(labels: Array) -> list[Any]:
+    """Return labels as Python's own values, but for times, which could become bare integers."""
+    return list(labels) if labels.dtype.kind in "Mm" else labels.tolist()
+
+
 def refuse_missing(labels: Array) -> None:
     """Refuse NaN, None and their like."""
     if labels.dtype.kind == "f":
@@ -79,7 +84,7 @@ def class_weights(option: Any, classes: Array, labels: Array) -> Array:
     """Check the option ``class_weight``; return each class's, with a mean of 1 over the series."""
     sizes = np.bincount(labels)
     if isinstance(option, Mapping):
-        known = list(classes) if classes.dtype.kind in "Mm" else classes.tolist()
+        known = as_list(classes)
         unknown = [label for label in option if label not in known]
         # A fold may lack a class, so spare keys are a mistake only while a class has none.
         if unknown and len(option) - len(unknown) < len(known):

@@ -16,6 +16,9 @@ UNCHECKED_BYTES = 1 << 27
 #: Results that cannot be written in place are staged about this many bytes at a time.
 _STAGED_BYTES = 1 << 21
 
+#: Images that are handed on in batches come about this many bytes at a time.
+_BATCH_BYTES = 1 << 22
+
 IMAGE_ADVICE = (
     "use a smaller image_size or dtype='uint8', work in batches (iter_windows for a signal), or "
     "write to disk with gramfield.export or a memory map as out"
@@ -33,6 +36,11 @@ def pixel_dtype(dtype: Any, source: np.dtype[Any]) -> np.dtype[Any]:
     if chosen not in (FLOAT64, FLOAT32, np.dtype(np.uint8)):
         raise ValueError(f"dtype must be float64, float32 or uint8, got {dtype!r}")
     return chosen
+
+
+def images_per_batch(shape: tuple[int, ...], dtype: np.dtype[Any]) -> int:
+    """Return how many results of one shape make a batch."""
+    return max(1, _BATCH_BYTES // (math.prod(shape) * dtype.itemsize))
 
 
 def describe_bytes(size: float) -> str:

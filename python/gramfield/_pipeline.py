@@ -46,10 +46,7 @@ class Pipeline(NamedTuple):
             self.network.n_jobs,
             **options,
         )
-        images = allocate((len(range(len(batch))[rows]), *plan.shape[1:]), FLOAT32)
-        plan.encoder.encode(
-            batch.block(rows, plan.interpolate, plan.relative), images, plan.threads
-        )
+        images = plan.images(batch, rows)
         fields = _checks.several("fields", options["fields"])
         for index, field in enumerate(fields):
             if field in LIFTS:

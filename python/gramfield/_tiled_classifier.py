@@ -169,7 +169,7 @@ class TiledCNNClassifier(LinearClassifier):
         network = (
             TiledCNN(max_iter=PRETRAINING_STEPS) if self.network is None else clone(self.network)
         )
-        return network.set_params(random_state=int(random.randint(2**31)), n_jobs=self.n_jobs)
+        return network.set_params(random_state=int(random.randint(2**31)))
 
     def _pretraining_set(
         self, batch: Batch, X_unlabeled: Any, random: np.random.RandomState

@@ -1,7 +1,6 @@
 """The fields of every window of a recorded signal."""
 
 import functools
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,12 +9,9 @@ import numpy as np
 from . import _checks
 from ._input import BLOCK_VALUES, as_signal, is_instance, is_native, to_floats
 from ._options import ignores_offset, make_encoder
-from ._output import allocate, fill, pixel_dtype, prepare
+from ._output import allocate, fill, images_per_batch, pixel_dtype, prepare
 from ._stream import check_window, holds
 from ._types import Array, DType, Edges, Fields, ImageSize, Range, Scaling, SignalMissing, Strategy
-
-#: Unless asked otherwise, ``iter_windows`` yields batches of about this size.
-BATCH_BYTES = 1 << 22
 
 
 def hold_gaps(values: Array) -> Array:
@@ -101,7 +97,7 @@ class Windows:
     def batches(self, batch_size: Any = None) -> Iterator[Array]:
         """Return an iterator over the frames, in new arrays of ``batch_size``."""
         if batch_size is None:
-            batch_size = max(1, BATCH_BYTES // (math.prod(self.shape[1:]) * self.dtype.itemsize))
+            batch_size = images_per_batch(self.shape[1:], self.dtype)
         size = _checks.count("batch_size", batch_size)
         return (
             self.draw(allocate((min(size, self.count - first), *self.shape[1:]), self.dtype), first)

@@ -46,7 +46,7 @@ _IMAGE_OPTIONS = (
 class _Examples(NamedTuple):
     X: Any
     y: Array | None
-    are_tracks: bool = False
+    are_tracks: bool
 
 
 def _pick(arguments: Namespace, *names: str) -> dict[str, Any]:

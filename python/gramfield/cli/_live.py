@@ -3,7 +3,6 @@
 import codecs
 import io
 import itertools
-import math
 import shutil
 import sys
 from collections.abc import Iterator
@@ -13,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from .._export import PictureFolder, refuse_foreign, write_npy
+from .._output import images_per_batch
 from .._stream import Stream
 from .._types import Array
-from .._windows import BATCH_BYTES
 from ..datasets._layout import NoData
 from ..datasets._lines import Lines
 from ..datasets._signals import find_channels, read_columns, signal_rows
@@ -104,7 +103,7 @@ def follow(
     start = next(samples)
     stream = Stream(n_channels=len(start), **options)
     dtype = np.dtype(options["dtype"])
-    step = hop * max(1, BATCH_BYTES // (math.prod(stream.shape) * dtype.itemsize))
+    step = hop * images_per_batch(stream.shape, dtype)
 
     def batches() -> Iterator[Array]:
         count = 0

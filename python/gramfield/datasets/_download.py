@@ -15,14 +15,13 @@ from typing import TypeVar
 
 import pooch
 
+from ._lines import MAX_FILE_BYTES
+
 ZENODO_RECORD = "https://zenodo.org/api/records/{record}"
 ARCHIVE_ZIP = "https://timeseriesclassification.com/aeon-toolkit/{name}.zip"
 
 #: The seconds that a host may stay silent.
 TIMEOUT = 30.0
-
-#: No file of the archive unpacks to more than this.
-_MOST_BYTES = 1 << 33
 
 Loaded = TypeVar("Loaded")
 
@@ -109,7 +108,7 @@ def _from_zip(folder: Path) -> None:
                 f"{folder.name}_{split}{suffix}" for suffix in (".ts", ".tsv", ".txt", ".arff")
             ]
             name = next((name for name in names if name.lower() in members), None)
-            if name is None or members[name.lower()].file_size > _MOST_BYTES:
+            if name is None or members[name.lower()].file_size > MAX_FILE_BYTES:
                 raise ValueError(f"the archive has no usable {names[0]}")
             with (
                 archive.open(members[name.lower()]) as packed,
