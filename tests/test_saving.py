@@ -79,6 +79,27 @@ def test_files_of_every_release_open(version, name):
     )
 
 
+VARIED = SAMPLES / "v1" / "varied"
+
+
+@pytest.mark.parametrize("path", sorted(VARIED.glob("*.gramfield")), ids=lambda path: path.stem)
+def test_varied_files_of_format_1_give_their_results(path):
+    """Results are keyed "file.method", and "file.input" is what each method was given."""
+    results = np.load(VARIED / "results.npz")
+    methods = {key.split(".")[1] for key in results if key.startswith(f"{path.stem}.")}
+    assert methods > {"input"}
+    for method in methods - {"input"}:
+        found = getattr(gf.load(path), method)(results[f"{path.stem}.input"])
+        expected = results[f"{path.stem}.{method}"]
+        if method == "predict":
+            assert_array_equal(found, expected)
+        elif method == "transform":
+            # Other vector instructions can tip one of the many counts in the features.
+            assert np.mean(np.isclose(found, expected, rtol=1e-3, atol=1e-3)) > 0.995
+        else:
+            assert_allclose(found, expected, rtol=5e-3, atol=5e-3)
+
+
 def rewritten(change):
     """Write a file whose checksum is right, after ``change`` has had its members."""
     with zipfile.ZipFile(SAMPLES / "v1" / change.sample) as archive:
