@@ -19,6 +19,7 @@ lint: .venv/built .venv/group-lint
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 
@@ -26,7 +27,7 @@ bench: .venv/built .venv/group-bench
 	$(BIN)/python benches/everything.py
 
 fuzz: .venv/built .venv/group-test
-	$(BIN)/pytest --hypothesis-profile=fuzz tests/test_hostile.py tests/test_readers.py tests/test_saving.py
+	$(BIN)/pytest --hypothesis-profile=fuzz tests/package/test_hostile.py tests/tables tests/io
 
 clean:
 	rm -rf .venv target python/gramfield/_core.*.so

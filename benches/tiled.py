@@ -7,7 +7,7 @@ import numpy as np
 import peers
 import torch
 from gramfield import _core
-from gramfield._tiled_classifier import PRETRAINING_STEPS
+from gramfield._paper.classifier import PRETRAINING_STEPS
 from measure import in_new_process
 from pyts import image
 from sklearn.model_selection import GridSearchCV

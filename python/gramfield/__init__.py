@@ -1,98 +1,43 @@
-"""Time series as images, and classifiers on those images.
+"""Time series as images, and models on those images.
 
-Importing the package loads NumPy and the extension alone; whatever needs scikit-learn, pandas or
-matplotlib loads on first use.
+The public names are listed once, in ``__init__.pyi``, where type checkers read them too. Each is
+imported on first use, so that importing the package loads neither scikit-learn nor pandas.
 """
 
+import ast
 import importlib
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
-from ._core import VERSION as __version__
-from ._functions import (
-    encode,
-    gadf,
-    gasf,
-    invert_gasf,
-    mtf,
-    paa,
-    recurrence_plot,
-    transition_matrix,
-)
-from ._stream import Stream
-from ._windows import encode_windows, iter_windows
+from ._core import VERSION
 
-if TYPE_CHECKING:
-    from . import datasets, plot
-    from ._export import export
-    from ._field_classifier import FieldClassifier
-    from ._field_features import FieldFeatures
-    from ._saving import load, save
-    from ._tiled import TiledCNN
-    from ._tiled_classifier import TiledCNNClassifier
-    from ._trajectories import HilbertEncoder, TrajectoryClassifier
-    from ._transformers import (
-        FieldEncoder,
-        GramianAngularField,
-        JointRecurrencePlot,
-        MarkovTransitionField,
-        RecurrencePlot,
-    )
+__version__ = VERSION
 
-_LAZY = {
-    "FieldClassifier": "_field_classifier",
-    "FieldEncoder": "_transformers",
-    "FieldFeatures": "_field_features",
-    "GramianAngularField": "_transformers",
-    "HilbertEncoder": "_trajectories",
-    "JointRecurrencePlot": "_transformers",
-    "MarkovTransitionField": "_transformers",
-    "RecurrencePlot": "_transformers",
-    "TiledCNN": "_tiled",
-    "TiledCNNClassifier": "_tiled_classifier",
-    "TrajectoryClassifier": "_trajectories",
-    "export": "_export",
-    "load": "_saving",
-    "save": "_saving",
-}
 
-__all__ = [
-    "FieldClassifier",
-    "FieldEncoder",
-    "FieldFeatures",
-    "GramianAngularField",
-    "HilbertEncoder",
-    "JointRecurrencePlot",
-    "MarkovTransitionField",
-    "RecurrencePlot",
-    "Stream",
-    "TiledCNN",
-    "TiledCNNClassifier",
-    "TrajectoryClassifier",
-    "__version__",
-    "datasets",
-    "encode",
-    "encode_windows",
-    "export",
-    "gadf",
-    "gasf",
-    "invert_gasf",
-    "iter_windows",
-    "load",
-    "mtf",
-    "paa",
-    "plot",
-    "recurrence_plot",
-    "save",
-    "transition_matrix",
-]
+def _read_public_names() -> dict[str, str | None]:
+    """Return the module that defines each public name, or None for a subpackage."""
+    stub = Path(__file__).with_suffix(".pyi").read_text(encoding="utf-8")
+    homes = {}
+    for statement in ast.parse(stub).body:
+        if isinstance(statement, ast.ImportFrom):
+            for alias in statement.names:
+                homes[alias.name] = statement.module
+    return homes
+
+
+_HOMES = _read_public_names()
+
+__all__ = sorted([*_HOMES, "__version__"])
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("datasets", "plot"):
-        return importlib.import_module(f".{name}", __name__)
-    if name not in _LAZY:
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(importlib.import_module(f".{_LAZY[name]}", __name__), name)
+    home = _HOMES[name]
+    if home is None:
+        return importlib.import_module(f".{name}", __name__)
+    value = getattr(importlib.import_module(f".{home}", __name__), name)
+    globals()[name] = value
     return value
 
 

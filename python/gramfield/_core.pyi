@@ -3,7 +3,7 @@ from typing import Any, ClassVar, Final, Literal, TypeAlias, final
 
 import numpy as np
 
-from ._types import Array
+from ._base.types import Array
 
 #: The values, the bounds of ragged series, the number of the first, and whether to fill gaps.
 _Block: TypeAlias = tuple[Array, list[int] | None, int, bool]

@@ -12,14 +12,14 @@ import numpy as np
 
 import gramfield as gf
 
-from .. import _checks
-from .._atomic import check_writable, replacing
-from .._export import refuse_foreign, spreadsheet_text
-from .._input import Batch
-from .._labels import encode_labels, stratified_folds
-from .._progress import progress
-from .._types import Array
-from ..datasets._tracks import holds_tracks
+from .._base import checks
+from .._base.batch import Batch
+from .._base.labels import encode_labels, stratified_folds
+from .._base.progress import progress
+from .._base.types import Array
+from .._io.atomic import check_writable, replacing
+from .._io.export import refuse_foreign, spreadsheet_text
+from .._tables.tracks import holds_tracks
 from ._live import follow
 
 _DEMO_FIGURE = "gramfield-demo.png"
@@ -157,7 +157,7 @@ def _cross_validate(model: Any, batch: Batch, y: Any, arguments: Namespace) -> d
     )
     rounds = [
         stratified_folds(labels, _FOLDS, random)
-        for _ in range(_checks.count("repeats", arguments.repeats, most=1000))
+        for _ in range(checks.count("repeats", arguments.repeats, most=1000))
     ]
     held_out = [folds == fold for folds in rounds for fold in np.unique(folds)]
     errors = []

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from .._export import PictureFolder, refuse_foreign, write_npy
-from .._output import images_per_batch
-from .._stream import Stream
-from .._types import Array
-from ..datasets._layout import NoData
-from ..datasets._lines import Lines
-from ..datasets._signals import find_channels, read_columns, signal_rows
-from ..datasets._table import Table
+from .._base.output import images_per_batch
+from .._base.types import Array
+from .._io.export import PictureFolder, refuse_foreign, write_npy
+from .._signals.stream import Stream
+from .._tables.layout import NoData
+from .._tables.lines import Lines
+from .._tables.signals import find_channels, read_columns, signal_rows
+from .._tables.table import Table
 
 _LONGEST_LINE = 1 << 22
 #: The layout is judged from this many rows, or from a window's if that is fewer.

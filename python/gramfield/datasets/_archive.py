@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from .._types import Array
-from ._series import read_series
+from .._base.types import Array
+from .._tables.series import read_series
 
 #: Where one split is in several formats, the first of these is read.
 SUFFIXES = (".tsv", ".ts", ".txt", ".csv", ".arff", "")

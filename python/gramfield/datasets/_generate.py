@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .. import _checks
-from .._output import require_memory
-from .._types import Array, Seed
+from .._base import checks
+from .._base.memory import require_memory
+from .._base.types import Array, Seed
 
 
 def make_cbf(n_series: int, random_state: Seed = None, *, length: int = 128) -> tuple[Array, Array]:
@@ -23,7 +23,7 @@ def make_cbf(n_series: int, random_state: Seed = None, *, length: int = 128) -> 
     >>> X.shape, y.tolist()
     ((4, 128), ['cylinder', 'bell', 'funnel', 'cylinder'])
     """
-    count, length = _checks.count("n_series", n_series), _checks.count("length", length, least=8)
+    count, length = checks.count("n_series", n_series), checks.count("length", length, least=8)
     require_memory(40 * count * length, f"{count:,} series", "generate fewer")
     random = (
         random_state

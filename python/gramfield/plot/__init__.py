@@ -4,11 +4,21 @@ Each function draws on the axes that it is given, or on those of a new figure, a
 Colours always span a field's whole range, so that pictures can be compared.
 """
 
-from .._extras import require_extra
+from .._base.extras import require_extra
 
 require_extra("matplotlib", "plot", "gramfield.plot")
 
-from ._fields import field, gaf, gallery, hilbert, mtf  # noqa: E402
-from ._network import convergence, feature_maps, filters  # noqa: E402
+from ._fields import (
+    field,
+    gaf,
+    gallery,
+    hilbert,
+    mtf,
+)
+from ._network import (
+    convergence,
+    feature_maps,
+    filters,
+)
 
 __all__ = ["convergence", "feature_maps", "field", "filters", "gaf", "gallery", "hilbert", "mtf"]

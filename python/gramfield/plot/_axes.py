@@ -6,7 +6,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 
-from .._types import Array
+from .._base.types import Array
 
 #: For each field: its title, what a pixel means, its colour map, and its range.
 STYLES = {

@@ -6,14 +6,15 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
-from .. import _checks
-from .._drawing import as_batch
-from .._functions import encode, paa, transition_matrix
-from .._input import padding, to_floats
-from .._labels import as_labels
-from .._trajectories import HilbertEncoder
-from .._transformers import MarkovTransitionField
-from .._types import Array, Field, Fields, ImageSize, Range, Strategy
+from .._base import checks
+from .._base.arrays import to_floats
+from .._base.batch import padding
+from .._base.labels import as_labels
+from .._base.types import Array, Field, Fields, ImageSize, Range, Strategy
+from .._fields.functions import encode, paa, transition_matrix
+from .._fields.transformers import MarkovTransitionField
+from .._paper.trajectories import HilbertEncoder
+from .._tables.inputs import as_batch
 from ._axes import STYLES, colour_bar, grid, literal, show
 
 #: Unless asked otherwise, a longer series is reduced to this many pixels.
@@ -73,7 +74,7 @@ def gaf(
 
     The second of ``axes`` must be polar.
     """
-    series, name = one_series(x), _checks.choice("name", name, ("gasf", "gadf"))  # type: ignore[assignment]
+    series, name = one_series(x), checks.choice("name", name, ("gasf", "gadf"))  # type: ignore[assignment]
     side = len(_image(series, name, image_size, sample_range=sample_range))
     reduced, (low, high) = paa(series, side, missing="interpolate"), sample_range
     cosines = low + (high - low) * (reduced - reduced.min()) / (np.ptp(reduced) or 1)
@@ -140,11 +141,11 @@ def gallery(
     >>> gallery(*datasets.make_cbf(9, random_state=0), per_class=2).shape
     (3, 6)
     """
-    batch, names = as_batch(X), _checks.several("fields", fields)
-    channel = _checks.count("channel", channel, least=0, most=batch.channels - 1)
+    batch, names = as_batch(X), checks.one_or_more("fields", fields)
+    channel = checks.count("channel", channel, least=0, most=batch.channels - 1)
     per_class, most = (
-        _checks.count("per_class", per_class),
-        _checks.count("max_classes", max_classes),
+        checks.count("per_class", per_class),
+        checks.count("max_classes", max_classes),
     )
     members: dict[Any, list[int]] = {}
     for index, label in enumerate(
@@ -180,7 +181,7 @@ def hilbert(track: Any, order: int = 3, *, box: Any = None, axes: Any = None) ->
 
     ``box`` is ``((x_min, x_max), (y_min, y_max))``, such as a fitted ``box_``; None is the track's.
     """
-    order = _checks.count("order", order, most=8)
+    order = checks.count("order", order, most=8)
     encoder = HilbertEncoder(order, missing="interpolate").fit([track if box is None else box])
     (series,), cells = encoder.transform([track]), 2**order
     centres = [low + (high - low) * (np.arange(cells) + 0.5) / cells for low, high in encoder.box_]

@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
-from .. import _checks
-from .._pipeline import LIFTS, WEIGHTS
-from .._tiled import TiledCNN
-from .._tiled_classifier import TiledCNNClassifier
-from .._types import Array
+from .._base import checks
+from .._base.types import Array
+from .._paper.classifier import TiledCNNClassifier
+from .._paper.network import TiledCNN
+from .._paper.pipeline import LIFTS, WEIGHTS
 from ._axes import STYLES, colour_bar, grid, show
 
 
@@ -35,7 +35,7 @@ def feature_maps(model: TiledCNN | TiledCNNClassifier, x: Any, *, axes: Any = No
     if isinstance(model, TiledCNN):
         image, name = np.asarray(x), "gasf"
     else:
-        image, name = model.images([x])[0], _checks.several("fields", model.fields)[0]
+        image, name = model.images([x])[0], checks.one_or_more("fields", model.fields)[0]
     maps = network.feature_maps(image[None])[0]
     image = image if model is network else image / WEIGHTS.get(name, 1) - LIFTS.get(name, 0)
 
@@ -75,7 +75,7 @@ def filters(model: TiledCNN | TiledCNNClassifier, layer: int = 0, *, axes: Any =
     Filters at the same place in the tile are orthonormal, which shows as blocks of the identity.
     """
     layers = _network(model).weights_
-    weights = layers[_checks.count("layer", layer, least=-len(layers), most=len(layers) - 1)]
+    weights = layers[checks.count("layer", layer, least=-len(layers), most=len(layers) - 1)]
     maps, tile, _, channels, side, _ = weights.shape
     by_place = weights.transpose(1, 2, 0, 3, 4, 5).reshape(tile * tile, maps, channels, side, side)
     # A border of NaN separates the filters.

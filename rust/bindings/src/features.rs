@@ -74,3 +74,8 @@ impl FilterBank {
         run(py, threads, |workers| self.0.transform(&batch, out, workers))
     }
 }
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<FilterBank>()?;
+    Ok(())
+}

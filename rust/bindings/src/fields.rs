@@ -186,3 +186,14 @@ pub fn hilbert_indices<'py>(
     let signed = |trace: Vec<u64>| trace.into_iter().map(u64::cast_signed).collect::<Vec<_>>();
     Ok(traces.into_iter().map(|trace| signed(trace).into_pyarray(py)).collect())
 }
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Encoder>()?;
+    module.add_function(wrap_pyfunction!(pooled_limits, module)?)?;
+    module.add_function(wrap_pyfunction!(paa, module)?)?;
+    module.add_function(wrap_pyfunction!(invert_gasf, module)?)?;
+    module.add_function(wrap_pyfunction!(hilbert_indices, module)?)?;
+    module.add("MAX_ORDER", series::MAX_ORDER)?;
+    module.add("MAX_SIDE", fields::MAX_SIDE)?;
+    Ok(())
+}

@@ -20,3 +20,8 @@ pub fn write_pngs(
     let (side, pixels) = (pixels.shape().last().copied().unwrap_or(0), pixels.as_slice()?);
     run(py, threads, |workers| pictures::write_pngs(pixels, side, palette, &paths, workers))
 }
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(write_pngs, module)?)?;
+    Ok(())
+}

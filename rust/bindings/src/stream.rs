@@ -138,3 +138,9 @@ impl Stream {
         with_stream!(self, stream => run(py, None, |_| stream.restore(recent, seen)))
     }
 }
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Stream>()?;
+    module.add("MAX_WINDOW", stream::MAX_WINDOW)?;
+    Ok(())
+}

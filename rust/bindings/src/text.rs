@@ -79,3 +79,10 @@ impl Dialect {
             .into_pyobject(py)
     }
 }
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Dialect>()?;
+    module.add_function(wrap_pyfunction!(find_lines, module)?)?;
+    module.add_function(wrap_pyfunction!(line_texts, module)?)?;
+    Ok(())
+}

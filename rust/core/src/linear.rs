@@ -46,11 +46,11 @@ pub fn add_gram(
     let height = count.div_ceil(6).next_multiple_of(16).clamp(32, 256);
     // Only the bands on and below the diagonal are computed, the longest first.
     let bands = out.axis_chunks_iter_mut(Axis(0), height).enumerate().rev();
-    workers.run(count * count * width / 50, bands, |(), (band, mut out), pulse| {
+    workers.run(count * count * width / 50, bands, |(), (band, mut out), cancellation| {
         let (top, end) = (band * height, band * height + out.nrows());
         let mut out = out.slice_mut(s![.., ..end]);
         for part in rows.slice(s![..end, ..]).axis_chunks_iter(Axis(1), DEPTH) {
-            pulse.check()?;
+            cancellation.check()?;
             if precise {
                 let part = part.mapv(f64::from);
                 out += &part.slice(s![top.., ..]).dot(&part.t());

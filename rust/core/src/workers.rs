@@ -86,16 +86,16 @@ pub struct Workers<'a> {
 }
 
 /// Lets a long task notice that the caller wants to stop.
-pub(crate) struct Pulse<'a> {
+pub(crate) struct Cancellation<'a> {
     stopped: &'a AtomicBool,
     caller: Option<&'a Workers<'a>>,
 }
 
-impl Pulse<'_> {
+impl Cancellation<'_> {
     /// For work that is too short to be worth interrupting.
     pub fn unchecked() -> Self {
         static NEVER: AtomicBool = AtomicBool::new(false);
-        Pulse { stopped: &NEVER, caller: None }
+        Cancellation { stopped: &NEVER, caller: None }
     }
 
     /// Runs `work` on the parts of one task, with any threads that the call leaves idle.
@@ -157,8 +157,8 @@ impl<'a> Workers<'a> {
     }
 
     /// Runs `work` on the calling thread.
-    pub(crate) fn alone<T>(&self, work: impl FnOnce(&Pulse) -> Result<T>) -> Result<T> {
-        work(&Pulse { stopped: &AtomicBool::new(false), caller: Some(self) })
+    pub(crate) fn alone<T>(&self, work: impl FnOnce(&Cancellation) -> Result<T>) -> Result<T> {
+        work(&Cancellation { stopped: &AtomicBool::new(false), caller: Some(self) })
     }
 
     /// Runs `work` on every task, about `nanoseconds` in all, with one `State` a thread.
@@ -167,7 +167,7 @@ impl<'a> Workers<'a> {
         &self,
         nanoseconds: usize,
         tasks: impl Iterator<Item = Task> + Send,
-        work: impl Fn(&mut State, Task, &Pulse) -> Result<()> + Sync,
+        work: impl Fn(&mut State, Task, &Cancellation) -> Result<()> + Sync,
     ) -> Result<()> {
         let most_tasks = tasks.size_hint().1.unwrap_or(usize::MAX);
         let helpers = self.threads_for(nanoseconds).min(most_tasks).saturating_sub(1);
@@ -175,14 +175,16 @@ impl<'a> Workers<'a> {
         let lock = || queue.lock().unwrap_or_else(PoisonError::into_inner);
         let stopped = AtomicBool::new(false);
         let drain = |caller: Option<&Workers>| {
-            let pulse = Pulse { stopped: &stopped, caller };
+            let cancellation = Cancellation { stopped: &stopped, caller };
             let mut state = State::default();
             let next = || match &mut *lock() {
                 (tasks, None) => tasks.next(),
                 (_, Some(_)) => None,
             };
             while let Some((index, task)) = next() {
-                if let Err(error) = pulse.check().and_then(|()| work(&mut state, task, &pulse)) {
+                if let Err(error) =
+                    cancellation.check().and_then(|()| work(&mut state, task, &cancellation))
+                {
                     let failure = &mut lock().1;
                     if failure.as_ref().is_none_or(|(first, _)| index < *first) {
                         *failure = Some((index, error));
@@ -220,17 +222,21 @@ impl<'a> Workers<'a> {
         out: &mut [T],
         width: usize,
         nanoseconds: usize,
-        work: impl Fn(&mut State, usize, &mut [T], &Pulse) -> Result<()> + Sync,
+        work: impl Fn(&mut State, usize, &mut [T], &Cancellation) -> Result<()> + Sync,
     ) -> Result<()> {
         let total = nanoseconds.saturating_mul(out.len() / width);
         // Long tasks keep two threads from waiting for the same fresh huge page.
         let task = (total / 24).clamp(TASK, 50 * TASK);
         let rows = task.div_ceil(nanoseconds.max(1));
-        self.run(total, out.chunks_mut(rows * width).enumerate(), |state, (task, out), pulse| {
-            (task * rows..)
-                .zip(out.chunks_exact_mut(width))
-                .try_for_each(|(index, row)| work(state, index, row, pulse))
-        })
+        self.run(
+            total,
+            out.chunks_mut(rows * width).enumerate(),
+            |state, (task, out), cancellation| {
+                (task * rows..)
+                    .zip(out.chunks_exact_mut(width))
+                    .try_for_each(|(index, row)| work(state, index, row, cancellation))
+            },
+        )
     }
 }
 
@@ -250,9 +256,9 @@ mod tests {
     #[test]
     fn an_interrupt_reaches_every_thread() {
         let workers = Workers::default().interruptible(&|| true);
-        let result = workers.run(usize::MAX, 0..4, |(), _, pulse| {
+        let result = workers.run(usize::MAX, 0..4, |(), _, cancellation| {
             loop {
-                pulse.check()?;
+                cancellation.check()?;
             }
         });
         assert_eq!(result, Err(Error::Interrupted));

@@ -184,12 +184,12 @@ impl FilterBank {
         let length = batch.longest();
         let cost =
             self.bands.iter().map(|band| 2 * length + 30 * times_of(band, length).count).sum();
-        workers.fill_rows(out, self.features(), cost, |state: &mut (_, Scratch), index, out, pulse| {
+        workers.fill_rows(out, self.features(), cost, |state: &mut (_, Scratch), index, out, cancellation| {
             let (channels, Scratch { sides, strip }) = state;
             read_channels(batch, index, channels)?;
             for (number, out) in out.chunks_exact_mut(BAND_FEATURES).enumerate() {
                 if length > 1 << 14 {
-                    pulse.check()?;
+                    cancellation.check()?;
                 }
                 let (band, weights, biases) = (&self.bands[number], &self.weights[number], &self.biases[number]);
                 let (sides, times) = (polar_forms(band, &self.limits[number], channels, sides), times_of(band, channels[0].len()));

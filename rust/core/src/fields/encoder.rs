@@ -6,7 +6,7 @@ use super::summary::{Known, Summary};
 use super::{Field, Options, Pixel};
 use crate::error::ensure;
 use crate::series::Batch;
-use crate::workers::{Pulse, TASK};
+use crate::workers::{Cancellation, TASK};
 use crate::{Result, Workers};
 
 /// The greatest side of an image, at which one takes 64 GiB as `u8`.
@@ -105,16 +105,17 @@ impl Encoder {
         let count = out.len() / width;
         let (summarising, drawing) = self.cost(batch.longest());
         let cost = summarising.saturating_add(drawing);
-        let encode_one = |scratch: &mut Scratch, index, out: &mut _, pulse: &Pulse| {
-            self.summarise::<P>(batch, index, scratch, pulse)?;
-            self.draw(&scratch.summary, out, pulse)
-        };
+        let encode_one =
+            |scratch: &mut Scratch, index, out: &mut _, cancellation: &Cancellation| {
+                self.summarise::<P>(batch, index, scratch, cancellation)?;
+                self.draw(&scratch.summary, out, cancellation)
+            };
 
         if count.saturating_mul(cost) < TASK {
             let mut scratch = SPARE.take().unwrap_or_default();
             let mut outs = out.chunks_exact_mut(width).enumerate();
             let result = outs.try_for_each(|(index, out)| {
-                encode_one(&mut scratch, index, out, &Pulse::unchecked())
+                encode_one(&mut scratch, index, out, &Cancellation::unchecked())
             });
             SPARE.set(Some(scratch));
             return result;
@@ -123,7 +124,9 @@ impl Encoder {
             let (mut scratch, band) =
                 (Scratch::default(), (width * self.depth() / 6).clamp(BAND / 16, 4 * BAND));
             return out.chunks_exact_mut(width).enumerate().try_for_each(|(index, out)| {
-                workers.alone(|pulse| self.summarise::<P>(batch, index, &mut scratch, pulse))?;
+                workers.alone(|cancellation| {
+                    self.summarise::<P>(batch, index, &mut scratch, cancellation)
+                })?;
                 workers.run(drawing, self.bands(band, out), |(), (field, rows, out), _| {
                     scratch.summary.draw(field, rows, out);
                     Ok(())
@@ -138,15 +141,15 @@ impl Encoder {
         batch: &Batch,
         index: usize,
         Scratch { buffer, summary }: &mut Scratch,
-        pulse: &Pulse,
+        cancellation: &Cancellation,
     ) -> Result<()> {
         let (index, mut channels) = match (self.options.joint, self.channels) {
             (true, _) | (_, 1) => (index, 0..self.channels),
             (false, all) => (index / all, index % all..index % all + 1),
         };
         channels.try_for_each(|channel| {
-            let series = batch.read_shared(index, channel, buffer, pulse)?;
-            summary.set::<P>(&self.options, &series, self.channels, Known::NOTHING, pulse)
+            let series = batch.read_shared(index, channel, buffer, cancellation)?;
+            summary.set::<P>(&self.options, &series, self.channels, Known::NOTHING, cancellation)
         })
     }
 
@@ -170,7 +173,7 @@ impl Encoder {
         &self,
         summary: &Summary,
         out: &mut [P],
-        pulse: &Pulse,
+        cancellation: &Cancellation,
     ) -> Result<()> {
         // Cutting bands takes as long as drawing a tiny image.
         if let ([field], true) = (&self.options.fields[..], out.len() < 1 << 10) {
@@ -179,7 +182,7 @@ impl Encoder {
         }
         self.bands(BAND, out).try_for_each(|(field, rows, pixels)| {
             if rows.start > 0 {
-                pulse.check()?;
+                cancellation.check()?;
             }
             summary.draw(field, rows, pixels);
             Ok(())

@@ -4,7 +4,7 @@
 use super::canvas::{self, Picture};
 use crate::Result;
 use crate::simd::RUN;
-use crate::workers::Pulse;
+use crate::workers::Cancellation;
 
 /// The most distances that are held at once.
 const MOST_HELD: usize = 1 << 17;
@@ -81,7 +81,12 @@ pub(super) fn radius_on_line(points: &[f64], percent: f64) -> f64 {
 
 /// For any picture of distances. Histograms of their bits narrow the range that holds the
 /// percentile until its members fit in memory.
-pub(super) fn radius(plot: &impl Picture, side: usize, percent: f64, pulse: &Pulse) -> Result<f64> {
+pub(super) fn radius(
+    plot: &impl Picture,
+    side: usize,
+    percent: f64,
+    cancellation: &Cancellation,
+) -> Result<f64> {
     let target = Target::new(side, percent);
     let pair = target.pair().unwrap_or(0);
     let mut pixels = vec![0.0_f64; side + RUN];
@@ -89,7 +94,7 @@ pub(super) fn radius(plot: &impl Picture, side: usize, percent: f64, pulse: &Pul
         (1..side).try_for_each(|row| {
             canvas::draw(plot, row, row..row + 1, &mut pixels);
             visit(bytemuck::cast_slice(&pixels[..row]));
-            if row % 4 == 0 { pulse.check() } else { Ok(()) }
+            if row % 4 == 0 { cancellation.check() } else { Ok(()) }
         })
     };
 

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::series::means::Means;
 use crate::series::{Extent, power_of_two_below};
 use crate::simd::{RUN, Run, load_run};
-use crate::workers::Pulse;
+use crate::workers::Cancellation;
 
 /// The plot of one channel.
 #[derive(Default)]
@@ -35,7 +35,7 @@ impl Recurrence {
         means: &Means,
         (dimension, delay): (usize, usize),
         threshold: Threshold,
-        pulse: &Pulse,
+        cancellation: &Cancellation,
     ) -> Result<()> {
         let extent = Extent::of(&means.values).unwrap_or_default();
         let size = power_of_two_below(extent.max - extent.min);
@@ -51,17 +51,17 @@ impl Recurrence {
             Threshold::None => None,
             // However small the radius, equal states are within it.
             Threshold::Radius(r) => Some((r * means.unit * shrink).max(f64::MIN_POSITIVE)),
-            Threshold::OfDiameter(percent) => Some(percent / 100.0 * self.diameter(pulse)?),
+            Threshold::OfDiameter(percent) => Some(percent / 100.0 * self.diameter(cancellation)?),
             Threshold::OfPoints(percent) => Some(match dimension {
                 1 => percentile::radius_on_line(&self.values[..self.side], percent),
-                _ => percentile::radius(self, self.side, percent, pulse)?,
+                _ => percentile::radius(self, self.side, percent, cancellation)?,
             }),
         };
         Ok(())
     }
 
-    fn diameter(&self, pulse: &Pulse) -> Result<f64> {
-        if self.dimension == 1 { Ok(self.spread) } else { brightest(self, self.side, pulse) }
+    fn diameter(&self, cancellation: &Cancellation) -> Result<f64> {
+        if self.dimension == 1 { Ok(self.spread) } else { brightest(self, self.side, cancellation) }
     }
 
     /// A bound on the distances in the input's units, or 1 with a threshold.
@@ -139,29 +139,31 @@ impl Picture for Joint<'_> {
 
 /// Readies the product of `plots` to be drawn as `P`: in the input's units, or for `u8` stretched
 /// to its greatest value. Returns whether the values fit in `P`.
-pub(crate) fn calibrate<P: Pixel>(plots: &mut [Recurrence], pulse: &Pulse) -> Result<bool> {
+pub(crate) fn calibrate<P: Pixel>(
+    plots: &mut [Recurrence],
+    cancellation: &Cancellation,
+) -> Result<bool> {
     let Some(first) = plots.iter().position(|plot| plot.radius.is_none()) else { return Ok(true) };
     if P::CEILING.is_finite() {
         plots.iter_mut().for_each(|plot| plot.gain = plot.unit);
         let bound: f64 = plots.iter().map(Recurrence::bound).product();
-        return Ok(
-            bound <= P::CEILING || brightest(&Joint(plots), plots[0].side, pulse)? <= P::CEILING
-        );
+        return Ok(bound <= P::CEILING
+            || brightest(&Joint(plots), plots[0].side, cancellation)? <= P::CEILING);
     }
     let greatest = match &*plots {
-        [plot] => plot.diameter(pulse)?,
-        _ => brightest(&Joint(plots), plots[0].side, pulse)?,
+        [plot] => plot.diameter(cancellation)?,
+        _ => brightest(&Joint(plots), plots[0].side, cancellation)?,
     };
     plots[first].gain[0] = if greatest.is_normal() { greatest.recip() } else { 0.0 };
     Ok(true)
 }
 
 /// The greatest pixel, or infinity if any is not finite.
-fn brightest(picture: &impl Picture, side: usize, pulse: &Pulse) -> Result<f64> {
+fn brightest(picture: &impl Picture, side: usize, cancellation: &Cancellation) -> Result<f64> {
     let mut pixels = vec![0.0; side + RUN];
     (0..side).try_fold(0.0_f64, |greatest, row| {
         if row % 4 == 3 {
-            pulse.check()?;
+            cancellation.check()?;
         }
         canvas::draw(picture, side, row..row + 1, &mut pixels);
         Ok(greatest.max(Extent::of(&pixels[..side]).map_or(f64::INFINITY, |extent| extent.max)))

@@ -12,7 +12,7 @@ use crate::series::bins::Binner;
 use crate::series::means::{Means, Sum};
 use crate::series::segments::Segments;
 use crate::series::{Extent, Series};
-use crate::workers::Pulse;
+use crate::workers::Cancellation;
 
 /// Means that differ by less than this share of the series' range differ by rounding alone.
 const FLAT: f64 = 1e-12;
@@ -64,7 +64,7 @@ impl Summary {
         series: &Series,
         channels: usize,
         known: Known<impl SegmentSums>,
-        pulse: &Pulse,
+        cancellation: &Cancellation,
     ) -> Result<()> {
         let channel = series.start.channel;
         self.segments.cut(series.values.len(), options.size, options.overlapping);
@@ -74,19 +74,24 @@ impl Summary {
                 series,
                 limits,
                 if limits.is_some() { known.clipped_sums } else { known.sums },
-                pulse,
+                cancellation,
             )?;
             self.set_angles(options, series)?;
         }
         if options.has(Field::Recurrence) {
             if limits.is_some() || !options.has_gaf() {
-                self.reduce(series, None, known.sums, pulse)?;
+                self.reduce(series, None, known.sums, cancellation)?;
             }
             let (slot, slots) = if options.joint { (channel, channels) } else { (0, 1) };
             self.plots.resize_with(slots, Recurrence::default);
             let embedding = (options.dimension, options.delay);
-            self.plots[slot].set(&self.means, embedding, *options.threshold.get(channel), pulse)?;
-            if slot + 1 == slots && !recurrence::calibrate::<P>(&mut self.plots, pulse)? {
+            self.plots[slot].set(
+                &self.means,
+                embedding,
+                *options.threshold.get(channel),
+                cancellation,
+            )?;
+            if slot + 1 == slots && !recurrence::calibrate::<P>(&mut self.plots, cancellation)? {
                 let is_extreme = |x: &f64| x.abs() == series.extent.magnitude();
                 return Err(series.refuse(
                     series.values.iter().position(is_extreme).unwrap_or(0),
@@ -110,7 +115,7 @@ impl Summary {
         series: &Series,
         limits: Option<Extent>,
         sums: Option<&impl SegmentSums>,
-        pulse: &Pulse,
+        cancellation: &Cancellation,
     ) -> Result<()> {
         let extent = limits.unwrap_or(series.extent);
         match sums.filter(|_| extent.unit() == 1.0) {
@@ -118,9 +123,13 @@ impl Summary {
                 let sums = self.segments.ranges().iter().map(|range| sums.sum(range.clone()));
                 self.means.adopt(sums, extent, &self.segments);
             }
-            None => {
-                self.means.reduce(series.values, extent, limits.is_some(), &self.segments, pulse)?
-            }
+            None => self.means.reduce(
+                series.values,
+                extent,
+                limits.is_some(),
+                &self.segments,
+                cancellation,
+            )?,
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use ndarray::{ArrayView1, ArrayView3, Axis};
 
 use super::{Extent, gaps};
 use crate::error::{Place, ensure};
-use crate::workers::Pulse;
+use crate::workers::Cancellation;
 use crate::{Error, Result};
 
 /// The most points in a series: steps between bins are counted in 32 bits.
@@ -236,7 +236,7 @@ impl<'a> Batch<'a> {
         channel: usize,
         buffer: &'b mut Vec<f64>,
     ) -> Result<Series<'b>> {
-        self.read_shared(index, channel, buffer, &Pulse::unchecked())
+        self.read_shared(index, channel, buffer, &Cancellation::unchecked())
     }
 
     /// [`Batch::read`], with the help of idle threads for a very long series.
@@ -245,7 +245,7 @@ impl<'a> Batch<'a> {
         index: usize,
         channel: usize,
         buffer: &'b mut Vec<f64>,
-        pulse: &Pulse,
+        cancellation: &Cancellation,
     ) -> Result<Series<'b>> {
         let (row, time) = self.locate(index);
         let start = match self.layout {
@@ -255,7 +255,7 @@ impl<'a> Batch<'a> {
             _ => Place { series: Some(self.first + index), channel, position: 0 },
         };
         if let Some(values) = self.values.borrow(row, channel, time.clone())
-            && let Some(extent) = Extent::of_shared(values, pulse)?
+            && let Some(extent) = Extent::of_shared(values, cancellation)?
         {
             return Ok(Series { values, extent, start });
         }

@@ -4,7 +4,7 @@ use fearless_simd::{f64x8, prelude::*};
 
 use crate::Result;
 use crate::simd::vectorized;
-use crate::workers::Pulse;
+use crate::workers::Cancellation;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) struct Extent {
@@ -21,13 +21,13 @@ impl Extent {
     }
 
     /// [`Extent::of`], on several threads if the values are many.
-    pub fn of_shared(values: &[f64], pulse: &Pulse) -> Result<Option<Extent>> {
+    pub fn of_shared(values: &[f64], cancellation: &Cancellation) -> Result<Option<Extent>> {
         const PART: usize = 1 << 19;
         if values.len() <= PART {
             return Ok(Extent::of(values));
         }
         let mut parts = vec![None; values.len().div_ceil(PART)];
-        pulse.share(
+        cancellation.share(
             values.len() / 4,
             parts.iter_mut().zip(values.chunks(PART)),
             |(extent, part)| *extent = Extent::of(part),

@@ -12,7 +12,7 @@ use super::segments::Segments;
 use super::{Extent, power_of_two_below};
 use crate::Result;
 use crate::simd::{Padded, map_into, vectorized};
-use crate::workers::Pulse;
+use crate::workers::Cancellation;
 
 /// An unevaluated sum of two floats.
 #[derive(Debug, Clone, Copy, Default)]
@@ -103,7 +103,7 @@ impl Means {
         extent: Extent,
         clip: bool,
         segments: &Segments,
-        pulse: &Pulse,
+        cancellation: &Cancellation,
     ) -> Result<()> {
         let unit = extent.unit();
         let extent = extent.scaled(unit);
@@ -133,7 +133,7 @@ impl Means {
             } else {
                 segments.count()
             };
-            pulse.share(
+            cancellation.share(
                 values.len() / 4,
                 self.sums.chunks_mut(each).zip(segments.ranges().chunks(each)),
                 |(sums, ranges)| {

@@ -23,14 +23,22 @@ pub fn paa(batch: &Batch, size: usize, out: &mut [f64], workers: &Workers) -> Re
     ensure!((1..=i32::MAX as usize).contains(&size), "size must be from 1 to {}", i32::MAX);
     ensure!(out.len() == batch.count() * channels * size, "out has the wrong size");
     let cost = 40 + batch.longest() + size;
-    workers.fill_rows(out, size, cost, |state: &mut (_, Segments, Means), index, row, pulse| {
-        let (buffer, segments, means) = state;
-        let series = batch.read_shared(index / channels, index % channels, buffer, pulse)?;
-        segments.cut(series.values.len(), size, false);
-        means.reduce(series.values, series.extent, false, segments, pulse)?;
-        row.iter_mut().zip(means.values.iter()).for_each(|(to, &mean)| *to = means.restore(mean));
-        Ok(())
-    })
+    workers.fill_rows(
+        out,
+        size,
+        cost,
+        |state: &mut (_, Segments, Means), index, row, cancellation| {
+            let (buffer, segments, means) = state;
+            let series =
+                batch.read_shared(index / channels, index % channels, buffer, cancellation)?;
+            segments.cut(series.values.len(), size, false);
+            means.reduce(series.values, series.extent, false, segments, cancellation)?;
+            row.iter_mut()
+                .zip(means.values.iter())
+                .for_each(|(to, &mean)| *to = means.restore(mean));
+            Ok(())
+        },
+    )
 }
 
 /// Each channel's least and greatest value over the whole batch. A channel that never varies
@@ -38,10 +46,10 @@ pub fn paa(batch: &Batch, size: usize, out: &mut [f64], workers: &Workers) -> Re
 pub fn pooled_limits(batch: &Batch, workers: &Workers) -> Result<Vec<(f64, f64)>> {
     let mut limits = vec![(0.0, 0.0); batch.channels()];
     let cost = batch.count() * batch.longest();
-    workers.fill_rows(&mut limits, 1, cost, |buffer, channel, out, pulse| {
+    workers.fill_rows(&mut limits, 1, cost, |buffer, channel, out, cancellation| {
         let mut extent = Extent::EMPTY;
         for index in 0..batch.count() {
-            pulse.check()?;
+            cancellation.check()?;
             extent = extent.union(batch.read(index, channel, buffer)?.extent);
         }
         let Extent { min, max } = extent;
@@ -61,10 +69,10 @@ pub fn pooled_edges(batch: &Batch, binning: &Binning, workers: &Workers) -> Resu
     let total = batch.count() * batch.longest();
     ensure!(batch.count() > 0, "bin edges cannot be learnt from no series");
     let mut edges = vec![Vec::new(); batch.channels()];
-    workers.fill_rows(&mut edges, 1, 5 * total, |buffer, channel, out, pulse| {
+    workers.fill_rows(&mut edges, 1, 5 * total, |buffer, channel, out, cancellation| {
         let (mut pooled, mut extent) = (Vec::new(), Extent::EMPTY);
         for index in 0..batch.count() {
-            pulse.check()?;
+            cancellation.check()?;
             let series = batch.read(index, channel, buffer)?;
             ensure!(
                 pooled.len() + series.values.len() <= u32::MAX as usize

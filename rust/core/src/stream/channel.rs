@@ -10,7 +10,7 @@ use crate::fields::summary::{Known, Summary};
 use crate::fields::{Field, Options, Pixel};
 use crate::series::segments::Segments;
 use crate::series::{Extent, Series};
-use crate::workers::Pulse;
+use crate::workers::Cancellation;
 
 pub(super) struct Channel {
     /// The ring, twice over, so that the window is always one slice.
@@ -84,7 +84,7 @@ impl Channel {
             counts: self.bins.as_ref().map(MovingBins::counts),
         };
         let series = Series { values, extent, start: self.start };
-        summary.set::<P>(options, &series, 1, known, &Pulse::unchecked())
+        summary.set::<P>(options, &series, 1, known, &Cancellation::unchecked())
     }
 }
 
@@ -124,7 +124,7 @@ mod tests {
             for values in signal.windows(window).skip(1) {
                 channel.slide(values[window - 1]);
                 channel.summarise::<f64>(&options, &mut summary)?;
-                encoder.draw(&summary, &mut slid, &Pulse::unchecked())?;
+                encoder.draw(&summary, &mut slid, &Cancellation::unchecked())?;
                 let batch = Batch::new(ArrayView3::from_shape((1, 1, window), values)?)?;
                 encoder.encode(&batch, &mut afresh, &Workers::default())?;
                 for (a, b) in slid.iter().zip(&afresh) {

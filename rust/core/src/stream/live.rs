@@ -10,7 +10,7 @@ use crate::error::{Place, ensure};
 use crate::fields::summary::{NOT_A_COSINE, Summary};
 use crate::fields::{Encoder, Field, Pixel, Scaling, Threshold};
 use crate::series::{Values, refuse_non_finite};
-use crate::workers::{Pulse, TASK};
+use crate::workers::{Cancellation, TASK};
 use crate::{Error, Result, Workers};
 
 /// The fields of the latest `window` samples of a signal. A call that fails changes nothing.
@@ -216,7 +216,7 @@ impl<P: Pixel> Stream<P> {
                 if self.take(joined[time..].iter().copied().step_by(total))
                     && let Some(out) = outs.next()
                 {
-                    self.draw(out, &Pulse::unchecked())?;
+                    self.draw(out, &Cancellation::unchecked())?;
                 }
             }
             return Ok(());
@@ -258,14 +258,14 @@ impl<P: Pixel> Stream<P> {
     pub fn image(&mut self, out: &mut [P], workers: &Workers) -> Result<()> {
         self.check_ready()?;
         ensure!(out.len() == self.encoder.pixels(), "out has the wrong size");
-        workers.alone(|pulse| self.draw(out, pulse))
+        workers.alone(|cancellation| self.draw(out, cancellation))
     }
 
-    fn draw(&mut self, out: &mut [P], pulse: &Pulse) -> Result<()> {
+    fn draw(&mut self, out: &mut [P], cancellation: &Cancellation) -> Result<()> {
         let width = out.len() / self.channels.len();
         for (channel, out) in self.channels.iter().zip(out.chunks_exact_mut(width)) {
             channel.summarise::<P>(self.encoder.options(), &mut self.summary)?;
-            self.encoder.draw(&self.summary, out, pulse)?;
+            self.encoder.draw(&self.summary, out, cancellation)?;
         }
         Ok(())
     }

@@ -37,7 +37,7 @@ pub fn encode_windows<P: Pixel>(
     let stretch = frames.div_ceil(threads * spare.clamp(1, 16));
     let width = encoder.pixels() / channels;
     let stretches = out.chunks_mut(stretch * encoder.pixels()).enumerate();
-    workers.run(cost(plan), stretches, |state: &mut (_, Summary), (index, out), pulse| {
+    workers.run(cost(plan), stretches, |state: &mut (_, Summary), (index, out), cancellation| {
         let (buffer, summary) = state;
         for channel in 0..channels {
             let series = windows.read(index * stretch, channel, buffer)?;
@@ -53,9 +53,9 @@ pub fn encode_windows<P: Pixel>(
                     sliding.slide(value);
                     time += 1;
                 }
-                pulse.check()?;
+                cancellation.check()?;
                 sliding.summarise::<P>(encoder.options(), summary)?;
-                encoder.draw(summary, &mut pixels[channel * width..][..width], pulse)?;
+                encoder.draw(summary, &mut pixels[channel * width..][..width], cancellation)?;
             }
         }
         Ok(())

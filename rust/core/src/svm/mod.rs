@@ -54,9 +54,11 @@ impl Problem<'_> {
         let kernel = self.kernel()?;
         ensure!(out.len() == self.targets.len() * kernel.count, "out has the wrong size");
         let cost = 20 * self.penalties.len() * kernel.count.pow(2);
-        workers.fill_rows(out, kernel.count, cost, |columns, index, coefficients, pulse| {
+        workers.fill_rows(out, kernel.count, cost, |columns, index, coefficients, cancellation| {
             let mut machine = Machine::new(kernel, self.signs(self.targets[index]).collect());
-            self.penalties.iter().try_for_each(|&penalty| machine.fit(penalty, columns, pulse))?;
+            self.penalties
+                .iter()
+                .try_for_each(|&penalty| machine.fit(penalty, columns, cancellation))?;
             coefficients.copy_from_slice(&machine.coefficients);
             Ok(())
         })
@@ -82,17 +84,21 @@ impl Problem<'_> {
             tasks[target * fold_count + folds[example]].push((example, path));
         }
         let cost = tasks.len().saturating_mul(20 * steps * count.pow(2));
-        workers.run(cost, tasks.into_iter().enumerate(), |columns, (task, mut held_out), pulse| {
-            let mut signs: Vec<f64> = self.signs(self.targets[task / fold_count]).collect();
-            held_out.iter().for_each(|&(example, _)| signs[example] = 0.0);
-            let mut machine = Machine::new(kernel, signs);
-            for (step, &penalty) in self.penalties.iter().enumerate() {
-                machine.fit(penalty, columns, pulse)?;
-                for (example, path) in &mut held_out {
-                    path[step] = machine.decisions[*example];
+        workers.run(
+            cost,
+            tasks.into_iter().enumerate(),
+            |columns, (task, mut held_out), cancellation| {
+                let mut signs: Vec<f64> = self.signs(self.targets[task / fold_count]).collect();
+                held_out.iter().for_each(|&(example, _)| signs[example] = 0.0);
+                let mut machine = Machine::new(kernel, signs);
+                for (step, &penalty) in self.penalties.iter().enumerate() {
+                    machine.fit(penalty, columns, cancellation)?;
+                    for (example, path) in &mut held_out {
+                        path[step] = machine.decisions[*example];
+                    }
                 }
-            }
-            Ok(())
-        })
+                Ok(())
+            },
+        )
     }
 }

@@ -7,7 +7,7 @@ use super::kernel::{ActiveKernel, Kernel};
 use crate::Result;
 use crate::linear::dot;
 use crate::simd::vectorized;
-use crate::workers::Pulse;
+use crate::workers::Cancellation;
 
 const MOST_ROUNDS: usize = 60;
 const MOST_CONJUGATE_STEPS: usize = 1000;
@@ -32,14 +32,19 @@ impl<'a> Machine<'a> {
     }
 
     /// Minimises ½‖w‖² + `penalty` Σ max(0, 1 − y f)², starting from the present solution.
-    pub fn fit(&mut self, penalty: f64, columns: &mut ActiveKernel, pulse: &Pulse) -> Result<()> {
+    pub fn fit(
+        &mut self,
+        penalty: f64,
+        columns: &mut ActiveKernel,
+        cancellation: &Cancellation,
+    ) -> Result<()> {
         let (count, ridge) = (self.signs.len(), 0.5 / penalty);
         let (mut proposal, mut proposed) = (vec![0.0; count], vec![0.0; count]);
         for _ in 0..MOST_ROUNDS {
             let is_inside =
                 |i: usize| self.signs[i] != 0.0 && self.signs[i] * self.decisions[i] < 1.0;
             columns.activate(self.kernel, (0..count).filter(|&i| is_inside(i)));
-            let (solution, tolerance) = self.solve_ridge(ridge, columns, pulse)?;
+            let (solution, tolerance) = self.solve_ridge(ridge, columns, cancellation)?;
             columns.multiply(self.kernel, &solution, &mut proposed);
             proposal.fill(0.0);
             columns.active.iter().zip(solution).for_each(|(&i, value)| proposal[i] = value);
@@ -65,7 +70,7 @@ impl<'a> Machine<'a> {
         &self,
         ridge: f64,
         columns: &mut ActiveKernel,
-        pulse: &Pulse,
+        cancellation: &Cancellation,
     ) -> Result<(Vec<f64>, f64)> {
         let mut solution: Vec<f64> = columns.active.iter().map(|&i| self.coefficients[i]).collect();
         let size = solution.len();
@@ -85,7 +90,7 @@ impl<'a> Machine<'a> {
                 break;
             }
             if size > 256 || step == 0 {
-                pulse.check()?;
+                cancellation.check()?;
             }
             columns.multiply(self.kernel, &direction, &mut product);
             vectorized!(simd => {

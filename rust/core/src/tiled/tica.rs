@@ -75,26 +75,30 @@ impl<'a, 'b> Inputs<'a, 'b> {
         let mut parts = vec![zero.clone(); self.blocks().div_ceil(blocks_each)];
         let cost = self.blocks() * convolution.cost();
         let tasks = parts.iter_mut().zip((0..self.blocks()).step_by(blocks_each));
-        workers.run(cost, tasks, |state: &mut (Activations, Stage), (part, first), pulse| {
-            let (activations, Stage { responses, pooled }) = state;
-            for block in first..self.blocks().min(first + blocks_each) {
-                pulse.check()?;
-                let indices = self.images.block(block);
-                let in_use = Lanes(std::array::from_fn(|lane| f32::from(lane < indices.len())));
-                let input = match self.cached.get(block) {
-                    Some(maps) => maps,
-                    None => activations.forward(self.images, indices.clone(), self.below)?,
-                };
-                convolution.forward(input, responses);
-                responses.pool(pooled);
-                part.0 += pooled.totals()[..indices.len()].iter().sum::<f64>();
-                if with_gradient {
-                    responses.unpool(pooled, std::iter::repeat(&in_use));
-                    convolution.add_weight_gradient(input, responses, &mut part.1);
+        workers.run(
+            cost,
+            tasks,
+            |state: &mut (Activations, Stage), (part, first), cancellation| {
+                let (activations, Stage { responses, pooled }) = state;
+                for block in first..self.blocks().min(first + blocks_each) {
+                    cancellation.check()?;
+                    let indices = self.images.block(block);
+                    let in_use = Lanes(std::array::from_fn(|lane| f32::from(lane < indices.len())));
+                    let input = match self.cached.get(block) {
+                        Some(maps) => maps,
+                        None => activations.forward(self.images, indices.clone(), self.below)?,
+                    };
+                    convolution.forward(input, responses);
+                    responses.pool(pooled);
+                    part.0 += pooled.totals()[..indices.len()].iter().sum::<f64>();
+                    if with_gradient {
+                        responses.unpool(pooled, std::iter::repeat(&in_use));
+                        convolution.add_weight_gradient(input, responses, &mut part.1);
+                    }
                 }
-            }
-            Ok(())
-        })?;
+                Ok(())
+            },
+        )?;
         Ok(parts.iter().fold(zero, |(value, gradient), part| (value + part.0, gradient + &part.1)))
     }
 

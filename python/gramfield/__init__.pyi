@@ -1,0 +1,31 @@
+# Every public name, once. `__init__.py` reads this list, and `load` constructs only these classes.
+
+from . import datasets as datasets
+from . import plot as plot
+from ._fields.functions import encode as encode
+from ._fields.functions import gadf as gadf
+from ._fields.functions import gasf as gasf
+from ._fields.functions import invert_gasf as invert_gasf
+from ._fields.functions import mtf as mtf
+from ._fields.functions import paa as paa
+from ._fields.functions import recurrence_plot as recurrence_plot
+from ._fields.functions import transition_matrix as transition_matrix
+from ._fields.transformers import FieldEncoder as FieldEncoder
+from ._fields.transformers import GramianAngularField as GramianAngularField
+from ._fields.transformers import JointRecurrencePlot as JointRecurrencePlot
+from ._fields.transformers import MarkovTransitionField as MarkovTransitionField
+from ._fields.transformers import RecurrencePlot as RecurrencePlot
+from ._io.export import export as export
+from ._io.saving import load as load
+from ._io.saving import save as save
+from ._models.classifier import FieldClassifier as FieldClassifier
+from ._models.features import FieldFeatures as FieldFeatures
+from ._paper.classifier import TiledCNNClassifier as TiledCNNClassifier
+from ._paper.network import TiledCNN as TiledCNN
+from ._paper.trajectories import HilbertEncoder as HilbertEncoder
+from ._paper.trajectories import TrajectoryClassifier as TrajectoryClassifier
+from ._signals.images import encode_windows as encode_windows
+from ._signals.images import iter_windows as iter_windows
+from ._signals.stream import Stream as Stream
+
+__version__: str

@@ -1,0 +1,75 @@
+"""Every example in the docstrings, the manual and examples/ runs."""
+
+import doctest
+import importlib
+import inspect
+import pkgutil
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import gramfield as gf
+import numpy as np
+import pytest
+from gramfield.cli._parser import make_parser
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MODULES = [
+    module.name
+    for module in pkgutil.walk_packages(gf.__path__, "gramfield.")
+    if not module.name.endswith(("__main__", "_core"))
+]
+DOCTESTS = [
+    test
+    for name in MODULES
+    for test in doctest.DocTestFinder().find(importlib.import_module(name))
+    if test.examples
+]
+
+
+def test_every_public_name_has_a_docstring():
+    public = [
+        getattr(module, name) for module in (gf, gf.datasets, gf.plot) for name in module.__all__
+    ]
+    methods = [
+        value
+        for kind in public
+        if inspect.isclass(kind)
+        for name, value in vars(kind).items()
+        if name[0] != "_" and callable(value)
+    ]
+    assert [value for value in public + methods if not value.__doc__] == []
+
+
+@pytest.mark.parametrize("test", DOCTESTS, ids=lambda test: test.name)
+def test_docstring_examples(test):
+    test.globs.update({name: getattr(gf, name) for name in gf.__all__}, np=np, Path=Path)
+    assert doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test).failed == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_pages(page):
+    text, namespace = page.read_text(encoding="utf-8"), {}
+    for code in re.findall(r"^```python\n(.*?)^```", text, re.S | re.M):
+        exec(compile(code, page.name, "exec"), namespace)
+    for command in re.findall(
+        r"^(?:.*\| )?gramfield (\w+ .*)",
+        "\n".join(re.findall(r"^```sh\n(.*?)^```", text, re.S | re.M)),
+        re.M,
+    ):
+        make_parser().parse_args(shlex.split(command.split(" > ")[0], comments=True))
+    links = re.findall(r"\]\((?!http|#)([^)#]+)", text)
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name
+)
+def test_examples(path, capsys, monkeypatch):
+    if "import torch" in path.read_text():
+        pytest.importorskip("torch")
+    monkeypatch.setattr("sys.argv", [str(path)])
+    runpy.run_path(str(path), run_name="__main__")
+    assert capsys.readouterr().out

@@ -1,0 +1,199 @@
+"""Being a good guest in a process: forks, threads, signals, memory and vector levels."""
+
+import platform
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import gramfield as gf
+import pytest
+from gramfield import _core
+from numpy.testing import assert_array_equal
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses /proc, fork or resource limits")
+
+RESIDENT = """
+        def status(key):
+            lines = open("/proc/self/status")
+            return next(int(line.split()[1]) for line in lines if line.startswith(key))
+"""
+
+
+@on_linux
+def test_forked_workers_after_the_parent_has_used_threads(python):
+    assert (
+        python("""
+        import multiprocessing
+        X = np.random.default_rng(0).normal(size=(400, 200))
+        def total(_):
+            return gf.encode(X).sum()
+        expected = total(0)
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print(pool.map(total, range(4)) == [expected] * 4)
+    """)
+        == "True"
+    )
+
+
+def test_many_threads(rng):
+    X = rng.normal(size=(100, 90))
+    with ThreadPoolExecutor(8) as pool:
+        for images in pool.map(lambda _: gf.encode(X), range(32)):
+            assert_array_equal(images, gf.encode(X, n_jobs=1))
+
+
+@on_linux
+def test_joblibs_limit_on_threads_is_kept(python):
+    code = """
+        import time
+        X = np.random.default_rng(0).normal(size=(3000, 2000))
+        def others():
+            return time.process_time() - time.thread_time()
+        before, start = others(), time.thread_time()
+        gf.mtf(X, 8)
+        print((others() - before) / (time.thread_time() - start) < 0.1)
+    """
+    assert python(code, OMP_NUM_THREADS="1") == "True"
+
+
+@on_linux
+@pytest.mark.parametrize(
+    "call",
+    [
+        "gf.mtf(np.broadcast_to(x, (10**6, len(x))), 2)",
+        "gf.recurrence_plot(x[:40_000], dimension=20_000, dtype='uint8')",
+        "gf.encode_windows(np.broadcast_to(x[:1], 2**31 - 1), 2**20, 2**14, image_size=1)",
+        "gf.TiledCNN(32, 4, (16, 8), 10**9, 0).fit(x[:640_000].reshape(-1, 1, 80, 80))",
+        "features.transform(np.broadcast_to(x, (2000, len(x))))",
+    ],
+)
+def test_ctrl_c_stops_a_call_that_would_run_for_minutes(python, call):
+    assert (
+        python(f"""
+        import os, signal, threading
+        x = np.random.default_rng(0).normal(size=10**6)
+        features = gf.FieldFeatures().fit(x[:100].reshape(2, -1))
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.alarm(30)
+        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            {call}
+        except KeyboardInterrupt:
+            print("stopped")
+    """)
+        == "stopped"
+    )
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("given", "call", "spare"),
+    [
+        ("random((3000, 2, 500)).astype('f4')", "gf.encode(X, ('gasf', 'gadf', 'mtf'), 48)", 8e6),
+        ("(random((3000, 4000)) * 99).astype('i2')", "gf.encode(X, image_size=32)", 8e6),
+        ("random(10**7)", "gf.encode(X, image_size=224)", 4e7),
+    ],
+)
+def test_peak_memory_is_the_output_and_little_more(python, given, call, spare):
+    assert (
+        float(
+            python(
+                RESIDENT
+                + f"""
+        random = np.random.default_rng(0).random
+        X = {given}
+        open("/proc/self/clear_refs", "w").write("5")
+        before = status("VmRSS")
+        images = {call}
+        print(1024 * (status("VmHWM") - before) - 1.02 * images.nbytes)
+    """
+            )
+        )
+        < spare
+    )
+
+
+@on_linux
+def test_long_streams_and_repeated_fits_leak_nothing(python):
+    assert (
+        int(
+            python(
+                RESIDENT
+                + """
+        X, y = gf.datasets.make_cbf(30, 0)
+        stream, rng = gf.Stream(4000, image_size=8), np.random.default_rng(0)
+        def work():
+            for value in rng.normal(size=40_000).round(2).tolist():
+                stream.push(value)
+            stream.view(), stream.extend(X[0])
+            gf.FieldClassifier().fit(X, y).predict(X)
+            gf.TiledCNNClassifier(image_sizes=24, n_bins=8, fine_tune=True).fit(X, y).predict(X)
+            return status("VmRSS")
+        sizes = [work() for _ in range(30)]
+        print(min(sizes[-5:]) - max(sizes[:10]))
+    """
+            )
+        )
+        < 2000
+    )
+
+
+@on_linux
+def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time(python):
+    assert (
+        python("""
+        import resource
+        X, y = gf.datasets.make_cbf(6, 0)
+        with open("huge.csv", "wb") as file:
+            file.truncate(2**34)
+        calls = [
+            lambda: gf.gasf(X, 2**18 + 1),
+            lambda: gf.gasf(X, 20_000),
+            lambda: gf.mtf(X, n_bins=1025),
+            lambda: gf.paa(X, 10**12),
+            lambda: gf.Stream(2**22 + 1, image_size=8),
+            lambda: gf.Stream(2**22, image_size=8, n_channels=60_000),
+            lambda: gf.TiledCNN(n_maps=1000, tile_size=500).fit(np.ones((1, 1, 99, 99))),
+            lambda: gf.FieldClassifier(10**6).fit(X, y),
+            lambda: gf.HilbertEncoder(27).fit(X.reshape(3, 2, -1)),
+            lambda: gf.datasets.read_series("huge.csv"),
+            lambda: gf.load("huge.csv"),
+        ]
+        gf.FieldClassifier, gf.HilbertEncoder
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 2**29,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+        for number, call in enumerate(calls):
+            try:
+                call()
+                print(number, "was not refused")
+            except (ValueError, MemoryError) as error:
+                assert len(str(error)) > 20
+    """)
+        == ""
+    )
+
+
+@pytest.mark.skipif(
+    platform.machine() not in ("x86_64", "AMD64"), reason="other processors have one level"
+)
+@pytest.mark.parametrize("level", ["baseline", "sse4.2", "avx2"])
+def test_lower_vector_levels_pass_the_same_references(python, monkeypatch, level):
+    monkeypatch.setenv("GRAMFIELD_SIMD", level)
+    used = python("print(gf._core.simd_level())")
+    assert (
+        used == {"baseline": "sse2", "sse4.2": "sse4_2"}.get(level, level)
+        or used == _core.simd_level()
+    )
+    files = [
+        str(next(Path(__file__).parents[1].rglob(f"test_{name}.py")))
+        for name in ("fields", "tiled", "classifiers", "streams", "saving")
+    ]
+    chosen = "test_fields or equal or gradient or solvers or full_size or every_release"
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", chosen, *files],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout
