@@ -10,22 +10,33 @@ from ._fields.functions import mtf as mtf
 from ._fields.functions import paa as paa
 from ._fields.functions import recurrence_plot as recurrence_plot
 from ._fields.functions import transition_matrix as transition_matrix
+from ._fields.saliency import to_time as to_time
 from ._fields.transformers import FieldEncoder as FieldEncoder
 from ._fields.transformers import GramianAngularField as GramianAngularField
 from ._fields.transformers import JointRecurrencePlot as JointRecurrencePlot
 from ._fields.transformers import MarkovTransitionField as MarkovTransitionField
 from ._fields.transformers import RecurrencePlot as RecurrencePlot
+from ._io.dataset import FieldDataset as FieldDataset
 from ._io.export import export as export
 from ._io.saving import load as load
 from ._io.saving import save as save
 from ._models.classifier import FieldClassifier as FieldClassifier
 from ._models.features import FieldFeatures as FieldFeatures
+from ._models.regressor import FieldRegressor as FieldRegressor
 from ._paper.classifier import TiledCNNClassifier as TiledCNNClassifier
 from ._paper.network import TiledCNN as TiledCNN
 from ._paper.trajectories import HilbertEncoder as HilbertEncoder
 from ._paper.trajectories import TrajectoryClassifier as TrajectoryClassifier
+from ._recurrence.detector import FieldDetector as FieldDetector
+from ._recurrence.imputation import impute as impute
 from ._signals.images import encode_windows as encode_windows
 from ._signals.images import iter_windows as iter_windows
 from ._signals.stream import Stream as Stream
+from ._signals.windows import windows as windows
+
+# isort: split
+# A model's `stream` method returns these. Without "as" they are not public, but they can be saved.
+from ._models.live import ModelStream  # noqa: F401
+from ._recurrence.live import DetectorStream  # noqa: F401
 
 __version__: str

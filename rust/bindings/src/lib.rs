@@ -7,6 +7,7 @@ mod fields;
 mod linear;
 mod machine;
 mod pictures;
+mod recurrence;
 mod stream;
 mod svm;
 mod text;
@@ -22,6 +23,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     linear::register(module)?;
     machine::register(module)?;
     pictures::register(module)?;
+    recurrence::register(module)?;
     stream::register(module)?;
     svm::register(module)?;
     text::register(module)?;

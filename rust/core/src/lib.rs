@@ -24,6 +24,7 @@ pub mod features;
 pub mod fields;
 pub mod linear;
 pub mod pictures;
+pub mod recurrence;
 pub mod series;
 mod simd;
 pub mod stream;

@@ -1,0 +1,1 @@
+//! A memory of normal patches, and the search for the nearest.
