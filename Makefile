@@ -5,7 +5,7 @@ SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find rust -name '*.rs' -
 
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo test lint bench fuzz clean
+.PHONY: demo test lint docs bench fuzz clean
 .PRECIOUS: .venv/group-%
 
 demo: .venv/built .venv/group-demo
@@ -19,9 +19,13 @@ lint: .venv/built .venv/group-lint
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest gramfield._core
 	$(BIN)/lint-imports --no-cache
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+docs: .venv/built .venv/group-docs
+	PATH="$(abspath $(BIN)):$$PATH" mkdocs build --strict
 
 bench: .venv/built .venv/group-bench
 	$(BIN)/python benches/everything.py
@@ -30,7 +34,7 @@ fuzz: .venv/built .venv/group-test
 	$(BIN)/pytest --hypothesis-profile=fuzz tests/package/test_hostile.py tests/tables tests/io
 
 clean:
-	rm -rf .venv target python/gramfield/_core.*.so
+	rm -rf .venv site target python/gramfield/_core.*.so
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

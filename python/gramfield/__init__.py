@@ -1,8 +1,7 @@
-"""Time series as images, and models on those images.
+"""Time series as images, models and alarms."""
 
-The public names are listed once, in ``__init__.pyi``, where type checkers read them too. Each is
-imported on first use, so that importing the package loads neither scikit-learn nor pandas.
-"""
+# The public names are listed once, in `__init__.pyi`, where type checkers read them too. Each is
+# imported on first use, so that importing the package loads neither scikit-learn nor pandas.
 
 from typing import Any
 
@@ -10,8 +9,7 @@ from ._base import registry
 from ._core import VERSION
 
 __version__ = VERSION
-__all__ = ["__version__"]
-__all__ += registry.PUBLIC_NAMES
+__all__ = sorted([*registry.PUBLIC_NAMES, "__version__"])
 
 
 def __getattr__(name: str) -> Any:

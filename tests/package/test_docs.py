@@ -10,7 +10,6 @@ import shlex
 from pathlib import Path
 
 import gramfield as gf
-import numpy as np
 import pytest
 from gramfield.cli._parser import make_parser
 
@@ -45,7 +44,8 @@ def test_every_public_name_has_a_docstring():
 
 @pytest.mark.parametrize("test", DOCTESTS, ids=lambda test: test.name)
 def test_docstring_examples(test):
-    test.globs.update({name: getattr(gf, name) for name in gf.__all__}, np=np, Path=Path)
+    # An example must run as pasted, without the names of the module that it stands in.
+    test.globs = {}
     assert doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test).failed == 0
 
 
