@@ -1,6 +1,8 @@
 """What the scikit-learn estimators share."""
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -8,7 +10,44 @@ from sklearn.exceptions import NotFittedError
 
 from .. import _core
 from .._base.batch import Batch
+from .._base.errors import InputError
 from .._base.types import Array
+from .names import require_same_names
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def atomic_fit(method: _Method) -> _Method:
+    """Decorate ``fit`` or ``fit_transform``, so that a failure leaves the old model whole.
+
+    The method runs on an unfitted copy of the estimator, which takes its place only at the end.
+    """
+    return _on_a_draft(method, keep_fitted=False)
+
+
+def atomic_update(method: _Method) -> _Method:
+    """Decorate ``partial_fit``: as `atomic_fit`, but the copy starts with what has been learnt.
+
+    The copy is shallow, so the method must replace attributes and never change one in place.
+    """
+    return _on_a_draft(method, keep_fitted=True)
+
+
+def _on_a_draft(method: _Method, keep_fitted: bool) -> _Method:
+    @functools.wraps(method)
+    def run(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        draft = object.__new__(type(self))
+        draft.__dict__ = {
+            name: value
+            for name, value in vars(self).items()
+            if keep_fitted or not name.endswith("_")
+        }
+        result = method(draft, *arguments, **keywords)
+        # One assignment, which neither Ctrl-C nor another thread can find half done.
+        self.__dict__ = vars(draft)
+        return self if result is draft else result
+
+    return cast(_Method, run)
 
 
 class SeriesEstimator(BaseEstimator):
@@ -34,10 +73,16 @@ class SeriesEstimator(BaseEstimator):
 
     def _remember_input(self, batch: Batch) -> None:
         self.n_channels_ = batch.channels
-        if batch.length is not None:
-            self.n_features_in_ = batch.length
-        elif hasattr(self, "n_features_in_"):
-            del self.n_features_in_
+        known = {
+            "n_features_in_": batch.length,
+            "feature_names_in_": _as_names(batch.column_names),
+            "channel_names_": _as_names(batch.channel_names),
+        }
+        for attribute, value in known.items():
+            if value is None:
+                vars(self).pop(attribute, None)
+            else:
+                setattr(self, attribute, value)
 
     def _require_fitted(self, attribute: str) -> None:
         if attribute not in vars(self):
@@ -46,12 +91,30 @@ class SeriesEstimator(BaseEstimator):
     def _check_fitted_batch(self, X: Any, attribute: str) -> Batch:
         self._require_fitted(attribute)
         batch = self._check_batch(X)
-        if batch.channels != self.n_channels_:
-            raise ValueError(
-                f"X has {batch.channels} channels, but {type(self).__name__} was fitted on "
-                f"{self.n_channels_}; the shape is (series, channels, time)"
-            )
+        self._check_channels(batch.channels)
+        self._check_names(batch)
         return batch
+
+    def _check_channels(self, channels: int) -> None:
+        """Refuse another number of channels than ``fit`` saw, if it saw any."""
+        fitted = vars(self).get("n_channels_", channels)
+        if channels != fitted:
+            raise InputError(
+                f"X has {channels} channels, but {type(self).__name__} was fitted on {fitted}; "
+                "the shape is (series, channels, time)"
+            )
+
+    def _check_names(self, batch: Batch) -> None:
+        """Refuse other names than ``fit`` saw. Input without names is taken by position."""
+        state = vars(self)
+        if batch.column_names is not None and "feature_names_in_" in state:
+            require_same_names("feature", state["feature_names_in_"], batch.column_names)
+        if batch.channel_names is not None and "channel_names_" in state:
+            require_same_names("channel", state["channel_names_"], batch.channel_names)
+
+
+def _as_names(names: tuple[str, ...] | None) -> Array | None:
+    return None if names is None else np.array(names, object)
 
 
 def is_learnt(option: Any) -> bool:

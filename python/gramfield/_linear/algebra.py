@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import threading
 from collections.abc import Iterator
 
@@ -12,7 +13,16 @@ from .. import _core
 from .._base.types import Array
 
 #: The limit is the whole process's, so two threads that set it at once would leave it set.
-_BLAS_LOCK = threading.Lock()
+_BLAS_LOCK = threading.RLock()
+
+# A child would inherit a held lock, and the limit, without the thread that lifts them. So a fork
+# waits until no other thread is inside LAPACK.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_BLAS_LOCK.acquire,
+        after_in_parent=_BLAS_LOCK.release,
+        after_in_child=_BLAS_LOCK.release,
+    )
 
 
 def centre(features: Array) -> tuple[Array, Array]:

@@ -1,0 +1,44 @@
+"""Putting pooled features on one scale, for a linear model."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._base.types import Array
+from .._linear import algebra
+
+#: A feature that hardly varies in training must not be blown up by a later series. So this share
+#: of its group's mean deviation is added to its own. It was chosen on resamples of the UCR sets.
+_SHARED_DEVIATION = 0.2
+
+#: Pooled features are of the order of 1, so a deviation below this is only their rounding.
+_LEAST_DEVIATION = 1e-5
+
+
+class Standardiser(NamedTuple):
+    """The map from pooled features to ``(pooled - means) * scale``, in float32."""
+
+    means: Array
+    scale: Array
+
+    @classmethod
+    def learn(cls, pooled: Array, group_weights: Array, threads: int | None) -> Self:
+        """Learn from ``pooled``, of shape (series, features), and standardise it in place.
+
+        The features are consecutive groups of equal size, each one statistic of many filters.
+        ``group_weights`` says what each group counts for.
+        """
+        means, deviations = algebra.centre(pooled)
+        groups = deviations.reshape(group_weights.size, -1)
+        shared = _SHARED_DEVIATION * groups.mean(axis=1, keepdims=True)
+        spread = groups + shared + _LEAST_DEVIATION
+        scale = np.where(groups > 0, group_weights.reshape(-1, 1) / spread, 0)
+        standardiser = cls(means, scale.astype(np.float32).ravel())
+        pooled *= standardiser.scale
+        return standardiser
+
+    def apply(self, pooled: Array, threads: int | None) -> Array:
+        """Standardise ``pooled`` in place, and return it."""
+        pooled -= self.means
+        pooled *= self.scale
+        return pooled
