@@ -8,86 +8,109 @@ from typing import Any
 
 import numpy as np
 
+from .errors import InputError, option
 from .types import Array
 
+#: Sums and small multiples of counts up to this still fit in the core's 64-bit integers.
 _LARGEST_COUNT = 2**62
+
+#: 0.07 * 100 is a little over 7, and must not round up to 8. These are the relative errors that
+#: are forgiven: about one rounding of a float32, and a few dozen of a float64.
+_SINGLE_ROUNDING = 1e-7
+_DOUBLE_ROUNDING = 1e-14
+
+
+def refusal(name: str, reason: str) -> InputError:
+    """Return the error for a bad option. Its message is the option's name and then ``reason``."""
+    return InputError(f"{option(name)} {reason}", option=name)
 
 
 def count(name: str, value: Any, least: int = 1, most: int = _LARGEST_COUNT) -> int:
     """Return an integer option."""
     if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{name} must be an integer, got {value!r}")
+        raise TypeError(f"{option(name)} must be an integer, got {value!r}")
     number = operator.index(value)
-    if not least <= number <= most:
-        bound = f"at least {least}" if number < least else f"at most {most:,}"
-        raise ValueError(f"{name} must be {bound}, got {number}")
+    if number < least:
+        raise refusal(name, f"must be at least {least}, got {number}")
+    if number > most:
+        raise refusal(name, f"must be at most {most:,}, got {number}")
     return number
 
 
 def real(name: str, value: Any) -> float:
     """Return a numeric option."""
     if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number, got {value!r}")
+        raise TypeError(f"{option(name)} must be a number, got {value!r}")
     try:
         return float(value)
     except OverflowError:
-        raise ValueError(f"{name} is too large for a float") from None
+        raise refusal(name, "is too large for a float") from None
 
 
 def flag(name: str, value: Any) -> bool:
     """Return a true-or-false option."""
     if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False, got {value!r}")
+        raise TypeError(f"{option(name)} must be True or False, got {value!r}")
     return bool(value)
 
 
 def choice(name: str, value: Any, choices: Sequence[str]) -> str:
     """Return an option that is one of a few words."""
     if not (isinstance(value, str) and value in choices):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
-    return value
+        raise refusal(name, f"must be one of {', '.join(map(repr, choices))}, got {value!r}")
+    return str(value)
+
+
+def is_sequence(value: Any) -> bool:
+    """Return whether an option holds several values. A string is one value."""
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
 
 
 def one_or_more(name: str, value: Any) -> list[Any]:
     """Return an option that is one value or a sequence of them, as a list."""
-    is_sequence = isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
-    values = list(value) if is_sequence else [value]
-    if not values:
-        raise ValueError(f"{name} is empty: give at least one value")
-    return values
+    if not is_sequence(value):
+        return [value]
+    if len(value) == 0:
+        raise refusal(name, "is empty: give at least one value")
+    return list(value)
 
 
-def count_or_fraction(name: str, value: Any, length: int | None) -> int:
-    """Return an option that is a number of points, or a fraction of ``length``."""
+def size(name: str, value: Any) -> int | float:
+    """Return an option that is a number of points (an int) or a fraction of a length (a float)."""
     if isinstance(value, Integral):
         return count(name, value)
     fraction = real(name, value)
     if not 0 < fraction <= 1:
-        raise ValueError(
-            f"{name} must be an integer, or a fraction above 0 and at most 1, got {value!r}"
+        raise refusal(
+            name, f"must be an integer, or a fraction above 0 and at most 1, got {value!r}"
         )
+    if isinstance(value, np.float32) and fraction < 1:
+        return fraction * (1 - _SINGLE_ROUNDING)
+    return fraction
+
+
+def count_or_fraction(name: str, value: Any, length: int | None) -> int:
+    """Return a `size` option as a number of points. ``length`` is None where lengths differ."""
+    checked = size(name, value)
+    if isinstance(checked, int):
+        return checked
     if length is None:
-        raise ValueError(f"the series have unequal lengths, so {name} must be an integer")
-    # 0.07 * 100 is a little over 7, and more so in single precision.
-    forgiven = 1e-7 if isinstance(value, np.float32) else 1e-14
-    return math.ceil(fraction * length * (1 - forgiven)) if fraction < 1 else length
+        raise InputError(
+            f"the series have unequal lengths, so {option(name)} must be an integer", option=name
+        )
+    return math.ceil(checked * length * (1 - _DOUBLE_ROUNDING))
 
 
 def table(name: str, value: Any, expected: str, columns: int | None = None) -> Array:
     """Return an option that is a row of numbers, or one row a channel, as a 2-D array."""
     try:
-        rows = np.atleast_2d(value)
-    except ValueError:
+        rows = np.asarray(value)
+    except ValueError:  # The rows have unequal lengths.
         rows = np.empty(0)
-    if (
-        rows.dtype.kind not in "fiu"
-        or rows.ndim != 2
-        or rows.size == 0
-        or np.ndim(value) == 0
-        or columns not in (None, rows.shape[1])
-    ):
-        raise ValueError(f"{name} must be {expected}, got {value!r}")
-    return rows.astype(np.float64)
+    is_table = rows.dtype.kind in "fiu" and rows.ndim in (1, 2) and rows.size > 0
+    if not is_table or columns not in (None, rows.shape[-1]):
+        raise refusal(name, f"must be {expected}, got {value!r}")
+    return np.atleast_2d(rows).astype(np.float64)
 
 
 def threads(n_jobs: Any) -> int | None:

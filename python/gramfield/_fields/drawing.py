@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +12,59 @@ from .._base import checks
 from .._base.arrays import FLOAT32, FLOAT64, is_instance
 from .._base.batch import Batch, Block, interpolates, refuse_empty, refuse_single_points
 from .._base.memory import UNCHECKED_BYTES, allocate
-from .._base.output import fill, pixel_dtype, prepare
+from .._base.output import fill, images_per_batch, pixel_dtype, prepare
 from .._base.types import Array
 from .._tables.inputs import as_batch
-from .options import ignores_offset, make_encoder
+from .options import ImageOptions, ignores_offset, make_encoder
 
 Kernel = Callable[[Block, Array, int | None], None]
+
+
+class BatchImages:
+    """The images of a batch, stacked as `encode` stacks them, and drawn when they are asked for.
+
+    Making one checks the options against the batch, and draws nothing. It can be pickled.
+    """
+
+    def __init__(
+        self,
+        batch: Batch,
+        options: ImageOptions,
+        *,
+        missing: Any = "raise",
+        dtype: Any = None,
+        n_jobs: Any = None,
+    ) -> None:
+        self.batch = batch
+        self.options = options
+        encoder = options.encoder(batch.length, batch.channels)
+        #: (series, channels * fields, side, side).
+        self.shape = (len(batch), encoder.planes, encoder.side, encoder.side)
+        self.dtype = pixel_dtype(dtype, batch.dtype)
+        self._interpolate = interpolates(missing)
+        self._threads = checks.threads(n_jobs)
+
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    def draw(
+        self, rows: slice | Sequence[int] | Array = slice(None), out: Array | None = None
+    ) -> Array:
+        """Return the images of a run of series, or of those listed, in ``out`` or a new array."""
+        part = self.batch.take(rows)
+        out = prepare(out, (len(part), *self.shape[1:]), self.dtype)
+        encoder = self.options.encoder(self.batch.length, self.batch.channels)
+        relative = self.options.ignores_offset
+        if isinstance(rows, slice):
+            encoder.encode(self.batch.block(rows, self._interpolate, relative), out, self._threads)
+            return out
+        return run(encoder.encode, part, out, self._interpolate, relative, self._threads)
+
+    def batches(self, size: int | None = None) -> Iterator[Array]:
+        """Yield all the images in order, in new arrays of at most ``size``, or of a few MB."""
+        size = size or images_per_batch(self.shape[1:], self.dtype)
+        for rows in self.batch.slices(size):
+            yield self.draw(rows)
 
 
 class Plan(NamedTuple):

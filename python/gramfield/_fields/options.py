@@ -1,83 +1,97 @@
-"""The encoding options, as the core's encoder."""
+"""What to draw: the image options, their defaults, and the core's encoder for them."""
 
-from typing import Any
+import dataclasses
+import functools
+import typing
+from typing import Any, Self
 
 from .. import _core
 from .._base import checks
+from .._base.errors import InputError, option
+from .._base.types import Field, Strategy
+
+FIELDS: tuple[str, ...] = typing.get_args(Field)
+
+#: The options of `encode` and of everything that stacks fields as it does.
+ENCODE_OPTIONS = (
+    "fields",
+    "image_size",
+    "sample_range",
+    "scaling",
+    "n_bins",
+    "strategy",
+    "bin_edges",
+    "threshold",
+    "overlapping",
+)
+
+#: How many sets of checked options each cache keeps. A grid search rarely has more.
+CACHE_SIZE = 256
 
 
-def make_encoder(
-    length: int | None,
-    channels: int,
-    fields: Any,
-    image_size: Any = None,
-    *,
-    overlapping: Any = False,
-    sample_range: Any = (-1, 1),
-    scaling: Any = "reduced",
-    n_bins: Any = 8,
-    strategy: Any = "quantile",
-    bin_edges: Any = None,
-    dimension: Any = 1,
-    time_delay: Any = 1,
-    threshold: Any = None,
-    percentage: Any = 10,
-    joint: bool = False,
-) -> _core.Encoder:
-    """Check the options for series of ``length`` points (None if unequal)."""
-    names = [
-        checks.choice("each of fields", field, ("gasf", "gadf", "mtf", "recurrence"))
-        for field in checks.one_or_more("fields", fields)
-    ]
-    size = checks.count_or_fraction("image_size", 1.0 if image_size is None else image_size, length)
-    if size > _core.MAX_SIDE:
-        raise ImageTooLarge(size)
-    if names != ["recurrence"] and isinstance(threshold, str):
-        raise ValueError(f"threshold={threshold!r} is an option of recurrence_plot; pass a number")
+# Instances compare by identity, because image_size=1 and image_size=1.0 are different options.
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class ImageOptions:
+    """Checked image options, as `encode` and `recurrence_plot` describe them.
 
-    limits = []
-    if isinstance(scaling, str):
-        _refuse_learnt("scaling", scaling)
-        checks.choice("scaling", scaling, ("reduced", "series"))
-    else:
-        expected = "'reduced', 'series', (low, high) or one such pair a channel"
-        limits = [(low, high) for low, high in checks.table("scaling", scaling, expected, 2)]
-        scaling = "fixed"
-    if sample_range is None:
-        if limits:
-            raise ValueError(
-                "sample_range=None turns rescaling off, so it cannot go with a fixed scaling"
+    It takes the values as a caller gives them, and holds them as numbers, strings and tuples, so
+    that it can be pickled or saved and does not change with the caller's arrays.
+    """
+
+    fields: Any = ("gasf", "mtf")
+    image_size: Any = None
+    sample_range: Any = (-1, 1)
+    scaling: Any = "reduced"
+    n_bins: Any = 8
+    strategy: Any = "quantile"
+    bin_edges: Any = None
+    threshold: Any = None
+    overlapping: Any = False
+    percentage: Any = 10
+    dimension: Any = 1
+    time_delay: Any = 1
+    #: Whether the channels' recurrence plots are multiplied into one.
+    joint: bool = False
+
+    def __post_init__(self) -> None:
+        for name, check in _CHECKS.items():
+            object.__setattr__(self, name, check(getattr(self, name)))
+        if self.sample_range is None and self.has_fixed_scale:
+            raise InputError(
+                f"{option('sample_range', None)} turns rescaling off, so it cannot go with a "
+                f"fixed {option('scaling')}",
+                option="scaling",
             )
-        scaling, sample_range = "none", (-1, 1)
-    ranges = checks.table("sample_range", sample_range, "None or a pair (low, high)", 2)
-    if len(ranges) > 1:
-        raise ValueError(f"sample_range must be one pair (low, high), got {sample_range!r}")
+        if self.fields != ("recurrence",) and isinstance(self.threshold, str):
+            raise InputError(
+                f"{option('threshold', self.threshold)} is an option of recurrence_plot; pass a "
+                "number",
+                option="threshold",
+            )
 
-    edges = []
-    strategy = checks.choice("strategy", strategy, ("quantile", "uniform", "normal"))
-    if bin_edges is not None:
-        _refuse_learnt("bin_edges", bin_edges)
-        edges = checks.table(
-            "bin_edges", bin_edges, "inner edges, or one row of them a channel"
-        ).tolist()
-        strategy = "fixed"
+    @property
+    def has_fixed_scale(self) -> bool:
+        """Whether ``scaling`` is limits, and not a rule for finding each series' own."""
+        return not isinstance(self.scaling, str)
 
-    return _core.Encoder(
-        fields=names,
-        channels=channels,
-        size=size,
-        overlapping=checks.flag("overlapping", overlapping),
-        sample_range=tuple(ranges[0]),
-        scaling=scaling,
-        limits=limits,
-        n_bins=checks.count("n_bins", n_bins, least=2),
-        strategy=strategy,
-        edges=edges,
-        dimension=checks.count_or_fraction("dimension", dimension, size),
-        delay=checks.count_or_fraction("time_delay", time_delay, size),
-        thresholds=_thresholds(threshold, percentage),
-        joint=joint,
-    )
+    @property
+    def ignores_offset(self) -> bool:
+        """Whether adding a constant to a series leaves its images as they are."""
+        scales_itself = self.sample_range is not None and not self.has_fixed_scale
+        bins_itself = self.bin_edges is None and self.strategy != "normal"
+        return scales_itself and bins_itself
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a checked copy with some options changed."""
+        return dataclasses.replace(self, **changes)
+
+    def as_keywords(self) -> dict[str, Any]:
+        """Return the options that `encode` has, as plain data that the constructor takes back."""
+        return {name: getattr(self, name) for name in ENCODE_OPTIONS}
+
+    def encoder(self, length: int | None, channels: int) -> _core.Encoder:
+        """Return the core's encoder for series of ``length`` points, or None if lengths differ."""
+        return _make_encoder(self, length, channels)
 
 
 class ImageTooLarge(MemoryError, ValueError):
@@ -90,47 +104,177 @@ class ImageTooLarge(MemoryError, ValueError):
     def __str__(self) -> str:
         return (
             f"one image of side {self.side:,} needs {self.side**2 * 8 / 1e9:,.0f} GB as float64; "
-            f"pass an image_size of at most {_core.MAX_SIDE:,}"
+            f"pass an {option('image_size')} of at most {_core.MAX_SIDE:,}"
         )
+
+
+def is_learnt(value: Any) -> bool:
+    """Return whether an option is to be learnt from the training set."""
+    return isinstance(value, str) and value == "dataset"
 
 
 def _refuse_learnt(name: str, value: Any) -> None:
-    if isinstance(value, str) and value == "dataset":
-        raise ValueError(
-            f"{name}='dataset' is learnt by an estimator: fit FieldEncoder({name}='dataset') and "
-            f"pass its {name}_ here"
+    if is_learnt(value):
+        raise InputError(
+            f"{option(name, 'dataset')} is learnt by an estimator: fit "
+            f"FieldEncoder({name}='dataset') and pass its {name}_ here",
+            option=name,
         )
 
 
-def _thresholds(threshold: Any, percentage: Any) -> list[tuple[str, float]]:
-    thresholds = checks.one_or_more("threshold", threshold)
-    percentages = [
-        checks.real("percentage", p) for p in checks.one_or_more("percentage", percentage)
-    ]
-    if not all(0 <= p <= 100 for p in percentages):
-        raise ValueError(f"percentage must be from 0 to 100, got {percentage!r}")
-    channels = max(len(thresholds), len(percentages))
-    if {len(thresholds), len(percentages)} - {1, channels}:
-        raise ValueError("threshold and percentage must each be one value, or one a channel")
+def _rows(
+    name: str, value: Any, expected: str, columns: int | None = None
+) -> tuple[tuple[float, ...], ...]:
+    return tuple(map(tuple, checks.table(name, value, expected, columns).tolist()))
 
-    def rule(value: Any, percent: float) -> tuple[str, float]:
-        if value is None:
-            return "none", 0.0
-        if isinstance(value, str):
-            return checks.choice("threshold", value, ("point", "distance")), percent
-        return "radius", checks.real("threshold", value)
 
-    return [
-        rule(thresholds[c % len(thresholds)], percentages[c % len(percentages)])
-        for c in range(channels)
-    ]
+def _check_fields(fields: Any) -> tuple[str, ...]:
+    names = checks.one_or_more("fields", fields)
+    return tuple(checks.choice("fields", name, FIELDS) for name in names)
+
+
+def _check_image_size(image_size: Any) -> int | float | None:
+    if image_size is None:
+        return None
+    return checks.size("image_size", image_size)
+
+
+def _check_sample_range(sample_range: Any) -> tuple[float, ...] | None:
+    if sample_range is None:
+        return None
+    pairs = _rows("sample_range", sample_range, "None or a pair (low, high)", columns=2)
+    if len(pairs) > 1:
+        raise checks.refusal("sample_range", f"must be one pair (low, high), got {sample_range!r}")
+    return pairs[0]
+
+
+def _check_scaling(scaling: Any) -> str | tuple[tuple[float, ...], ...]:
+    _refuse_learnt("scaling", scaling)
+    if isinstance(scaling, str):
+        return checks.choice("scaling", scaling, ("reduced", "series"))
+    expected = "'reduced', 'series', (low, high) or one such pair a channel"
+    return _rows("scaling", scaling, expected, columns=2)
+
+
+def _check_bin_edges(bin_edges: Any) -> tuple[tuple[float, ...], ...] | None:
+    _refuse_learnt("bin_edges", bin_edges)
+    if bin_edges is None:
+        return None
+    return _rows("bin_edges", bin_edges, "inner edges, or one row of them a channel")
+
+
+def _check_threshold(threshold: Any) -> Any:
+    if threshold is None:
+        return None
+    if isinstance(threshold, str):
+        return checks.choice("threshold", threshold, ("point", "distance"))
+    return checks.real("threshold", threshold)
+
+
+def _check_percentage(percentage: Any) -> float:
+    percent = checks.real("percentage", percentage)
+    if not 0 <= percent <= 100:
+        raise checks.refusal("percentage", f"must be from 0 to 100, got {percentage!r}")
+    return percent
+
+
+def _per_channel(name: str, check: Any, value: Any) -> Any:
+    """Check an option that is one value, or a sequence with one for each channel."""
+    if checks.is_sequence(value):
+        return tuple(check(each) for each in checks.one_or_more(name, value))
+    return check(value)
+
+
+_CHECKS: dict[str, Any] = {
+    "fields": _check_fields,
+    "image_size": _check_image_size,
+    "sample_range": _check_sample_range,
+    "scaling": _check_scaling,
+    "n_bins": functools.partial(checks.count, "n_bins", least=2),
+    "strategy": functools.partial(checks.choice, "strategy", choices=typing.get_args(Strategy)),
+    "bin_edges": _check_bin_edges,
+    "threshold": functools.partial(_per_channel, "threshold", _check_threshold),
+    "overlapping": functools.partial(checks.flag, "overlapping"),
+    "percentage": functools.partial(_per_channel, "percentage", _check_percentage),
+    "dimension": functools.partial(checks.size, "dimension"),
+    "time_delay": functools.partial(checks.size, "time_delay"),
+}
+
+#: Every signature takes its defaults from here, as in ``n_bins: int = DEFAULT.n_bins``.
+DEFAULT = ImageOptions
+
+_cached_options = functools.lru_cache(maxsize=CACHE_SIZE, typed=True)(ImageOptions)
+
+
+def image_options(**values: Any) -> ImageOptions:
+    """Return ``ImageOptions(**values)``, from a cache if the values can be hashed.
+
+    Checking the options takes several times as long as drawing one small image.
+    """
+    try:
+        return _cached_options(**values)
+    except TypeError:
+        pass  # A list or an array among the values. An option of a wrong type raises again below.
+    return ImageOptions(**values)
+
+
+@functools.lru_cache(maxsize=CACHE_SIZE)
+def _make_encoder(options: ImageOptions, length: int | None, channels: int) -> _core.Encoder:
+    size = checks.count_or_fraction("image_size", options.image_size or 1.0, length)
+    if size > _core.MAX_SIDE:
+        raise ImageTooLarge(size)
+    scaling = "fixed" if options.has_fixed_scale else options.scaling
+    return _core.Encoder(
+        fields=options.fields,
+        channels=channels,
+        size=size,
+        overlapping=options.overlapping,
+        sample_range=options.sample_range or (-1, 1),
+        scaling="none" if options.sample_range is None else scaling,
+        limits=options.scaling if options.has_fixed_scale else [],
+        n_bins=options.n_bins,
+        strategy="fixed" if options.bin_edges else options.strategy,
+        edges=options.bin_edges or [],
+        dimension=checks.count_or_fraction("dimension", options.dimension, size),
+        delay=checks.count_or_fraction("time_delay", options.time_delay, size),
+        thresholds=_thresholds(options, channels),
+        joint=options.joint,
+    )
+
+
+def _for_each_channel(name: str, value: Any, channels: int) -> list[Any]:
+    values = checks.one_or_more(name, value)
+    if len(values) == 1:
+        return values * channels
+    if len(values) != channels:
+        raise checks.refusal(
+            name, f"is given for {len(values)} channels, but the input has {channels}"
+        )
+    return values
+
+
+def _thresholds(options: ImageOptions, channels: int) -> list[tuple[str, float]]:
+    if not checks.is_sequence(options.threshold) and not checks.is_sequence(options.percentage):
+        return [_threshold(options.threshold, options.percentage)]
+    thresholds = _for_each_channel("threshold", options.threshold, channels)
+    percentages = _for_each_channel("percentage", options.percentage, channels)
+    return list(map(_threshold, thresholds, percentages))
+
+
+def _threshold(threshold: Any, percentage: float) -> tuple[str, float]:
+    if threshold is None:
+        return "none", 0.0
+    if isinstance(threshold, str):
+        return threshold, percentage
+    return "radius", threshold
+
+
+# Temporary, until their callers use ImageOptions.
+def make_encoder(
+    length: int | None, channels: int, fields: Any, image_size: Any = None, **options: Any
+) -> _core.Encoder:
+    return ImageOptions(fields=fields, image_size=image_size, **options).encoder(length, channels)
 
 
 def ignores_offset(options: dict[str, Any]) -> bool:
-    """Return whether adding a constant to a series leaves its images as they are."""
-    return (
-        isinstance(options.get("scaling", ""), str)
-        and options.get("sample_range", ()) is not None
-        and options.get("bin_edges") is None
-        and options.get("strategy") != "normal"
-    )
+    return ImageOptions(**options).ignores_offset
