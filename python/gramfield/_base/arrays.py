@@ -7,10 +7,17 @@ import numpy as np
 
 from .types import Array
 
-FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+FLOAT32 = np.dtype(np.float32)
+FLOAT64 = np.dtype(np.float64)
 
-#: Input is converted about this many values at a time.
+#: Input is converted about this many values at a time: 2 MB, which stays in a core's cache.
 BLOCK_VALUES = 1 << 18
+
+#: NumPy's codes for floats, signed and unsigned integers, and booleans.
+REAL_KINDS = "fiub"
+
+#: A float64 holds every integer up to this one.
+LARGEST_EXACT_INTEGER = 2**53
 
 
 def is_instance(value: Any, module: str, *names: str) -> bool:
@@ -21,21 +28,14 @@ def is_instance(value: Any, module: str, *names: str) -> bool:
 
 def real_array(values: Any, name: str = "X") -> Array:
     """Return an array of real numbers, perhaps masked, without copying one that already is."""
-    if type(values) is np.ndarray and values.dtype.kind in "fiub":
+    if type(values) is np.ndarray and values.dtype.kind in REAL_KINDS:
         return values
     if is_instance(values, "scipy.sparse", "sparray", "spmatrix"):
         raise TypeError(f"{name} is sparse; pass {name}.toarray()")
     if is_instance(values, "pandas", "DataFrame", "Series"):
         values = _from_pandas(values, name)
     array = values if is_instance(values, "numpy.ma", "MaskedArray") else np.asarray(values)
-    kinds = {array.dtype.kind}
-    if array.dtype == object:
-        kinds = {np.dtype(kind).kind for kind in set(map(type, array.flat)) if _is_scalar(kind)}
-    if "c" in kinds:
-        raise ValueError(f"Complex data not supported: pass the real part or magnitude of {name}")
-    if not kinds <= set("fiub"):
-        found = "text" if kinds & set("UST") else "dates" if "M" in kinds else str(array.dtype)
-        raise TypeError(f"{name} must hold real numbers, but it holds {found}")
+    _refuse_other_kinds(array, name)
     if array.dtype != object:
         return array
     try:
@@ -44,26 +44,48 @@ def real_array(values: Any, name: str = "X") -> Array:
         raise TypeError(f"{name} must hold real numbers: {error}") from None
 
 
-def _is_scalar(kind: type) -> bool:
-    return issubclass(kind, np.generic | str | bytes | complex)
+def _refuse_other_kinds(array: Array, name: str) -> None:
+    """Refuse what NumPy would convert to floats though it is no real number, such as "1.5"."""
+    kinds = {array.dtype.kind}
+    if array.dtype == object:
+        scalars = np.generic | str | bytes | complex
+        types = set(map(type, array.flat))
+        kinds = {np.dtype(scalar).kind for scalar in types if issubclass(scalar, scalars)}
+    if kinds <= set(REAL_KINDS):
+        return
+    if "c" in kinds:
+        raise ValueError(f"Complex data not supported: pass the real part or magnitude of {name}")
+    if kinds & set("UST"):
+        found = "text"
+    elif "M" in kinds:
+        found = "dates"
+    else:
+        found = str(array.dtype)
+    raise TypeError(f"{name} must hold real numbers, but it holds {found}")
 
 
 def _from_pandas(table: Any, name: str) -> Array:
+    """Return the values of a Series or a DataFrame, with NaN for those that are missing."""
     dtypes = set(table.dtypes) if table.ndim == 2 else {table.dtype}
-    if all(dtype.kind in "fiub" for dtype in dtypes):
-        is_plain = len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype)
-        return table.to_numpy() if is_plain else table.to_numpy(np.float64, na_value=np.nan)
-    for column, dtype in table.dtypes.items() if table.ndim == 2 else ():
-        is_text = dtype == np.dtype(object) and str in set(
-            map(type, table[[column]].to_numpy().flat)
-        )
-        if is_text or (dtype.kind not in "fiubc" and dtype != np.dtype(object)):
-            kind = "text" if is_text else dtype
-            raise TypeError(f"{name} must hold real numbers, but column {column!r} is {kind}")
+    if all(dtype.kind in REAL_KINDS for dtype in dtypes):
+        if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
+            return table.to_numpy()
+        return table.to_numpy(np.float64, na_value=np.nan)
+    if table.ndim == 2:
+        for heading, column in table.items():
+            _refuse_other_column(column, f"{name} must hold real numbers, but column {heading!r}")
     return table.to_numpy()
 
 
-def is_native(array: Array) -> bool:
+def _refuse_other_column(column: Any, complaint: str) -> None:
+    if column.dtype == np.dtype(object):
+        if str in set(map(type, column)):
+            raise TypeError(f"{complaint} is text")
+    elif column.dtype.kind not in REAL_KINDS + "c":  # Complex numbers get their own message.
+        raise TypeError(f"{complaint} is {column.dtype}")
+
+
+def is_native(array: Any) -> bool:
     """Return whether the core can read an array where it lies."""
     return type(array) is np.ndarray and array.dtype in (FLOAT64, FLOAT32) and array.flags.aligned
 
@@ -76,25 +98,34 @@ def is_single(dtype: np.dtype[Any]) -> bool:
 def to_floats(array: Array, relative: bool = False) -> Array:
     """Return native floats, with NaN for masked values.
 
-    With ``relative``, the result need not keep each series' offset, so integers too large for a
+    With `relative`, the result need not keep each series' offset, so integers too large for a
     float64 keep their differences.
     """
     if is_native(array):
         return array
+    if is_instance(array, "numpy.ma", "MaskedArray"):
+        values = to_floats(np.asarray(np.ma.getdata(array)))
+        return np.where(np.ma.getmaskarray(array), np.nan, values)
     if type(array) is not np.ndarray:
-        masked = np.ma.asarray(array)
-        return np.where(np.ma.getmaskarray(masked), np.nan, to_floats(np.asarray(masked.data)))
+        return to_floats(np.asarray(array), relative)
     if relative and array.size and _exceeds_float64(array):
-        lowest = np.fmin.reduce(array, axis=-1, keepdims=True)
-        if array.dtype.kind == "f":
-            array = array - np.where(np.isfinite(lowest), lowest, 0)
-        else:
-            array = array.astype(np.uint64) - lowest.astype(np.uint64)
+        array = _above_lowest(array)
     with np.errstate(over="ignore"):  # The core reports the infinity, with its place.
         return array.astype(np.float64, order="C")
 
 
 def _exceeds_float64(array: Array) -> bool:
     if array.dtype.kind == "f":
-        return array.itemsize > 8
-    return array.itemsize == 8 and max(int(array.max()), -int(array.min())) > 2**53
+        return array.itemsize > FLOAT64.itemsize
+    if array.itemsize < FLOAT64.itemsize:
+        return False
+    return max(int(array.max()), -int(array.min())) > LARGEST_EXACT_INTEGER
+
+
+def _above_lowest(array: Array) -> Array:
+    """Subtract from each series its least value, in the array's own precision."""
+    lowest = np.fmin.reduce(array, axis=-1, keepdims=True)
+    if array.dtype.kind == "f":
+        return array - np.where(np.isfinite(lowest), lowest, 0)
+    # Unsigned subtraction wraps around, so it is right even for a range too wide for int64.
+    return array.astype(np.uint64) - lowest.astype(np.uint64)

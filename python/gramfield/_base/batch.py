@@ -3,7 +3,9 @@
 Nothing here copies a whole input: what is not already native floats is converted in blocks.
 """
 
+import copy
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -14,13 +16,19 @@ from .arrays import (
     BLOCK_VALUES,
     FLOAT32,
     FLOAT64,
-    is_instance,
     is_native,
     is_single,
     real_array,
     to_floats,
 )
+from .errors import InputError
+from .shared_samples import SharedSamples, Windowing
 from .types import Array
+
+#: A block holds at least this many series, however long they are, so that threads can share it.
+_LEAST_SERIES = 2
+#: The lengths of this many series are enough to tell a typical one.
+_SAMPLED_LENGTHS = 1000
 
 
 class Block(NamedTuple):
@@ -35,15 +43,16 @@ class Block(NamedTuple):
 
 
 def interpolates(missing: Any) -> bool:
-    """Check the option ``missing``, and return whether gaps are filled."""
+    """Check the option `missing`, and return whether gaps are filled."""
     return checks.choice("missing", missing, ("raise", "interpolate")) == "interpolate"
 
 
 class Batch:
     """Checked input: series with the same channels, of equal or unequal lengths."""
 
-    #: An array (series, channels, time), or a list of arrays (channels, time).
-    series: Array | list[Array]
+    #: An array (series, channels, time), windows that stand for one, or a list of arrays
+    #: (channels, time). In every case, `series[k]` is an array (channels, time).
+    series: Array | SharedSamples | list[Array]
     #: The input's shape without its time axis.
     shape: tuple[int, ...]
     channels: int
@@ -53,72 +62,82 @@ class Batch:
     #: The names of the channels, and of a frame's columns where each row is one series.
     channel_names: tuple[str, ...] | None = None
     column_names: tuple[str, ...] | None = None
-    #: Windows of recordings bring their labels, and the id of the recording that each is from.
+    #: Windows and tables may bring a label for each series, and the id of its recording.
     y: Array | None = None
     groups: Array | None = None
-    #: For windows, the row of its recording at which each starts.
+    #: For windows: the sample of its recording at which each starts, and how they were cut.
     first_rows: Array | None = None
+    windowing: Windowing | None = None
 
     def __init__(self, X: Any, single_points: bool = False) -> None:
-        if _is_list_of_series(X):
-            if _has_time_index(next(iter(X))):
-                raise ValueError(
-                    "these DataFrames have time down their rows, but time is the last axis: pass "
-                    "[df.T for df in frames]"
-                )
-            self._take_list([real_array(series, f"series {i}") for i, series in enumerate(X)])
+        if isinstance(X, SharedSamples):
+            self._hold_array(X)
+        elif is_list_of_series(X):
+            self._hold_list([real_array(series, f"series {i}") for i, series in enumerate(X)])
         else:
-            self._take_array(real_array(X))
+            self._hold_array(real_array(X))
         if self.length is not None and not single_points:
             refuse_single_points((*self.shape, self.length))
 
-    def _take_array(self, array: Array) -> None:
+    def _hold_array(self, array: Array | SharedSamples) -> None:
         if array.ndim == 0:
             raise ValueError(f"X must be a series or a batch of them, got the scalar {array}")
         refuse_empty(array.shape)
-        self.shape, self.length, self.dtype = array.shape[:-1], array.shape[-1], array.dtype
+        self.shape = array.shape[:-1]
+        self.length = array.shape[-1]
+        self.dtype = array.dtype
         self.channels = array.shape[-2] if array.ndim > 2 else 1
-        self.series = array.reshape(-1, self.channels, array.shape[-1])
+        if isinstance(array, SharedSamples):
+            self.series = array
+        else:
+            self.series = array.reshape(-1, self.channels, array.shape[-1])
 
-    def _take_list(self, series: list[Array]) -> None:
-        leading = series[0].shape[:-1]
+    def _hold_list(self, series: list[Array]) -> None:
+        channel_axis = series[0].shape[:-1]
         for index, array in enumerate(series):
-            if array.ndim not in (1, 2) or array.shape[:-1] != leading:
-                raise ValueError(
+            if array.ndim not in (1, 2) or array.shape[:-1] != channel_axis:
+                raise InputError(
                     f"series {index} has the shape {array.shape} and series 0 {series[0].shape}: "
-                    "each must be (time,) or (channels, time), with the same channels"
+                    "each must be (time,) or (channels, time), with the same channels",
+                    series=index,
                 )
             if array.size == 0:
-                raise ValueError(f"series {index} is empty")
+                raise InputError(f"series {index} is empty", series=index)
         lengths = {array.shape[-1] for array in series}
-        self.shape, self.channels = (len(series), *leading), math.prod(leading)
+        self.shape = (len(series), *channel_axis)
+        self.channels = math.prod(channel_axis)
         self.length = lengths.pop() if len(lengths) == 1 else None
         self.dtype = FLOAT32 if all(is_single(array.dtype) for array in series) else FLOAT64
-        self.series = series if leading else [array[None] for array in series]
+        self.series = series if channel_axis else [array[None] for array in series]
 
     def __len__(self) -> int:
         return len(self.series)
 
     def lengths(self, interpolate: bool) -> list[int]:
         """Return the lengths of up to a thousand evenly spaced series, without their padding."""
-        sample = self.series[:: -(-len(self) // 1000)]
+        sample = self.series[:: math.ceil(len(self) / _SAMPLED_LENGTHS)]
         if not interpolate:
             return [array.shape[1] for array in sample]
         return [array.shape[1] - padding(array) for array in sample]
 
     def take(self, indices: slice | Sequence[int] | Array) -> "Batch":
-        """Return some of the series."""
-        part = object.__new__(Batch)
-        vars(part).update(vars(self))
+        """Return some of the series, with their labels, groups and first rows."""
+        part = copy.copy(self)
         if isinstance(self.series, list) and not isinstance(indices, slice):
             part.series = [self.series[index] for index in indices]
         else:
             part.series = self.series[indices]  # type: ignore[index]
         part.shape = (len(part.series), *self.shape[1:])
+        if self.y is not None:
+            part.y = self.y[indices]
+        if self.groups is not None:
+            part.groups = self.groups[indices]
+        if self.first_rows is not None:
+            part.first_rows = self.first_rows[indices]
         return part
 
     def block(self, rows: slice, interpolate: bool, relative: bool = False) -> Block:
-        """Return consecutive series as one block."""
+        """Return consecutive series as one block. Take `rows` from `slices`, to copy little."""
         first = rows.start or 0
         if not isinstance(self.series, list):
             return Block(to_floats(self.series[rows], relative), None, first, interpolate)
@@ -128,19 +147,33 @@ class Batch:
         return Block(joined[None], bounds, first, interpolate)
 
     def slices(self, most: int | None = None) -> Iterator[slice]:
-        """Cut the batch into parts that are cheap to convert, of at most ``most`` series."""
+        """Cut the batch into parts that are cheap to convert, of at most `most` series."""
         most = most or len(self)
-        if not isinstance(self.series, list):
-            if not is_native(self.series):
-                most = min(most, max(2, BLOCK_VALUES // self.series[0].size))
-            yield from (slice(start, start + most) for start in range(0, len(self), most))
-            return
-        start = values = 0
-        for end, array in enumerate(self.series, 1):
-            values += array.size
-            if (values >= BLOCK_VALUES and end - start > 1) or end in (start + most, len(self)):
-                yield slice(start, end)
-                start, values = end, 0
+        if isinstance(self.series, list):
+            return _slices_of_list(self.series, most)
+        if not is_native(self.series):
+            most = min(most, max(_LEAST_SERIES, BLOCK_VALUES // self.series[0].size))
+        return (slice(start, start + most) for start in range(0, len(self), most))
+
+
+class BatchSource(ABC):
+    """An object of a later stage that goes wherever a batch goes."""
+
+    @abstractmethod
+    def _as_batch(self) -> Batch:
+        """Return the series, with whatever else is known of them."""
+
+
+def _slices_of_list(series: list[Array], most: int) -> Iterator[slice]:
+    start = 0
+    values = 0
+    for end, array in enumerate(series, 1):
+        values += array.size
+        is_full = values >= BLOCK_VALUES and end - start >= _LEAST_SERIES
+        if is_full or end - start == most or end == len(series):
+            yield slice(start, end)
+            start = end
+            values = 0
 
 
 def padding(series: Array) -> int:
@@ -150,7 +183,8 @@ def padding(series: Array) -> int:
     return int(np.isnan(to_floats(series[:, ::-1])).all(axis=0).argmin())
 
 
-def _is_list_of_series(X: Any) -> bool:
+def is_list_of_series(X: Any) -> bool:
+    """Return whether the input holds its series one by one, so that their lengths may differ."""
     if isinstance(X, list | tuple):
         first = X[0] if X else None
     elif getattr(X, "ndim", 0) == 1 and getattr(X, "dtype", None) == np.dtype(object):
@@ -177,8 +211,3 @@ def refuse_single_points(shape: tuple[int, ...]) -> None:
             f"X has the shape {shape}, so each series would be one point (n_features=1). Time is "
             "the last axis: drop the axis of length 1, or move it forward"
         )
-
-
-def _has_time_index(X: Any) -> bool:
-    kinds = "DatetimeIndex", "TimedeltaIndex", "PeriodIndex"
-    return is_instance(X, "pandas", "DataFrame") and is_instance(X.index, "pandas", *kinds)
