@@ -294,7 +294,9 @@ def to_record(value: Any) -> Record:
         if is_savable(option):
             options[name] = to_record(option)
     state = _undeclared_entries(value)
-    return Record(type(value).__name__, options, _declared_state(type(value), state).to_plain(state))
+    return Record(
+        type(value).__name__, options, _declared_state(type(value), state).to_plain(state)
+    )
 
 
 def check_record(record: Record) -> None:

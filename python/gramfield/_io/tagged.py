@@ -1,6 +1,6 @@
-"""Plain data as JSON and numbered arrays. A value that JSON lacks is an object with one key, its tag.
+"""Plain data as JSON and numbered arrays.
 
-docs/saved-models.md lists the tags.
+A value that JSON lacks is an object with one key, its tag. docs/saved-models.md lists the tags.
 """
 
 import math
