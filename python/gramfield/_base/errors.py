@@ -1,8 +1,9 @@
 """Errors that carry their place, and the way that a message names an option."""
 
+import math
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Self
 
 
 def _spell_keyword(name: str, *value: Any) -> str:
@@ -41,3 +42,69 @@ class InputError(ValueError):
         self.channel = channel
         self.position = position
         self.option = option
+        #: The words before and after the place, if the message was made by `at_place`.
+        self._wording: tuple[str, str] | None = None
+
+    @classmethod
+    def at_place(
+        cls,
+        found: str,
+        advice: str,
+        *,
+        series: int | None = None,
+        channel: int | None = None,
+        position: int | None = None,
+        option: str | None = None,
+    ) -> Self:
+        """Return an error that reads "FOUND at series 0, channel 1, position 2: ADVICE"."""
+        place = {"series": series, "channel": channel, "position": position}
+        where = ", ".join(f"{axis} {index}" for axis, index in place.items() if index is not None)
+        error = cls(f"{found} at {where}: {advice}", option=option, **place)
+        error._wording = (found, advice)
+        return error
+
+    def shifted(self, *, series: int = 0, position: int = 0) -> Self:
+        """Return an error from one part of an array, with its place counted in the whole.
+
+        The part starts at `series` and `position`. A message made by `at_place` is rewritten.
+        """
+        place = {
+            "series": None if self.series is None else self.series + series,
+            "channel": self.channel,
+            "position": None if self.position is None else self.position + position,
+        }
+        if self._wording is None:
+            return type(self)(str(self), option=self.option, **place)
+        return self.at_place(*self._wording, option=self.option, **place)
+
+
+# The binding makes the core's errors into exceptions with the three functions below.
+
+
+def bad_option(name: str, problem: str) -> InputError:
+    """Return the error for one option; `problem` is the rest of the sentence."""
+    return InputError(f"{option(name)} {problem}", option=name)
+
+
+def bad_value(
+    value: float, advice: str, series: int | None, channel: int, position: int
+) -> InputError:
+    """Return the error for one sample. A signal has no `series`."""
+    if math.isnan(value):
+        found = "NaN"
+    elif math.isinf(value):
+        found = "infinity" if value > 0 else "-infinity"
+    else:
+        found = f"the value {value}"
+    return InputError.at_place(found, advice, series=series, channel=channel, position=position)
+
+
+def gap(series: int | None, channel: int, position: int) -> InputError:
+    """Return the error for a NaN, which says how to fill it. A signal has no `series`."""
+    if series is None:
+        advice = f"pass {option('missing', 'hold')} to carry the last value forward"
+    else:
+        advice = f"pass {option('missing', 'interpolate')} to fill gaps and drop padding"
+    return InputError.at_place(
+        "NaN", advice, series=series, channel=channel, position=position, option="missing"
+    )

@@ -13,6 +13,12 @@ fn available_memory() -> Option<u64> {
     (machine > 0).then(|| machine.min(container.unwrap_or(u64::MAX)))
 }
 
+/// The number of threads that a call uses unless told otherwise.
+#[pyfunction]
+fn cores() -> usize {
+    gramfield_core::Workers::default_threads()
+}
+
 /// The name of the vector instructions in use.
 #[pyfunction]
 fn simd_level() -> String {
@@ -21,6 +27,7 @@ fn simd_level() -> String {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(available_memory, module)?)?;
+    module.add_function(wrap_pyfunction!(cores, module)?)?;
     module.add_function(wrap_pyfunction!(simd_level, module)?)?;
     Ok(())
 }

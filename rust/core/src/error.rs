@@ -3,11 +3,19 @@
 /// What can go wrong. Messages are written for the person who passed the input.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Error {
-    /// An option or a shape that cannot be used.
+    /// A shape, or a combination of options, that cannot be used.
     #[error("{0}")]
     Invalid(String),
+    /// One option that cannot be used. It is kept apart, so that each interface can spell it.
+    #[error("{option} {problem}")]
+    BadOption {
+        /// The name of the option.
+        option: &'static str,
+        /// The rest of the sentence, such as "must be at least 1, got 0".
+        problem: String,
+    },
     /// A sample that cannot be used.
-    #[error("{} at {place}: {advice}", spell(*value))]
+    #[error("the value {value:?} at {place}: {advice}")]
     BadValue {
         /// The offending sample.
         value: f64,
@@ -16,12 +24,32 @@ pub enum Error {
         /// Why it is refused, or what to do about it.
         advice: &'static str,
     },
+    /// A NaN, where the caller has not asked for gaps to be filled.
+    #[error("NaN at {0}")]
+    Gap(Place),
+    /// The system refused an allocation.
+    #[error("there is not enough memory for a working array of {bytes} bytes")]
+    OutOfMemory {
+        /// The size that was asked for.
+        bytes: usize,
+    },
     /// A file could not be written.
     #[error("{0}")]
     Write(String),
     /// The caller asked the work to stop.
     #[error("interrupted")]
     Interrupted,
+}
+
+impl Error {
+    /// The error for a NaN or an infinity in the input.
+    pub(crate) fn non_finite(value: f64, place: Place) -> Error {
+        if value.is_nan() {
+            Error::Gap(place)
+        } else {
+            Error::BadValue { value, place, advice: "values must be finite" }
+        }
+    }
 }
 
 /// A result with this crate's [`Error`].
@@ -47,17 +75,15 @@ impl std::fmt::Display for Place {
     }
 }
 
-fn spell(value: f64) -> String {
-    match value {
-        f64::INFINITY => "infinity".into(),
-        f64::NEG_INFINITY => "-infinity".into(),
-        _ if value.is_nan() => "NaN".into(),
-        _ => format!("the value {value:?}"),
-    }
-}
-
-/// Returns [`Error::Invalid`] with a formatted message unless the condition holds.
+/// Returns an error with a formatted message unless the condition holds: [`Error::Invalid`], or
+/// [`Error::BadOption`] if `option = "name"` comes before the message.
 macro_rules! ensure {
+    ($condition:expr, option = $option:expr, $($problem:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::BadOption { option: $option, problem: format!($($problem)+) });
+        }
+    };
     ($condition:expr, $($message:tt)+) => {
         let holds: bool = $condition;
         if !holds {

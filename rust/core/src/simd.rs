@@ -5,6 +5,9 @@ use std::sync::LazyLock;
 
 use fearless_simd::{Level, f32x8, f64x8, prelude::*};
 
+use crate::Result;
+use crate::workers::memory::TryGrow;
+
 static LEVEL: LazyLock<Level> = LazyLock::new(|| {
     let best = Level::new();
     match std::env::var("GRAMFIELD_SIMD").as_deref() {
@@ -75,9 +78,11 @@ pub(crate) type Run<S> = [f64x8<S>; 2];
 /// [`RUN`] values in memory, never split across cache lines.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
-pub(crate) struct Block([[f64; 8]; 2]);
+pub(crate) struct StoredRun([[f64; 8]; 2]);
 
-impl Block {
+pub(crate) type Block = StoredRun;
+
+impl StoredRun {
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S) -> Run<S> {
         [f64x8::load_array_ref(simd, &self.0[0]), f64x8::load_array_ref(simd, &self.0[1])]
@@ -91,22 +96,29 @@ pub(crate) fn load_run<S: Simd>(simd: S, values: &[f64]) -> Run<S> {
     [f64x8::from_slice(simd, &values[..8]), f64x8::from_slice(simd, &values[8..])]
 }
 
-/// A vector padded to whole [`Block`]s, so that kernels need no loop for the remainder.
+/// A vector padded to whole [`StoredRun`]s, so that kernels need no loop for the remainder.
 #[derive(Clone, Default)]
 pub(crate) struct Padded {
-    blocks: Vec<Block>,
+    blocks: Vec<StoredRun>,
     len: usize,
 }
 
 impl Padded {
     /// Sets the length, leaving the values unspecified.
     pub fn resize(&mut self, len: usize) {
-        self.blocks.resize(len.div_ceil(RUN), Block::default());
+        self.blocks.resize(len.div_ceil(RUN), StoredRun::default());
         self.len = len;
     }
 
+    /// Sets the length, leaving the values unspecified.
+    pub fn try_resize(&mut self, len: usize) -> Result<()> {
+        self.blocks.try_resize(len.div_ceil(RUN), StoredRun::default())?;
+        self.len = len;
+        Ok(())
+    }
+
     #[inline(always)]
-    pub fn blocks(&self) -> &[Block] {
+    pub fn blocks(&self) -> &[StoredRun] {
         &self.blocks
     }
 }

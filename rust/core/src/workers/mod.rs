@@ -1,5 +1,7 @@
 //! Threads that survive `fork`, share the cores between callers and can be interrupted.
 
+pub mod memory;
+
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError, mpsc};
@@ -127,6 +129,11 @@ impl<'a> Workers<'a> {
     /// Uses at most `threads` threads; `None` means the cores that this process may use.
     pub fn new(threads: Option<usize>) -> Self {
         Self { threads, ..Self::default() }
+    }
+
+    /// The number of threads that a call uses unless told otherwise.
+    pub fn default_threads() -> usize {
+        Pool::current().default_threads
     }
 
     /// Asks `should_stop`, on the calling thread and some twenty times a second, whether to
