@@ -11,8 +11,18 @@ from sklearn.exceptions import NotFittedError
 from .. import _core
 from .._base.batch import Batch
 from .._base.errors import InputError
+from .._base.state import Integer, Labels, Optional, State
 from .._base.types import Array
+from .._tables.inputs import as_batch
 from .names import require_same_names
+
+#: What `SeriesEstimator._remember_input` sets.
+INPUT_STATE = State(
+    n_channels_=Integer("channels", least=1),
+    n_features_in_=Optional(Integer(least=1)),
+    feature_names_in_=Optional(Labels()),
+    channel_names_=Optional(Labels("channels")),
+)
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -60,7 +70,7 @@ class SeriesEstimator(BaseEstimator):
         return tags
 
     def _check_batch(self, X: Any) -> Batch:
-        batch = X if isinstance(X, Batch) else Batch(X)
+        batch = as_batch(X)
         self._check_dimensions(len(batch.shape) + 1)
         return batch
 

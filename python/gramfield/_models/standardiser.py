@@ -1,9 +1,11 @@
 """Putting pooled features on one scale, for a linear model."""
 
-from typing import NamedTuple, Self
+import dataclasses
+from typing import Self
 
 import numpy as np
 
+from .._base.state import ArrayOf, State
 from .._base.types import Array
 from .._linear import algebra
 
@@ -15,11 +17,14 @@ _SHARED_DEVIATION = 0.2
 _LEAST_DEVIATION = 1e-5
 
 
-class Standardiser(NamedTuple):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Standardiser:
     """The map from pooled features to ``(pooled - means) * scale``, in float32."""
 
     means: Array
     scale: Array
+
+    _STATE = State(means=ArrayOf(np.float32, "features"), scale=ArrayOf(np.float32, "features"))
 
     @classmethod
     def learn(cls, pooled: Array, group_weights: Array, threads: int | None) -> Self:
