@@ -10,6 +10,7 @@ from .._base import checks
 from .._base.arrays import FLOAT32
 from .._base.batch import Batch
 from .._base.memory import allocate
+from .._base.state import ArrayOf, Integer, State
 from .._base.types import Array
 from .._estimators.base import check_values
 
@@ -25,6 +26,14 @@ _STATISTIC_WEIGHTS = np.array([1, 0.5, 0.5, 0.5, 0.5, 1, 1, 1, 1, 1])
 
 class FeatureBank:
     """Turns series into pooled features. It never changes once it is made."""
+
+    _STATE = State(
+        n_channels=Integer("channels", least=1),
+        bands=ArrayOf(np.int64, "bands", 5),
+        filters=ArrayOf(np.float32, "bands", _Core.FIELDS, _Core.TAPS, _Core.FILTERS),
+        limits=ArrayOf(np.float64, "bands", 2, 2),
+        biases=ArrayOf(np.float32, "bands", _Core.FIELDS, _Core.FILTERS),
+    )
 
     def __init__(
         self, n_channels: int, bands: Array, filters: Array, limits: Array, biases: Array
@@ -79,10 +88,9 @@ class FeatureBank:
         return min(MOST_AT_ONCE, 64 * MOST_AT_ONCE // len(self.bands))
 
     @property
-    def feature_weights(self) -> Array:
-        """What each feature counts for, with one row for each band, field and statistic."""
-        shape = (len(self.bands), _Core.FIELDS, _Core.STATISTICS, _Core.FILTERS)
-        return np.broadcast_to(_STATISTIC_WEIGHTS[:, None], shape).reshape(-1, _Core.FILTERS)
+    def group_weights(self) -> Array:
+        """What the features count for, with one weight for each band, field and statistic."""
+        return np.tile(_STATISTIC_WEIGHTS, len(self.bands) * _Core.FIELDS)
 
     def transform(
         self, batch: Batch, interpolate: bool, threads: int | None, first: int = 0

@@ -1,37 +1,21 @@
 """Filters slid along the diagonal of the fields, as a transformer of series."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
-from .. import _core
 from .._base import checks
-from .._base.arrays import FLOAT32
 from .._base.batch import Batch, interpolates
-from .._base.memory import allocate
+from .._base.state import Part, Savable, State, require
 from .._base.types import Array, Missing, Seed
-from .._estimators.base import SeriesEstimator, check_values
-from .._linear import algebra
-
-_Bank = _core.FilterBank
-
-#: The most series that the features' scale is learnt from, and that a ridge is fitted on at once.
-#: With over 64 bands they are fewer, so that their features stay near a gigabyte.
-MOST_AT_ONCE = 5000
-
-_MOST_BANDS = 1024
-#: Limits and biases are learnt from about this many points, in at least this many series.
-_SAMPLED_POINTS, _SAMPLED_SERIES = 1 << 15, 32
-
-#: A patch lies on the diagonal, or just clear of it.
-_LAGS = (0, 4)
-#: What each statistic counts for. The four quarters count as one.
-_STATISTIC_WEIGHTS = np.array([1, 0.5, 0.5, 0.5, 0.5, 1, 1, 1, 1, 1])
+from .._estimators.base import INPUT_STATE, SeriesEstimator, atomic_fit
+from .bank import MOST_AT_ONCE, FeatureBank  # noqa: F401
+from .standardiser import Standardiser
 
 
-class FieldFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SeriesEstimator):
+class FieldFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Savable, SeriesEstimator):
     """Turns series of any length into standardised float32 features, for a linear model.
 
     Random 4 × 4 filters slide along the diagonal of the GASF, GADF and recurrence plot of each
@@ -65,34 +49,66 @@ class FieldFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SeriesEst
     (12, 3840)
     """
 
+    _STATE = INPUT_STATE | State(
+        bank_=Part(FeatureBank, "channels"),
+        standardiser_=Part(Standardiser, "features"),
+    )
+
     def __init__(
         self,
         n_bands: int | None = None,
         *,
+        standardize: bool | Literal["auto"] = "auto",
         missing: Missing = "interpolate",
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_bands = n_bands
+        self.standardize = standardize
         self.missing = missing
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    @classmethod
+    def from_parts(
+        cls, bank: FeatureBank, standardiser: Standardiser, batch: Batch, **options: Any
+    ) -> Self:
+        """Return the fitted transformer for parts that a model has learnt from `batch`."""
+        features = cls(**options)
+        features.bank_ = bank
+        features.standardiser_ = standardiser
+        features._remember_input(batch)
+        return features
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
+    @property
+    def bands_(self) -> Array:
+        return self.bank_.bands
+
+    @property
+    def filters_(self) -> Array:
+        return self.bank_.filters
+
+    @atomic_fit
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Draw the filters, and learn the scales and biases from unlabelled series."""
+        """Draw the filters, and learn the scales and biases."""
         self._fit(self._check_batch(X))
         return self
 
+    @atomic_fit
     def fit_transform(self, X: Any, y: Any = None) -> Array:
-        """Fit, and return the features of ``X``."""
+        """Fit, and return the features of `X`."""
         batch = self._check_batch(X)
         features = self._fit(batch)
         return features if len(features) == len(batch) else self.transform(batch)
+
+    def transform(self, X: Any) -> Array:
+        """Return the features of a batch, or of a list of series."""
+        return self._standardise(self._pool(self._check_fitted_batch(X, "bank_")))
 
     def _fit(self, batch: Batch) -> Array:
         """Fit, and return the features, in order, of the series that the scale is learnt from."""
@@ -102,78 +118,43 @@ class FieldFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SeriesEst
             batch = batch.take(np.sort(random.permutation(len(batch))[: self._most_at_once()]))
         return self._learn_scale(self._pool(batch))
 
-    def transform(self, X: Any) -> Array:
-        """Return the features of a batch, or of a list of series."""
-        return self._standardise(self._pool(self._check_fitted_batch(X, "scale_")))
-
-    def _standardise(self, features: Array) -> Array:
-        features -= self.means_
-        features *= self.scale_
-        return features
+    def _after_load(self) -> None:
+        count = self.bank_.n_features
+        require(len(self.standardiser_.means) == count, "standardiser_", f"have {count} features")
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.scale_)
+        return self.bank_.n_features
+
+    def _standardise(self, features: Array) -> Array:
+        return self.standardiser_.apply(features, checks.threads(self.n_jobs))
 
     def _draw_filters(self, batch: Batch, random: np.random.RandomState) -> None:
-        interpolate, threads = interpolates(self.missing), checks.threads(self.n_jobs)
-        usual = max(min(16 * (1 + batch.channels), 64), min(batch.channels, 256))
-        count = usual if self.n_bands is None else self.n_bands
-        count = checks.count("n_bands", count, most=_MOST_BANDS)
-        check_values(batch, interpolate, threads)
-        length = int(np.median(batch.lengths(interpolate)))
-
-        self.bands_ = _draw_bands(count, batch.channels, length, random)
-        self.filters_ = _draw_weights(count, random)
-        quantiles = random.uniform(0.05, 0.95, (count, _Bank.FIELDS, _Bank.FILTERS))
-        most = max(_SAMPLED_SERIES, _SAMPLED_POINTS // length)
-        sample = batch.take(random.permutation(len(batch))[:most]).block(slice(None), interpolate)
-        bank = _Bank(self.bands_, self.filters_)
-        limits, biases = bank.learn(sample, quantiles.astype(np.float32), threads)
-        self.limits_ = np.array(limits)
-        self.biases_ = np.array(biases, np.float32).reshape(quantiles.shape)
+        self.bank_ = FeatureBank.learn(
+            batch,
+            random,
+            n_bands=self.n_bands,
+            interpolate=interpolates(self.missing),
+            threads=checks.threads(self.n_jobs),
+        )
         self._remember_input(batch)
 
     def _most_at_once(self) -> int:
-        return min(MOST_AT_ONCE, 64 * MOST_AT_ONCE // len(self.bands_))
+        return min(MOST_AT_ONCE, self.bank_.most_at_once)
 
     def _pool(self, batch: Batch, first: int = 0) -> Array:
-        """Return the features before they are standardised. Errors count series from ``first``."""
-        bank = _Bank(self.bands_, self.filters_, (self.limits_, self.biases_))
-        interpolate, threads = interpolates(self.missing), checks.threads(self.n_jobs)
-        features = allocate((len(batch), bank.features), FLOAT32, "transform in batches")
-        for rows in batch.slices():
-            block = batch.block(rows, interpolate)._replace(first=first + rows.start)
-            bank.transform(block, features[rows], threads)
-        return features
+        threads = checks.threads(self.n_jobs)
+        return self.bank_.transform(batch, interpolates(self.missing), threads, first)
 
     def _learn_scale(self, features: Array) -> Array:
-        """Learn to standardise pooled ``features``, and do so in place."""
-        self.means_, deviations = algebra.centre(features)
-        groups = deviations.reshape(-1, _Bank.FIELDS, _Bank.STATISTICS, _Bank.FILTERS)
-        # A feature that hardly varies in training must not be blown up by a later series.
-        spread = groups + 0.2 * groups.mean(axis=3, keepdims=True) + 1e-5
-        weights = _STATISTIC_WEIGHTS[:, None]
-        self.scale_ = np.where(groups > 0, weights / spread, 0).astype(np.float32).ravel()
-        features *= self.scale_
+        threads = checks.threads(self.n_jobs)
+        self.standardiser_ = Standardiser.learn(features, self.bank_.group_weights, threads)
         return features
 
+    @property
+    def means_(self) -> Array:
+        return self.standardiser_.means
 
-def _draw_bands(count: int, channels: int, length: int, random: np.random.RandomState) -> Array:
-    """Spread the bands over the views, the lags and the dilations, of which more are small."""
-    index = np.arange(count)
-    is_change, lag = index % 2, np.take(_LAGS, index // 2 % len(_LAGS))
-    widest = np.maximum(1, (length - 1) / (lag + 3))
-    dilation = np.rint(widest ** (index / max(1, count - 1)) ** 1.4).astype(np.int64)
-    # Every channel is used before any is used again, and most bands join two channels.
-    turns = [random.permutation(channels) for _ in range(-(-2 * count // channels))]
-    rows, columns = np.concatenate(turns)[: 2 * count].reshape(2, -1)
-    columns = np.where(random.random_sample(count) < 0.75, columns, rows)
-    return np.stack([rows, columns, is_change, dilation, lag], axis=1, dtype=np.int64)
-
-
-def _draw_weights(count: int, random: np.random.RandomState) -> Array:
-    """Draw unit filters. Three in four ignore a patch's mean, and so see its shape."""
-    weights = random.standard_normal((count, _Bank.FIELDS, _Bank.TAPS, _Bank.FILTERS))
-    weights[..., 8:] -= weights[..., 8:].mean(axis=2, keepdims=True)
-    return (weights / np.linalg.norm(weights, axis=2, keepdims=True)).astype(np.float32)
+    @property
+    def scale_(self) -> Array:
+        return self.standardiser_.scale
