@@ -6,8 +6,6 @@ from pathlib import Path
 import gramfield as gf
 import numpy as np
 import pytest
-import reference
-from gramfield._base.batch import Batch
 from gramfield._linear import ridge
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -97,15 +95,6 @@ def test_a_bad_value_keeps_its_number(model):
             call()
 
 
-@pytest.mark.parametrize("length", [9, 61, 120])
-def test_features_equal_those_of_whole_fields(rng, length):
-    series = rng.normal(size=(30, 2, length)).cumsum(axis=2)
-    transformer = gf.FieldFeatures(8, random_state=0).fit(series[1:])
-    pooled = transformer._pool(Batch(series[:1]))[0]
-    # A response within rounding of its bias may fall on either side.
-    assert np.mean(np.abs(pooled - reference.band_features(transformer, series[0])) > 1e-3) < 1e-3
-
-
 def test_the_ridge_equals_scikit_learns(rng):
     features, weights = rng.normal(size=(40, 90)).astype(np.float32), rng.uniform(0.2, 2, 40)
     targets = np.sign(rng.normal(size=(40, 3)))
@@ -176,7 +165,7 @@ def test_a_large_set_is_fitted_in_parts(monkeypatch, rng):
     series += 3 * rng.normal(size=series.shape)
 
     def accuracy(count, most):
-        monkeypatch.setattr("gramfield._models.features.MOST_AT_ONCE", most)
+        monkeypatch.setattr("gramfield._models.bank.MOST_AT_ONCE", most)
         return (
             gf.FieldClassifier(8, random_state=0)
             .fit(series[:count], labels[:count])

@@ -1,9 +1,9 @@
-"""Ridge regression onto classes, with its penalty and its confidence found by leave-one-out."""
+"""Ridge regression, with its penalty found by leave-one-out."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 
 from .._base.types import Array
 from . import algebra
@@ -22,8 +22,8 @@ class Choice(NamedTuple):
     """What leave-one-out chose."""
 
     penalty: float
-    #: The factor that turns decisions into logits.
-    sharpness: float
+    #: For the examples that were looked at: their left-out predictions, targets and weights.
+    held_out: tuple[Array, Array, Array]
 
 
 class Ridge:
@@ -39,7 +39,7 @@ class Ridge:
         self._kernel *= self._roots.T
 
     def choose(self, targets: Array) -> Choice:
-        """Choose by the first examples, whose ``targets`` are +1 for their class and else -1."""
+        """Choose the penalty by the first examples."""
         head = slice(_MOST_LEFT_OUT)
         roots, targets = self._roots[head], targets[head]
         with algebra.one_blas_thread():
@@ -55,9 +55,8 @@ class Ridge:
         best = int(np.argmin([np.square(miss).sum() for miss in misses]))
         counts = roots[:, 0] > 0
         held_out = targets[counts] - misses[best][counts] / roots[counts]
-        return Choice(
-            float(_PENALTIES[best]), _sharpness(held_out, targets[counts], np.square(roots[counts]))
-        )
+        weights = np.square(roots[counts, 0])
+        return Choice(float(_PENALTIES[best]), (held_out, targets[counts], weights))
 
     def solve(self, targets: Array, penalty: float) -> tuple[Array, Array]:
         """Return the weights and the intercepts. This uses up the Gram matrix."""
@@ -101,24 +100,3 @@ class Head:
     def mean(self) -> tuple[Array, Array]:
         """Return the weights and the intercepts."""
         return self._coef_sum / self._parts, self._intercept_sum / self._parts
-
-
-def as_logits(decisions: Array) -> Array:
-    """Return one column a class; two classes have one decision between them."""
-    return np.hstack([-decisions, decisions]) if decisions.shape[1] == 1 else decisions
-
-
-def _sharpness(decisions: Array, targets: Array, weights: Array) -> float:
-    """Return the factor under which a softmax of held-out decisions fits their classes best."""
-    logits, is_class = as_logits(decisions), as_logits(targets) > 0
-    # As in Platt's method, a few examples that are all right do not make the model certain.
-    doubt = 1 / (len(logits) + 2)
-    wanted = np.where(is_class, 1 - doubt, doubt / (logits.shape[1] - 1))
-    low, high = np.log([0.05, 200])
-    for _ in range(14):
-        middle = (low + high) / 2
-        slope = np.sum(
-            weights * (special.softmax(np.exp(middle) * logits, axis=1) - wanted) * logits
-        )
-        low, high = (middle, high) if slope < 0 else (low, middle)
-    return float(np.exp((low + high) / 2))

@@ -1,24 +1,28 @@
 """The classifier that we recommend."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
-from scipy import special
 from sklearn.utils import check_random_state
 
 from .._base import checks
-from .._base.batch import Batch
+from .._base.batch import Batch, interpolates
 from .._base.labels import class_weights, encode_labels, stratified_order
 from .._base.memory import require_memory
+from .._base.state import ArrayOf, Labels, Nested, Real, Savable, State, require
 from .._base.types import Array, Missing, Seed
+from .._estimators.base import INPUT_STATE, atomic_fit
 from .._estimators.classifier import LinearClassifier
-from .._linear import ridge
+from .._linear import calibration, ridge
 from .._linear.decisions import targets_of
-from .features import MOST_AT_ONCE, FieldFeatures
+from .bank import FeatureBank
+from .features import FieldFeatures
+from .standardiser import Standardiser
 
 
-class FieldClassifier(LinearClassifier):
+class FieldClassifier(Savable, LinearClassifier):
     """A fast and accurate classifier of raw series: :class:`FieldFeatures` and a ridge head.
 
     It needs no tuning, and takes channels, gaps and unequal lengths.
@@ -46,56 +50,84 @@ class FieldClassifier(LinearClassifier):
     True
     """
 
+    _STATE = INPUT_STATE | State(
+        classes_=Labels("classes"),
+        features_=Nested("FieldFeatures", shared=("features", "channels")),
+        coef_=ArrayOf(np.float32, "outputs", "features"),
+        intercept_=ArrayOf(np.float64, "outputs"),
+        alpha_=Real(),
+        inverse_temperature_=Real(),
+    )
+
     def __init__(
         self,
         n_bands: int | None = None,
         *,
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
+        standardize: bool | Literal["auto"] = "auto",
         missing: Missing = "interpolate",
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_bands = n_bands
         self.class_weight = class_weight
+        self.standardize = standardize
         self.missing = missing
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @atomic_fit
     def fit(self, X: Any, y: Any) -> Self:
         """Fit on a batch, ``(N, n)`` or ``(N, C, n)``, or on a list of series."""
-        batch, random = self._check_batch(X), check_random_state(self.random_state)
+        batch = self._check_batch(X)
+        random = check_random_state(self.random_state)
+        interpolate = interpolates(self.missing)
+        threads = checks.threads(self.n_jobs)
         classes, labels = encode_labels(y, len(batch), type(self).__name__)
         weights = class_weights(self.class_weight, classes, labels)[labels]
-        features = FieldFeatures(
-            self.n_bands, missing=self.missing, random_state=self.random_state, n_jobs=self.n_jobs
+        bank = FeatureBank.learn(
+            batch, random, n_bands=self.n_bands, interpolate=interpolate, threads=threads
         )
-        features._draw_filters(batch, random)
         outputs = targets_of(len(classes))
         require_memory(
-            30 * len(outputs) * features.filters_.size + 64 * len(outputs) * MOST_AT_ONCE,
+            len(outputs) * (48 * bank.n_features + 64 * bank.most_at_once),
             f"a model of {len(classes):,} classes",
             "check that y holds classes, or lower n_bands",
         )
-        head = ridge.Head(checks.threads(self.n_jobs))
-        parts = -(-len(batch) // features._most_at_once())
-        for number, part in enumerate(np.array_split(stratified_order(labels, random), parts)):
-            scale = features._standardise if number else features._learn_scale
-            targets = np.where(labels[part, None] == outputs, 1.0, -1.0)
-            head.learn(scale(features._pool(batch.take(part))), targets, weights[part])
+        head = ridge.Head(threads)
+        count = math.ceil(len(batch) / bank.most_at_once)
+        for number, part in enumerate(np.array_split(stratified_order(labels, random), count)):
+            features = bank.transform(batch.take(part), interpolate, threads)
+            if number == 0:
+                standardiser = Standardiser.learn(features, bank.group_weights, threads)
+            else:
+                standardiser.apply(features, threads)
+            head.learn(features, np.where(labels[part, None] == outputs, 1.0, -1.0), weights[part])
 
         coef, self.intercept_ = head.mean()
-        self.coef_ = (coef * features.scale_).astype(np.float32)
-        self.classes_, self.features_, self.feature_means_ = classes, features, features.means_
-        self.alpha_, self.sharpness_ = head.choice
+        self.coef_ = coef.astype(np.float32)
+        self.classes_ = classes
+        options = {name: getattr(self, name) for name in FieldFeatures().get_params()}
+        self.features_ = FieldFeatures.from_parts(bank, standardiser, batch, **options)
+        self.alpha_ = head.choice.penalty
+        self.inverse_temperature_ = calibration.fit_inverse_temperature(*head.choice.held_out)
         self._remember_input(batch)
         return self
 
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability, calibrated on left-out training series."""
-        logits = ridge.as_logits(self._decide(X))
-        return special.softmax(self.sharpness_ * logits, axis=1)
+        return calibration.probabilities(self._decide(X), self.inverse_temperature_)
+
+    @property
+    def feature_means_(self) -> Array:  # type: ignore[override]
+        return np.zeros_like(self.coef_[0])
 
     def _features(self, batch: Batch, rows: slice) -> Array:
-        # These two may be changed after fitting.
-        self.features_.missing, self.features_.n_jobs = self.missing, self.n_jobs
-        return self.features_._pool(batch.take(rows), rows.start)
+        threads = checks.threads(self.n_jobs)
+        bank = self.features_.bank_
+        pooled = bank.transform(batch.take(rows), interpolates(self.missing), threads, rows.start)
+        return self.features_.standardiser_.apply(pooled, threads)
+
+    def _after_load(self) -> None:
+        outputs = len(targets_of(len(self.classes_)))
+        require(len(self.coef_) == outputs, "coef_", f"have {outputs} rows")
