@@ -108,13 +108,14 @@ def to_floats(array: Array, relative: bool = False) -> Array:
         return np.where(np.ma.getmaskarray(array), np.nan, values)
     if type(array) is not np.ndarray:
         return to_floats(np.asarray(array), relative)
-    if relative and array.size and _exceeds_float64(array):
+    if relative and array.size and exceeds_float64(array):
         array = _above_lowest(array)
     with np.errstate(over="ignore"):  # The core reports the infinity, with its place.
         return array.astype(np.float64, order="C")
 
 
-def _exceeds_float64(array: Array) -> bool:
+def exceeds_float64(array: Array) -> bool:
+    """Return whether an array has more precision than a float64 would keep."""
     if array.dtype.kind == "f":
         return array.itemsize > FLOAT64.itemsize
     if array.itemsize < FLOAT64.itemsize:
