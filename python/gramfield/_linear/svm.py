@@ -1,27 +1,76 @@
 """The paper's last layer: a linear SVM, with the squared hinge loss, one class against the rest."""
 
+import warnings
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from .. import _core
+from .._base.errors import option
+from .._base.memory import allocate
 from .._base.types import Array
 from . import algebra
 from .decisions import targets_of, winners
 
-#: Up to this many examples share one Gram matrix. More are fitted from their features.
-MOST_FOR_GRAM = 2048
+#: Up to this many examples share one Gram matrix, of 32 MB. More are fitted from their features.
+MAX_GRAM_EXAMPLES = 2048
 
-#: The mean squared length that centred features are scaled to. Pretraining shrinks them by a
-#: factor that varies; at this length the paper's grid for C runs from a very soft margin, which
-#: still learns, to a hard one.
-_POWER = 100.0
+#: The most Newton steps for one value of C. From the solution at a tenth of it, ten are usual.
+MAX_ITER = 60
+
+#: The features are scaled until their variances sum to this. Pretraining shrinks them by a factor
+#: that varies, and at this scale the paper's grid for C runs from a very soft margin, which still
+#: learns, to a hard one.
+TOTAL_VARIANCE = 100.0
+
+#: A variance below this share of the squared mean is rounding, which must not be scaled up.
+_LEAST_RELATIVE_VARIANCE = 1e-10
+
+#: The rows to train on, and the rows to test.
+Split = tuple[Array, Array]
+
+
+class ColumnGroup(NamedTuple):
+    """Consecutive features, which are scaled together to a share of the total variance."""
+
+    columns: slice
+    share: float
+
+
+class SvmProblem(NamedTuple):
+    """What the core solves. Its ``svm::Problem`` describes the fields."""
+
+    examples: Array
+    labels: Array
+    positive_classes: Array
+    intercept_scaling: float
+    c_values: Array
+    max_iter: int
+
+
+class SvmFit(NamedTuple):
+    """An SVM whose decision values are ``(features - means) @ coef.T + intercept``."""
+
+    means: Array
+    coef: Array
+    intercept: Array
+    converged: bool
+
+
+class SvmScores(NamedTuple):
+    """For each value of C, the cross-validated accuracy and whether the solver converged."""
+
+    accuracies: Array
+    converged: Array
 
 
 class LinearSvm:
-    """Centres and scales float32 ``features`` in place, and fits SVMs on them.
+    """Fits SVMs on float32 ``features``, which it centres and scales in place.
 
-    ``groups`` cuts the columns into runs, as pairs of their number and their share of the power.
+    The objective is that of scikit-learn's ``LinearSVC(intercept_scaling=10)``. Values of C are
+    given in rising order, since each starts from the solution of the one before.
     """
 
     def __init__(
@@ -30,35 +79,77 @@ class LinearSvm:
         labels: Array,
         n_classes: int,
         threads: int | None,
-        groups: Sequence[tuple[int, float]] = (),
+        column_groups: Sequence[ColumnGroup] = (ColumnGroup(slice(None), 1.0),),
     ) -> None:
-        self.means, deviations = algebra.centre(features)
-        self._gain, start = np.zeros_like(self.means), 0
-        for width, share in groups or [(features.shape[1], 1.0)]:
-            part, start = slice(start, start + width), start + width
-            power = np.square(deviations[part], dtype=np.float64).sum()
-            # Features that differ by rounding alone must not be blown up into a pattern.
-            if power > 1e-10 * np.square(self.means[part], dtype=np.float64).sum():
-                self._gain[part] = np.sqrt(share * _POWER / power)
-        features *= self._gain
-        self._features, self._labels, self._threads = features, labels.tolist(), threads
-        self._targets = targets_of(n_classes)
-        is_small = len(features) <= MOST_FOR_GRAM
-        self._examples = algebra.gram(features, threads, precise=True) if is_small else features
+        self._means, deviations = algebra.centre(features)
+        self._scales = _scales(self._means, deviations, column_groups)
+        features *= self._scales
+        self._features = features
+        self._labels = labels.astype(np.uintp)
+        self._positive_classes = np.array(targets_of(n_classes), np.uintp)
+        self._threads = threads
+        if len(features) <= MAX_GRAM_EXAMPLES:
+            self._examples = algebra.gram(features, threads, precise=True)
+        else:
+            self._examples = features
 
-    def _solve(self, penalties: Sequence[float], folds: list[int] | None, out: Array) -> Array:
-        solver = _core.Svm(self._labels, self._targets, np.sqrt(_POWER), list(penalties))
-        solver.solve(self._examples, folds, out, self._threads)
-        return out
+    def cross_validate(self, c_values: Sequence[float], splits: Sequence[Split]) -> SvmScores:
+        """Score each value of C. Every example must be tested by exactly one of the splits."""
+        count = len(self._labels)
+        tested_in = np.full(count, len(splits), np.uintp)
+        trains_on = np.zeros((len(splits), count), bool)
+        for fold, (train, test) in enumerate(splits):
+            trains_on[fold, train] = True
+            tested_in[test] = fold
+        decisions = self._allocate(count, len(c_values))
+        converged = _core.cross_validate_svm(
+            self._problem(c_values), tested_in, trains_on, decisions, self._threads
+        )
+        errors = np.mean(winners(decisions.T) != self._labels, axis=1)
+        return SvmScores(1 - errors, np.array(converged))
 
-    def cross_validate(self, penalties: Sequence[float], folds: Array) -> Array:
-        """Return the share of held-out examples that are wrong, at each of rising ``penalties``."""
-        out = np.empty((len(self._targets), len(self._labels), len(penalties)))
-        decisions = self._solve(penalties, folds.tolist(), out)
-        return np.mean(winners(decisions.T) != self._labels, axis=1)
+    def fit(self, c_values: Sequence[float]) -> SvmFit:
+        """Return the SVM at the last value of C."""
+        dual_coef = self._allocate(len(self._labels))
+        converged = _core.fit_svm(self._problem(c_values), dual_coef, self._threads)
+        coef = algebra.mix(dual_coef, self._features, self._threads) * self._scales
+        intercept = TOTAL_VARIANCE * dual_coef.sum(axis=1)
+        return SvmFit(self._means, coef.astype(np.float32), intercept, converged[-1])
 
-    def fit(self, penalties: Sequence[float]) -> tuple[Array, Array]:
-        """Return the weights and intercepts at the last of ``penalties``, for centred features."""
-        mixture = self._solve(penalties, None, np.empty((len(self._targets), len(self._labels))))
-        weights = algebra.mix(mixture, self._features, self._threads) * self._gain
-        return weights.astype(np.float32), _POWER * mixture.sum(axis=1)
+    def _allocate(self, *shape: int) -> Array:
+        """Return an empty array of this shape for each positive class."""
+        advice = "use fewer classes or series"
+        return allocate((len(self._positive_classes), *shape), np.dtype(np.float64), advice)
+
+    def _problem(self, c_values: Sequence[float]) -> SvmProblem:
+        return SvmProblem(
+            examples=self._examples,
+            labels=self._labels,
+            positive_classes=self._positive_classes,
+            # The constant feature is as long as a typical example, so the intercept is hardly
+            # held back by the regularisation.
+            intercept_scaling=np.sqrt(TOTAL_VARIANCE),
+            c_values=np.array(c_values, np.float64),
+            max_iter=MAX_ITER,
+        )
+
+
+def _scales(means: Array, deviations: Array, column_groups: Sequence[ColumnGroup]) -> Array:
+    """Return the factor for each centred feature: 0 throughout a group that does not vary."""
+    scales = np.zeros_like(means)
+    for columns, share in column_groups:
+        variance = np.square(deviations[columns], dtype=np.float64).sum()
+        if variance > _LEAST_RELATIVE_VARIANCE * np.square(means[columns], dtype=np.float64).sum():
+            scales[columns] = np.sqrt(share * TOTAL_VARIANCE / variance)
+    return scales
+
+
+def warn_not_converged(c_values: Sequence[float], consequence: str) -> None:
+    """Say that the solver stopped at its iteration cap for these values of C."""
+    listed = ", ".join(f"{c:g}" for c in c_values)
+    warnings.warn(
+        f"the SVM did not converge within its limit of {MAX_ITER} iterations for C = {listed}, so "
+        f"{consequence}. Give {option('C')} smaller values, or a grid with finer steps",
+        ConvergenceWarning,
+        stacklevel=2,
+    )

@@ -1,12 +1,13 @@
 //! The tiled network.
 
 use gramfield_core::tiled::{self, FineTuning, Images, Labelled, Layer, Pretraining};
-use numpy::{PyArray4, PyArray6, PyReadonlyArray4, ToPyArray};
+use numpy::{IntoPyArray, PyArray4, PyArray6, PyReadonlyArray4};
 use pyo3::prelude::*;
 
-use crate::arrays::{read, write};
-use crate::call::{checked, run};
+use crate::arrays::{read, read_flat, write};
+use crate::call::{checked, guarded, run};
 
+/// Images of any type that the core reads without a copy.
 enum Pixels<'py> {
     U8(PyReadonlyArray4<'py, u8>),
     F32(PyReadonlyArray4<'py, f32>),
@@ -17,11 +18,13 @@ impl<'py> FromPyObject<'_, 'py> for Pixels<'py> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        Ok(match (object.cast::<PyArray4<f32>>(), object.cast::<PyArray4<u8>>()) {
-            (Ok(array), _) => Pixels::F32(read(&array)?),
-            (_, Ok(array)) => Pixels::U8(read(&array)?),
-            _ => Pixels::F64(read(&*object.cast::<PyArray4<f64>>()?)?),
-        })
+        if let Ok(array) = object.cast::<PyArray4<f32>>() {
+            read(&array).map(Self::F32)
+        } else if let Ok(array) = object.cast::<PyArray4<u8>>() {
+            read(&array).map(Self::U8)
+        } else {
+            read(&*object.cast::<PyArray4<f64>>()?).map(Self::F64)
+        }
     }
 }
 
@@ -43,14 +46,19 @@ impl Network {
     #[new]
     #[pyo3(signature = (weights, *, orthonormalise = false))]
     fn new(weights: Vec<Bound<PyArray6<f32>>>, orthonormalise: bool) -> PyResult<Self> {
-        let make = if orthonormalise { Layer::orthonormal } else { Layer::new };
-        let layers = weights.iter().map(|layer| checked(make(read(layer)?.as_array().to_owned())));
-        checked(tiled::Network::new(layers.collect::<PyResult<_>>()?)).map(Self)
+        let make_layer = if orthonormalise { Layer::orthonormal } else { Layer::new };
+        let mut layers = Vec::new();
+        for layer in &weights {
+            let layer = read(layer)?;
+            layers.push(guarded(|| make_layer(layer.as_array()))?);
+        }
+        checked(tiled::Network::new(layers)).map(Self)
     }
 
     #[getter]
-    fn weights<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, PyArray6<f32>>> {
-        self.0.layers().iter().map(|layer| layer.weights().to_pyarray(py)).collect()
+    fn weights<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyArray6<f32>>>> {
+        let layers = self.0.layers().iter();
+        layers.map(|layer| Ok(checked(layer.to_weights())?.into_pyarray(py))).collect()
     }
 
     fn output_shape(&self, images: Pixels) -> PyResult<(usize, usize)> {
@@ -64,7 +72,8 @@ impl Network {
         out: &Bound<PyAny>,
         threads: Option<usize>,
     ) -> PyResult<()> {
-        let (images, mut out) = (images.images(), write(out)?);
+        let images = images.images();
+        let mut out = write(out)?;
         let out = out.as_slice_mut()?;
         run(py, threads, |workers| self.0.transform(images, out, workers))
     }
@@ -77,7 +86,7 @@ impl Network {
     ) -> PyResult<(f64, Bound<'py, PyArray6<f64>>)> {
         let images = images.images();
         let (value, gradient) = run(py, threads, |workers| self.0.objective(images, workers))?;
-        Ok((value, gradient.to_pyarray(py)))
+        Ok((value, gradient.into_pyarray(py)))
     }
 
     fn pretrain(
@@ -96,14 +105,18 @@ impl Network {
         &mut self,
         py: Python,
         images: Pixels,
-        labels: Vec<usize>,
-        split: (Vec<usize>, Vec<usize>),
+        labels: &Bound<PyAny>,
+        split: (Bound<PyAny>, Bound<PyAny>),
         max_epochs: usize,
         threads: Option<usize>,
     ) -> PyResult<Vec<f64>> {
-        let data = Labelled { images: images.images(), labels: &labels };
-        let plan = FineTuning { train: &split.0, held_out: &split.1, max_epochs };
-        run(py, threads, |workers| self.0.fine_tune(data, plan, workers))
+        let labels = read_flat(labels)?;
+        let train = read_flat(&split.0)?;
+        let held_out = read_flat(&split.1)?;
+        let data = Labelled { images: images.images(), labels: labels.as_slice()? };
+        let tuning =
+            FineTuning { train: train.as_slice()?, held_out: held_out.as_slice()?, max_epochs };
+        run(py, threads, |workers| self.0.fine_tune(data, tuning, workers))
     }
 }
 

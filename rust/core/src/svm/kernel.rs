@@ -1,9 +1,13 @@
-//! The inner products of the examples, stored or computed as needed.
+//! Products with the kernel matrix: the examples' inner products, stored or computed as needed.
 
+use fearless_simd::Simd;
+
+use crate::Result;
 use crate::linear::dot_single;
 use crate::simd::vectorized;
+use crate::workers::memory::TryGrow;
 
-/// The examples of an SVM. The intercept is a constant feature, added here.
+/// The examples of an SVM. The intercept is the weight of a constant feature, added here.
 #[derive(Debug, Clone, Copy)]
 pub enum Examples<'a> {
     /// Their matrix of inner products, which suits up to a few thousand.
@@ -12,41 +16,18 @@ pub enum Examples<'a> {
     Features(&'a [f32]),
 }
 
-/// Sets `out` to the sum of rows times their weights, four rows at a time.
-#[inline(always)]
-fn combine<'a>(row: impl Fn(usize) -> &'a [f64], weights: &[f64], start: f64, out: &mut [f64]) {
-    out.fill(start);
-    let (fours, rest) = weights.as_chunks::<4>();
-    for (k, w) in fours.iter().enumerate() {
-        let rows = row(4 * k).iter().zip(row(4 * k + 1)).zip(row(4 * k + 2)).zip(row(4 * k + 3));
-        for (sum, (((a, b), c), d)) in out.iter_mut().zip(rows) {
-            *sum += (a * w[0] + b * w[1]) + (c * w[2] + d * w[3]);
-        }
-    }
-    for (k, weight) in rest.iter().enumerate() {
-        out.iter_mut().zip(row(4 * fours.len() + k)).for_each(|(sum, x)| *sum += x * weight);
-    }
-}
-
-/// Products with the columns of the kernel matrix that belong to the active examples.
-#[derive(Default)]
-pub(super) struct ActiveKernel {
-    pub active: Vec<usize>,
-    /// The active examples' part of a Gram matrix.
-    block: Vec<f64>,
-    direction: Vec<f32>,
-}
-
-/// The examples, how many they are, and the square of the constant feature.
+/// The kernel matrix of all the examples.
 #[derive(Clone, Copy)]
 pub(super) struct Kernel<'a> {
     pub examples: Examples<'a>,
+    /// The number of examples.
     pub count: usize,
+    /// What the constant feature adds to every inner product.
     pub constant: f64,
 }
 
 impl Kernel<'_> {
-    /// The accuracy to which margins can be known.
+    /// The accuracy to which decision values can be known, in double or in single precision.
     pub fn precision(&self) -> f64 {
         match self.examples {
             Examples::Gram(_) => 1e-9,
@@ -55,47 +36,108 @@ impl Kernel<'_> {
     }
 }
 
-impl ActiveKernel {
-    pub fn activate(&mut self, kernel: Kernel, active: impl Iterator<Item = usize>) {
-        self.active.clear();
-        self.active.extend(active);
-        self.block.clear();
-        if let Examples::Gram(gram) = kernel.examples {
-            for &i in &self.active {
-                let row = &gram[i * kernel.count..][..kernel.count];
-                self.block.extend(self.active.iter().map(|&j| row[j]));
+/// The examples inside the margin, which alone have dual coefficients. A thread keeps one of
+/// these from fit to fit, for its buffers.
+#[derive(Default)]
+pub(super) struct ActiveSet {
+    pub indices: Vec<usize>,
+    /// For [`Examples::Gram`], the rows and columns of the active examples.
+    gram: Vec<f64>,
+    /// For [`Examples::Features`], room for the weight of each feature.
+    weights: Vec<f32>,
+}
+
+impl ActiveSet {
+    /// Makes the examples that pass a test the active ones.
+    pub fn select(&mut self, kernel: Kernel, is_active: impl Fn(usize) -> bool) -> Result<()> {
+        self.indices.clear();
+        self.indices.make_room(kernel.count)?;
+        self.indices.extend((0..kernel.count).filter(|&example| is_active(example)));
+        match kernel.examples {
+            Examples::Gram(gram) => {
+                self.gram.clear();
+                self.gram.make_room(self.indices.len().pow(2))?;
+                for &example in &self.indices {
+                    let row = row_of(gram, kernel.count, example);
+                    self.gram.extend(self.indices.iter().map(|&other| row[other]));
+                }
+                Ok(())
+            }
+            Examples::Features(features) => {
+                self.weights.try_resize(features.len() / kernel.count, 0.0)
             }
         }
     }
 
-    /// The decision values that `weights` on the active examples give: to all the examples if
-    /// `out` has room for all, and otherwise to the active ones.
-    pub fn multiply(&mut self, kernel: Kernel, weights: &[f64], out: &mut [f64]) {
-        let ActiveKernel { active, block, direction } = self;
-        let (size, is_all) = (out.len(), out.len() == kernel.count);
-        let intercept = kernel.constant * weights.iter().sum::<f64>();
+    /// Writes the decision values that dual `coefficients` on the active examples give: those of
+    /// all the examples if `out` has room for all, and otherwise those of the active ones.
+    pub fn decide(&mut self, kernel: Kernel, coefficients: &[f64], out: &mut [f64]) {
+        vectorized!(simd => self.decide_with(simd, kernel, coefficients, out));
+    }
+
+    #[inline(always)]
+    fn decide_with<S: Simd>(
+        &mut self,
+        simd: S,
+        kernel: Kernel,
+        coefficients: &[f64],
+        out: &mut [f64],
+    ) {
+        let is_for_all = out.len() == kernel.count;
+        let intercept = kernel.constant * coefficients.iter().sum::<f64>();
         match kernel.examples {
-            Examples::Gram(gram) if is_all => {
-                vectorized!(_ => combine(|k| &gram[active[k] * size..][..size], weights, intercept, out));
+            Examples::Gram(gram) if is_for_all => {
+                out.fill(intercept);
+                add_rows(|k| row_of(gram, kernel.count, self.indices[k]), coefficients, out);
             }
             Examples::Gram(_) => {
-                vectorized!(_ => combine(|k| &block[k * size..][..size], weights, intercept, out));
+                out.fill(intercept);
+                add_rows(|k| row_of(&self.gram, self.indices.len(), k), coefficients, out);
             }
             Examples::Features(features) => {
-                let width = features.len() / kernel.count;
-                let row = |i: usize| &features[i * width..][..width];
-                direction.clear();
-                direction.resize(width, 0.0);
-                vectorized!(simd => {
-                    for (&i, &weight) in active.iter().zip(weights) {
-                        direction.iter_mut().zip(row(i)).for_each(|(sum, x)| *sum += x * weight as f32);
-                    }
-                    for (k, value) in out.iter_mut().enumerate() {
-                        let example = row(if is_all { k } else { active[k] });
-                        *value = intercept + f64::from(dot_single(simd, example, direction));
-                    }
-                });
+                self.set_weights(features, coefficients);
+                for (k, decision) in out.iter_mut().enumerate() {
+                    let example = if is_for_all { k } else { self.indices[k] };
+                    let row = row_of(features, self.weights.len(), example);
+                    *decision = intercept + f64::from(dot_single(simd, row, &self.weights));
+                }
             }
+        }
+    }
+
+    /// Sets the weights to the sum of the active examples times their coefficients.
+    #[inline(always)]
+    fn set_weights(&mut self, features: &[f32], coefficients: &[f64]) {
+        self.weights.fill(0.0);
+        for (&example, &coefficient) in self.indices.iter().zip(coefficients) {
+            let row = row_of(features, self.weights.len(), example);
+            for (weight, feature) in self.weights.iter_mut().zip(row) {
+                *weight += feature * coefficient as f32;
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn row_of<T>(matrix: &[T], width: usize, index: usize) -> &[T] {
+    &matrix[index * width..][..width]
+}
+
+/// Adds each `row(k)` times `factors[k]` to `out`. Four rows go at a time, so that `out` is read
+/// and written a quarter as often.
+#[inline(always)]
+fn add_rows<'a>(row: impl Fn(usize) -> &'a [f64], factors: &[f64], out: &mut [f64]) {
+    let (fours, rest) = factors.as_chunks::<4>();
+    for (index, four) in fours.iter().enumerate() {
+        let first = 4 * index;
+        let columns = row(first).iter().zip(row(first + 1)).zip(row(first + 2)).zip(row(first + 3));
+        for (sum, (((a, b), c), d)) in out.iter_mut().zip(columns) {
+            *sum += (a * four[0] + b * four[1]) + (c * four[2] + d * four[3]);
+        }
+    }
+    for (k, factor) in (4 * fours.len()..).zip(rest) {
+        for (sum, value) in out.iter_mut().zip(row(k)) {
+            *sum += value * factor;
         }
     }
 }

@@ -1,181 +1,159 @@
-//! A tiled layer's linear part, and its two adjoints.
-//!
-//! The kernels hold six maps by two positions (or two taps) in registers: twelve multiply-adds
-//! for eight loads, with no copy of the patches.
+//! A tiled layer's linear part, and the gradients with respect to its weights and its input.
 
-use fearless_simd::{f32x8, prelude::*};
-use ndarray::Array6;
+use ndarray::{Array6, Ix6};
 
-use super::Layer;
+use super::filter_group::{FilterGroup, GROUP, Position, Tap, TapPairSums};
+use super::layer::Layer;
 use super::maps::Maps;
+use crate::Result;
 use crate::simd::{Lanes, vectorized};
+use crate::workers::memory::{self, TryGrow};
 
-const GROUP: usize = 6;
-
-/// Positions taken together for the weight gradient: their patches stay in the first-level cache.
-const STRETCH: usize = 48;
-
-/// Where a patch starts in the input, and its responses in the output.
-type Position = (u32, u32);
-
-/// The filters of up to [`GROUP`] maps at one place in the tile.
-struct Bank {
-    first_map: usize,
-    maps: usize,
-    phase: usize,
-    /// Each tap's offset in the input, and its weights.
-    taps: Vec<(u32, [f32; GROUP])>,
-}
+/// On a pack of images a tap takes about a nanosecond, and storing and pooling its responses
+/// about as long as this many taps.
+const OVERHEAD_IN_TAPS: usize = 20;
 
 /// A layer laid out for inputs of one size.
 pub(super) struct Convolution {
-    pub side: usize,
+    pub output_side: usize,
     input_side: usize,
-    shape: (usize, usize, usize, usize, usize, usize),
-    banks: Vec<Bank>,
-    /// The positions of each place in the tile.
+    maps: usize,
+    tile: usize,
+    channels: usize,
+    receptive_field: usize,
+    groups: Vec<FilterGroup>,
+    /// For each place in the tile, row by row, the positions where its filters are applied.
     positions: Vec<Vec<Position>>,
 }
 
 impl Convolution {
-    pub fn new(layer: &Layer, input_side: usize) -> Convolution {
-        let (maps, tile, channels, field) =
-            (layer.maps(), layer.tile(), layer.channels(), layer.field());
-        let side = input_side + 1 - field;
-        let mut positions = vec![Vec::new(); tile * tile];
-        for (i, j) in (0..side).flat_map(|i| (0..side).map(move |j| (i, j))) {
-            let (input, output) = ((i * input_side + j) * channels, (i * side + j) * maps);
-            positions[i % tile * tile + j % tile].push((input as u32, output as u32));
-        }
-        let bank = |phase: usize, first_map: usize| {
-            let tap = |(u, v, c): (usize, usize, usize)| {
-                let weight =
-                    |m| layer.weights.get([first_map + m, phase / tile, phase % tile, c, u, v]);
-                let offset = (u * input_side + v) * channels + c;
-                (offset as u32, std::array::from_fn(|m| weight(m).copied().unwrap_or(0.0)))
-            };
-            let taps = ndarray::indices((field, field, channels)).into_iter().map(tap).collect();
-            Bank { first_map, maps: GROUP.min(maps - first_map), phase, taps }
+    pub fn new(layer: &Layer, input_side: usize) -> Result<Convolution> {
+        let mut convolution = Convolution {
+            output_side: input_side + 1 - layer.receptive_field(),
+            input_side,
+            maps: layer.maps(),
+            tile: layer.tile(),
+            channels: layer.channels(),
+            receptive_field: layer.receptive_field(),
+            groups: Vec::new(),
+            positions: Vec::new(),
         };
-        let banks = (0..tile * tile)
-            .flat_map(|phase| (0..maps).step_by(GROUP).map(move |first| (phase, first)))
-            .map(|(phase, first)| bank(phase, first))
-            .collect();
-        Convolution { side, input_side, shape: layer.weights.dim(), banks, positions }
-    }
-
-    /// Roughly the nanoseconds that one kernel takes on a block.
-    pub fn cost(&self) -> usize {
-        let taps = |bank: &Bank| (bank.taps.len() + 20) * self.positions[bank.phase].len();
-        self.banks.iter().map(taps).sum()
-    }
-
-    /// How often the filters at a place in the tile are applied to an image.
-    pub fn uses(&self, row: usize, column: usize) -> usize {
-        self.positions[row * self.shape.1 + column].len()
-    }
-
-    pub fn zero_gradient(&self) -> Array6<f64> {
-        Array6::zeros(self.shape)
-    }
-
-    pub fn forward(&self, input: &Maps, output: &mut Maps) {
-        output.reshape(self.side, self.shape.0);
-        vectorized!(simd => for bank in &self.banks {
-            for pair in self.positions[bank.phase].chunks(2) {
-                let pair = [pair[0], pair[pair.len() - 1]];
-                let patches = pair.map(|(start, _)| &input.values[start as usize..]);
-                let shorter = patches[0].len().min(patches[1].len());
-                let (left, right) = (&patches[0][..shorter], &patches[1][..shorter]);
-                let mut sums = [[f32x8::splat(simd, 0.0); GROUP]; 2];
-                for (offset, weights) in &bank.taps {
-                    let inputs = [left[*offset as usize].load(simd), right[*offset as usize].load(simd)];
-                    for m in 0..GROUP {
-                        sums[0][m] = inputs[0].mul_add(weights[m], sums[0][m]);
-                        sums[1][m] = inputs[1].mul_add(weights[m], sums[1][m]);
-                    }
-                }
-                for k in 0..2 {
-                    let out = &mut output.values[pair[k].1 as usize + bank.first_map..][..GROUP];
-                    for m in 0..GROUP {
-                        if m < bank.maps {
-                            out[m].store(sums[k][m]);
-                        }
-                    }
-                }
+        for place in ndarray::indices((layer.tile(), layer.tile())) {
+            convolution.positions.try_push(convolution.positions_of(place)?)?;
+            for first_map in (0..layer.maps()).step_by(GROUP) {
+                convolution.groups.try_push(convolution.group_of(layer, place, first_map)?)?;
             }
-        });
+        }
+        Ok(convolution)
     }
 
-    /// Adds the gradient with respect to the weights, given that with respect to the output.
-    pub fn add_weight_gradient(&self, input: &Maps, slopes: &Maps, total: &mut Array6<f64>) {
-        let (_, tile, _, channels, field, _) = self.shape;
+    fn positions_of(&self, (tile_row, tile_column): (usize, usize)) -> Result<Vec<Position>> {
+        let mut positions = Vec::new();
+        for row in (tile_row..self.output_side).step_by(self.tile) {
+            let columns = (tile_column..self.output_side).step_by(self.tile);
+            positions.try_extend(columns.map(|column| Position {
+                patch: ((row * self.input_side + column) * self.channels) as u32,
+                responses: ((row * self.output_side + column) * self.maps) as u32,
+            }))?;
+        }
+        Ok(positions)
+    }
+
+    fn group_of(
+        &self,
+        layer: &Layer,
+        (tile_row, tile_column): (usize, usize),
+        first_map: usize,
+    ) -> Result<FilterGroup> {
+        let maps = GROUP.min(self.maps - first_map);
+        let mut taps = memory::with_capacity(layer.taps())?;
+        for (row, column, channel) in self.patch_indices() {
+            let mut weights = [0.0; GROUP];
+            for (weight, map) in weights[..maps].iter_mut().zip(first_map..) {
+                *weight = layer.weights[[map, tile_row, tile_column, channel, row, column]];
+            }
+            let offset = (row * self.input_side + column) * self.channels + channel;
+            taps.push(Tap { offset: offset as u32, weights });
+        }
+        Ok(FilterGroup { first_map, maps, tile_row, tile_column, taps })
+    }
+
+    /// The row, column and channel of each tap, in the order in which the input holds them.
+    fn patch_indices(&self) -> impl Iterator<Item = (usize, usize, usize)> {
+        ndarray::indices((self.receptive_field, self.receptive_field, self.channels)).into_iter()
+    }
+
+    /// Each group of filters, with the positions where it is applied.
+    fn groups(&self) -> impl Iterator<Item = (&FilterGroup, &[Position])> {
+        self.groups.iter().map(|group| (group, self.positions(group.tile_row, group.tile_column)))
+    }
+
+    /// The positions where the filters of one place in the tile are applied.
+    pub fn positions(&self, tile_row: usize, tile_column: usize) -> &[Position] {
+        &self.positions[tile_row * self.tile + tile_column]
+    }
+
+    /// Roughly the nanoseconds that one pass takes on a pack of images.
+    pub fn cost(&self) -> usize {
+        let costs = self
+            .groups()
+            .map(|(group, positions)| (group.taps.len() + OVERHEAD_IN_TAPS) * positions.len());
+        costs.sum()
+    }
+
+    /// Zeros in the shape of the layer's weights.
+    pub fn zero_gradient(&self) -> Result<Array6<f64>> {
+        let Convolution { maps, tile, channels, receptive_field, .. } = *self;
+        memory::zeros_array(Ix6(maps, tile, tile, channels, receptive_field, receptive_field))
+    }
+
+    pub fn forward(&self, input: &Maps, output: &mut Maps) -> Result<()> {
+        output.reshape(self.output_side, self.maps)?;
+        for (group, positions) in self.groups() {
+            vectorized!(simd => group.respond(simd, positions, &input.values, &mut output.values));
+        }
+        Ok(())
+    }
+
+    /// Adds the gradient with respect to the weights to `total`.
+    pub fn add_weight_gradient(
+        &self,
+        input: &Maps,
+        output_gradient: &Maps,
+        total: &mut Array6<f64>,
+    ) -> Result<()> {
+        let input = &input.values;
+        let upstream = &output_gradient.values;
         let mut sums = Vec::new();
-        for bank in &self.banks {
+        for (group, positions) in self.groups() {
             sums.clear();
-            sums.resize(bank.taps.len().div_ceil(2), [[Lanes::default(); GROUP]; 2]);
-            let slopes = &slopes.values[bank.first_map..];
-            vectorized!(simd => for stretch in self.positions[bank.phase].chunks(STRETCH) {
-                for (taps, sums) in bank.taps.chunks(2).zip(&mut sums) {
-                    let offsets = [taps[0].0, taps[taps.len() - 1].0];
-                    correlate(simd, &input.values, offsets, slopes, stretch, sums);
-                }
-            });
-            let taps = ndarray::indices((field, field, channels));
-            for ((u, v, c), sums) in taps.into_iter().zip(sums.as_flattened()) {
-                for (m, lanes) in sums.iter().enumerate().take(bank.maps) {
-                    let index = [bank.first_map + m, bank.phase / tile, bank.phase % tile, c, u, v];
-                    total[index] += f64::from(lanes.0.iter().sum::<f32>());
+            sums.try_resize(group.taps.len().div_ceil(2), TapPairSums::default())?;
+            vectorized!(simd => group.add_weight_gradient(simd, positions, input, upstream, &mut sums));
+            let FilterGroup { first_map, maps, tile_row, tile_column, .. } = *group;
+            for ((row, column, channel), sums) in self.patch_indices().zip(sums.as_flattened()) {
+                for (by_image, map) in sums[..maps].iter().zip(first_map..) {
+                    let index = [map, tile_row, tile_column, channel, row, column];
+                    total[index] += f64::from(by_image.0.iter().sum::<f32>());
                 }
             }
         }
+        Ok(())
     }
 
-    /// The gradient with respect to the input, given that with respect to the output.
-    pub fn backward(&self, slopes: &Maps, input_slopes: &mut Maps) {
-        input_slopes.reshape(self.input_side, self.shape.3);
-        input_slopes.values.fill(Lanes::default());
-        vectorized!(simd => for bank in &self.banks {
-            for &(patch, responses) in &self.positions[bank.phase] {
-                let slopes = &slopes.values[responses as usize + bank.first_map..][..GROUP];
-                let patch = &mut input_slopes.values[patch as usize..];
-                for (offset, weights) in &bank.taps {
-                    let mut sum = patch[*offset as usize].load(simd);
-                    for m in 0..GROUP {
-                        sum = slopes[m].load(simd).mul_add(weights[m], sum);
-                    }
-                    patch[*offset as usize].store(sum);
-                }
-            }
-        });
+    /// Writes the gradient with respect to the input.
+    pub fn backward(&self, output_gradient: &Maps, input_gradient: &mut Maps) -> Result<()> {
+        input_gradient.reshape(self.input_side, self.channels)?;
+        let upstream = &output_gradient.values;
+        let out = &mut input_gradient.values;
+        out.fill(Lanes::default());
+        for (group, positions) in self.groups() {
+            vectorized!(simd => group.add_input_gradient(simd, positions, upstream, out));
+        }
+        Ok(())
     }
 }
 
-/// Adds the products of two taps' inputs with a group's slopes over some positions.
-#[inline(always)]
-fn correlate<S: Simd>(
-    simd: S,
-    input: &[Lanes],
-    offsets: [u32; 2],
-    slopes: &[Lanes],
-    positions: &[Position],
-    totals: &mut [[Lanes; GROUP]; 2],
-) {
-    let later = &input[offsets[1] as usize..];
-    let earlier = &input[offsets[0] as usize..][..later.len()];
-    let mut sums = [[f32x8::splat(simd, 0.0); GROUP]; 2];
-    for &(patch, responses) in positions {
-        let inputs = [earlier[patch as usize].load(simd), later[patch as usize].load(simd)];
-        let slopes = &slopes[responses as usize..responses as usize + GROUP];
-        for m in 0..GROUP {
-            let slope = slopes[m].load(simd);
-            sums[0][m] = inputs[0].mul_add(slope, sums[0][m]);
-            sums[1][m] = inputs[1].mul_add(slope, sums[1][m]);
-        }
-    }
-    for k in 0..2 {
-        for m in 0..GROUP {
-            totals[k][m].store(totals[k][m].load(simd) + sums[k][m]);
-        }
-    }
+/// Roughly the nanoseconds that a pack of images takes through all these layers.
+pub(super) fn total_cost(convolutions: &[Convolution]) -> usize {
+    convolutions.iter().map(Convolution::cost).sum()
 }

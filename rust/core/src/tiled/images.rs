@@ -1,17 +1,17 @@
 //! The network's input.
 
-use ndarray::{ArrayView4, Axis};
+use std::fmt::Debug;
+use std::ops::Range;
 
-use super::maps::Maps;
+use ndarray::{ArrayView3, ArrayView4, Axis};
+
+use super::maps::{Maps, PACK};
+use crate::Result;
 use crate::error::ensure;
 use crate::simd::Lanes;
-use crate::{Error, Result};
 
-/// The number of images that go through the network together.
-pub(super) const BLOCK: usize = 8;
-
-/// Beyond this, the squares that are pooled could overflow.
-const LARGEST: f32 = 1e15;
+/// Pooling sums the squares of responses, which could overflow single precision beyond this.
+const LARGEST_PIXEL: f32 = 1e15;
 
 /// Square images of shape (count, channels, side, side), with any strides.
 #[derive(Debug, Clone, Copy)]
@@ -22,6 +22,15 @@ pub enum Images<'a> {
     F32(ArrayView4<'a, f32>),
     /// Double precision, which is rounded to single.
     F64(ArrayView4<'a, f64>),
+}
+
+/// Images with their classes.
+#[derive(Debug, Clone, Copy)]
+pub struct Labelled<'a> {
+    /// The images.
+    pub images: Images<'a>,
+    /// The class of each, counted from 0.
+    pub labels: &'a [usize],
 }
 
 impl Images<'_> {
@@ -37,68 +46,84 @@ impl Images<'_> {
         self.dim().0
     }
 
-    /// The number of channels and the side.
-    pub(super) fn shape(&self) -> Result<(usize, usize)> {
-        let (_, channels, height, width) = self.dim();
+    pub(super) fn channels(&self) -> usize {
+        self.dim().1
+    }
+
+    pub(super) fn side(&self) -> Result<usize> {
+        let (_, _, height, width) = self.dim();
         ensure!(height == width, "images must be square, got {height} x {width}");
-        Ok((channels, width))
+        Ok(width)
     }
 
-    /// The indices of the images in a block.
-    pub(super) fn block(&self, block: usize) -> std::ops::Range<usize> {
-        block * BLOCK..self.count().min((block + 1) * BLOCK)
+    pub(super) fn pack_count(&self) -> usize {
+        self.count().div_ceil(PACK)
     }
 
-    /// Puts up to a block of images into the lanes of `maps`, and zeros into the rest.
+    /// The indices of the images in one pack.
+    pub(super) fn pack(&self, pack: usize) -> Range<usize> {
+        pack * PACK..self.count().min((pack + 1) * PACK)
+    }
+
+    /// Puts up to a pack of images into the lanes of `maps`, and zeros into the other lanes.
     pub(super) fn load(&self, indices: impl Iterator<Item = usize>, maps: &mut Maps) -> Result<()> {
+        let indices: Vec<usize> = indices.take(PACK).collect();
+        maps.reshape(self.side()?, self.channels())?;
+        if indices.len() < PACK {
+            maps.values.fill(Lanes::default());
+        }
         match *self {
-            Images::U8(view) => load(view, indices, maps, f32::from),
-            Images::F32(view) => load(view, indices, maps, |x| x),
-            Images::F64(view) => load(view, indices, maps, |x| x as f32),
+            Images::U8(view) => load(view, &indices, maps, f32::from),
+            Images::F32(view) => load(view, &indices, maps, |pixel| pixel),
+            Images::F64(view) => load(view, &indices, maps, |pixel| pixel as f32),
         }
     }
 }
 
-fn load<T: Copy + std::fmt::Debug>(
+fn load<T: Copy + Debug>(
     view: ArrayView4<T>,
-    indices: impl Iterator<Item = usize>,
+    indices: &[usize],
     maps: &mut Maps,
-    narrow: impl Fn(T) -> f32,
+    to_single: impl Fn(T) -> f32,
 ) -> Result<()> {
     let (_, channels, side, _) = view.dim();
-    maps.reshape(side, channels);
-    let indices: Vec<usize> = indices.collect();
-    let images: Vec<_> = indices.iter().map(|&i| view.index_axis_move(Axis(0), i)).collect();
-    let copies: Vec<_> = images.iter().map(|image| image.as_standard_layout()).collect();
-    let pixels: Vec<&[T]> = copies.iter().filter_map(|copy| copy.as_slice()).collect();
-    if indices.len() < BLOCK {
-        maps.values.fill(Lanes::default());
-    }
     // A row at a time, so that the lanes being filled stay in the first-level cache.
     for (row, out) in maps.values.chunks_exact_mut(side * channels).take(side).enumerate() {
-        for (lane, image) in pixels.iter().enumerate().take(BLOCK) {
-            for channel in 0..channels {
-                let values = &image[(channel * side + row) * side..][..side];
-                for (column, &value) in values.iter().enumerate() {
-                    out[column * channels + channel].0[lane] = narrow(value);
+        let rows = view.index_axis(Axis(2), row);
+        for (lane, &index) in indices.iter().enumerate().take(PACK) {
+            for (channel, pixels) in rows.index_axis(Axis(0), index).outer_iter().enumerate() {
+                for column in 0..pixels.len() {
+                    out[column * channels + channel].0[lane] = to_single(pixels[column]);
                 }
             }
         }
     }
-    let is_usable = |value: f32| value.abs() <= LARGEST;
-    if bytemuck::cast_slice(&maps.values).iter().fold(true, |all, &x| all & is_usable(x)) {
-        return Ok(());
+    // Unlike `all`, a fold does not stop early, so it is compiled to vector instructions.
+    let pixels: &[f32] = bytemuck::cast_slice(&maps.values[..maps.units()]);
+    if !pixels.iter().fold(true, |all, &pixel| all & is_usable(pixel)) {
+        for &index in indices {
+            check_pixels(view.index_axis(Axis(0), index), index, &to_single)?;
+        }
     }
-    let places = indices
-        .iter()
-        .zip(&images)
-        .flat_map(|(i, image)| image.indexed_iter().map(move |p| (i, p)));
-    places.into_iter().try_for_each(|(image, ((channel, row, column), &value))| {
-        is_usable(narrow(value)).then_some(()).ok_or_else(|| {
-            Error::Invalid(format!(
-                "{value:?} at image {image}, channel {channel}, row {row}, column {column}: \
-                 pixels must be finite and at most {LARGEST:e} in size"
-            ))
-        })
-    })
+    Ok(())
+}
+
+fn is_usable(pixel: f32) -> bool {
+    pixel.abs() <= LARGEST_PIXEL
+}
+
+/// Names the first pixel of an image that cannot be used.
+fn check_pixels<T: Copy + Debug>(
+    image: ArrayView3<T>,
+    index: usize,
+    to_single: impl Fn(T) -> f32,
+) -> Result<()> {
+    for ((channel, row, column), &pixel) in image.indexed_iter() {
+        ensure!(
+            is_usable(to_single(pixel)),
+            "{pixel:?} at image {index}, channel {channel}, row {row}, column {column}: \
+             pixels must be finite and at most {LARGEST_PIXEL:e} in size"
+        );
+    }
+    Ok(())
 }

@@ -1,105 +1,91 @@
-//! Feature maps of a block of images, and the square-root pooling over them (Eq. 9).
+//! The feature maps of a pack of images.
 
 use fearless_simd::{f32x8, prelude::*};
+use ndarray::ArrayViewMut2;
 
+use crate::Result;
 use crate::simd::{Lanes, vectorized};
+use crate::workers::memory::{self, TryGrow};
 
-/// Keeps the pooled value differentiable at zero.
-const EPSILON: f32 = 1e-4;
+/// The number of images that go through the network together, one in each lane.
+pub(super) const PACK: usize = 8;
 
-/// Room after the last value, so that a kernel may read a whole group of maps anywhere.
-const SPILL: usize = 8;
+/// Room after the last value, so that a kernel may read a whole filter group's maps anywhere.
+const PADDING: usize = 8;
+
+/// This many values are summed in single precision, and those sums in double precision.
+const SINGLE_PRECISION_TERMS: usize = 32;
 
 /// Square maps, indexed by row, column, map and then image.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Maps {
     pub side: usize,
+    /// The number of maps.
     pub depth: usize,
     pub values: Vec<Lanes>,
 }
 
 impl Maps {
     /// Sets the shape, leaving the values unspecified.
-    pub fn reshape(&mut self, side: usize, depth: usize) {
-        (self.side, self.depth) = (side, depth);
-        self.values.resize(self.len() + SPILL, Lanes::default());
+    pub fn reshape(&mut self, side: usize, depth: usize) -> Result<()> {
+        self.values.try_resize(side * side * depth + PADDING, Lanes::default())?;
+        self.side = side;
+        self.depth = depth;
+        Ok(())
     }
 
-    pub fn len(&self) -> usize {
+    pub fn try_clone(&self) -> Result<Maps> {
+        Ok(Maps { values: memory::copied(&self.values)?, ..*self })
+    }
+
+    /// The number of values that each image has.
+    pub fn units(&self) -> usize {
         self.side * self.side * self.depth
     }
 
-    /// Passes `finish` each value of `out` with the sum of `term` over the 3 × 3 block around
-    /// it in `self`, cut at the borders.
-    #[inline(always)]
-    fn sum_blocks<S: Simd>(
-        &self,
-        simd: S,
-        out: &mut Maps,
-        term: impl Fn(f32x8<S>) -> f32x8<S>,
-        mut finish: impl FnMut(&mut Lanes, f32x8<S>),
-    ) {
-        let (width, depth) = (self.side * self.depth, self.depth);
-        let zeros = vec![Lanes::default(); width];
-        let mut columns = vec![Lanes::default(); width + 2 * depth];
-        let row =
-            |i: usize| if i < self.side { &self.values[i * width..][..width] } else { &zeros };
-        for (i, out) in out.values.chunks_exact_mut(width).take(self.side).enumerate() {
-            let rows = row(i.wrapping_sub(1)).iter().zip(row(i)).zip(row(i + 1));
-            for (sum, ((a, b), c)) in columns[depth..].iter_mut().zip(rows) {
-                sum.store(term(a.load(simd)) + term(b.load(simd)) + term(c.load(simd)));
-            }
-            let sums = columns.iter().zip(&columns[depth..]).zip(&columns[2 * depth..]);
-            for (out, ((a, b), c)) in out.iter_mut().zip(sums) {
-                finish(out, a.load(simd) + b.load(simd) + c.load(simd));
+    /// The number of values in one row of all the maps.
+    pub fn row_width(&self) -> usize {
+        self.side * self.depth
+    }
+
+    /// The values as a matrix of shape (units, images).
+    pub fn as_matrix_mut(&mut self) -> ArrayViewMut2<'_, f32> {
+        let units = self.units();
+        ArrayViewMut2::from(bytemuck::cast_slice_mut::<_, [f32; PACK]>(&mut self.values[..units]))
+    }
+
+    /// Fills `out`, of shape (images, maps, side, side), from the first lanes.
+    pub fn unpack(&self, out: &mut [f32]) {
+        let Maps { side, depth, .. } = *self;
+        // A row at a time, so that the lanes being read stay in the first-level cache.
+        for (row, values) in self.values.chunks_exact(side * depth).take(side).enumerate() {
+            for (lane, image) in out.chunks_exact_mut(self.units()).enumerate().take(PACK) {
+                for (map, out) in image.chunks_exact_mut(side * side).enumerate() {
+                    for (column, feature) in out[row * side..][..side].iter_mut().enumerate() {
+                        *feature = values[column * depth + map].0[lane];
+                    }
+                }
             }
         }
     }
 
-    /// Pools these responses into `pooled`.
-    pub fn pool(&self, pooled: &mut Maps) {
-        pooled.reshape(self.side, self.depth);
-        vectorized!(simd => self.sum_blocks(
-            simd,
-            pooled,
-            #[inline(always)]
-            |z| z * z,
-            #[inline(always)]
-            |out, energy| out.store((energy + EPSILON).sqrt()),
-        ));
-    }
-
     /// The sum of each image's values.
-    pub fn totals(&self) -> [f64; 8] {
-        let mut totals = [0.0; 8];
-        vectorized!(simd => for chunk in self.values[..self.len()].chunks(32) {
-            let mut sum = f32x8::splat(simd, 0.0);
-            for lanes in chunk {
-                sum += lanes.load(simd);
-            }
-            for (total, part) in totals.iter_mut().zip(sum.to_array()) {
-                *total += f64::from(part);
-            }
-        });
-        totals
+    pub fn totals(&self) -> [f64; PACK] {
+        vectorized!(simd => sum_lanes(simd, &self.values[..self.units()]))
     }
+}
 
-    /// Turns these responses into the gradient with respect to them, given the gradient with
-    /// respect to each `pooled` value. `pooled` is used up.
-    pub fn unpool<'a>(&mut self, pooled: &mut Maps, upstream: impl Iterator<Item = &'a Lanes>) {
-        let len = pooled.len();
-        vectorized!(simd => {
-            for (value, slope) in pooled.values[..len].iter_mut().zip(upstream) {
-                value.store(slope.load(simd) / value.load(simd));
-            }
-            pooled.sum_blocks(
-                simd,
-                self,
-                #[inline(always)]
-                |ratio| ratio,
-                #[inline(always)]
-                |z, sum| z.store(z.load(simd) * sum),
-            );
-        });
+#[inline(always)]
+fn sum_lanes<S: Simd>(simd: S, values: &[Lanes]) -> [f64; PACK] {
+    let mut totals = [0.0; PACK];
+    for terms in values.chunks(SINGLE_PRECISION_TERMS) {
+        let mut sum = f32x8::splat(simd, 0.0);
+        for term in terms {
+            sum += term.load(simd);
+        }
+        for (total, part) in totals.iter_mut().zip(sum.to_array()) {
+            *total += f64::from(part);
+        }
     }
+    totals
 }

@@ -1,0 +1,130 @@
+//! Ridge regression on the active examples, by conjugate gradients.
+
+use fearless_simd::Simd;
+
+use super::kernel::{ActiveSet, Kernel};
+use crate::Result;
+use crate::linear::dot;
+use crate::simd::vectorized;
+use crate::workers::{Cancellation, memory};
+
+/// A solve that needs more steps is carried on by the next Newton step.
+const MAX_STEPS: usize = 1000;
+
+/// Decision values are found to this share of a typical slack, which is how far an active example
+/// lies inside the margin. The slack shrinks as C grows, so a fixed tolerance would not do.
+const RELATIVE_TOLERANCE: f64 = 0.01;
+
+/// However soft the margin, the tolerance is no looser than for this slack.
+const LARGEST_SLACK: f64 = 0.1;
+
+/// With more active examples, one step takes long enough to be worth a check for Ctrl-C.
+const MOST_UNCHECKED_EXAMPLES: usize = 256;
+
+/// The system (K + αI) β = y, where K is the kernel matrix of the active examples.
+pub(super) struct RidgeSystem<'a> {
+    pub kernel: Kernel<'a>,
+    pub alpha: f64,
+    /// y, for all the examples.
+    pub signs: &'a [f64],
+}
+
+pub(super) struct RidgeSolution {
+    /// β, for the active examples.
+    pub coefficients: Vec<f64>,
+    /// The accuracy that was asked of the decision values.
+    pub tolerance: f64,
+    /// Whether that accuracy was reached.
+    pub has_converged: bool,
+}
+
+impl RidgeSystem<'_> {
+    /// Solves the system from `start`, which has a coefficient for each of all the examples.
+    pub fn solve(
+        &self,
+        start: &[f64],
+        active: &mut ActiveSet,
+        cancellation: &Cancellation,
+    ) -> Result<RidgeSolution> {
+        let mut search = self.begin(start, active)?;
+        let mut steps = 0;
+        loop {
+            if steps == 0 || active.indices.len() > MOST_UNCHECKED_EXAMPLES {
+                cancellation.check()?;
+            }
+            let tolerance = self.tolerance(&search.coefficients);
+            let has_converged = search.mean_square_residual.sqrt() <= tolerance;
+            if has_converged || steps == MAX_STEPS {
+                let coefficients = search.coefficients;
+                return Ok(RidgeSolution { coefficients, tolerance, has_converged });
+            }
+            active.decide(self.kernel, &search.direction, &mut search.product);
+            vectorized!(simd => search.step(simd, self.alpha));
+            steps += 1;
+        }
+    }
+
+    fn begin(&self, start: &[f64], active: &mut ActiveSet) -> Result<ConjugateGradients> {
+        let coefficients = memory::collect(active.indices.iter().map(|&example| start[example]))?;
+        let mut product = memory::zeros(coefficients.len())?;
+        active.decide(self.kernel, &coefficients, &mut product);
+        let residual_of = |(k, &example): (usize, &usize)| {
+            self.signs[example] - product[k] - self.alpha * coefficients[k]
+        };
+        let residual = memory::collect(active.indices.iter().enumerate().map(residual_of))?;
+        Ok(ConjugateGradients {
+            mean_square_residual: vectorized!(simd => mean_square(simd, &residual)),
+            direction: memory::copied(&residual)?,
+            coefficients,
+            residual,
+            product,
+        })
+    }
+
+    fn tolerance(&self, coefficients: &[f64]) -> f64 {
+        // At the solution, an example's slack is α times the size of its coefficient.
+        let typical_slack =
+            self.alpha * vectorized!(simd => mean_square(simd, coefficients)).sqrt();
+        (RELATIVE_TOLERANCE * typical_slack.min(LARGEST_SLACK)).max(self.kernel.precision())
+    }
+}
+
+/// The vectors of the method, each with one value an active example.
+struct ConjugateGradients {
+    coefficients: Vec<f64>,
+    residual: Vec<f64>,
+    mean_square_residual: f64,
+    direction: Vec<f64>,
+    /// The kernel matrix times the direction.
+    product: Vec<f64>,
+}
+
+impl ConjugateGradients {
+    #[inline(always)]
+    fn step<S: Simd>(&mut self, simd: S, alpha: f64) {
+        add_scaled(&mut self.product, alpha, &self.direction);
+        let square_residual = self.mean_square_residual * self.residual.len() as f64;
+        let length = square_residual / dot(simd, &self.direction, &self.product);
+        add_scaled(&mut self.coefficients, length, &self.direction);
+        add_scaled(&mut self.residual, -length, &self.product);
+
+        let previous = self.mean_square_residual;
+        self.mean_square_residual = mean_square(simd, &self.residual);
+        let momentum = self.mean_square_residual / previous;
+        for (direction, residual) in self.direction.iter_mut().zip(&self.residual) {
+            *direction = residual + momentum * *direction;
+        }
+    }
+}
+
+#[inline(always)]
+fn add_scaled(sums: &mut [f64], factor: f64, values: &[f64]) {
+    for (sum, value) in sums.iter_mut().zip(values) {
+        *sum += factor * value;
+    }
+}
+
+#[inline(always)]
+fn mean_square<S: Simd>(simd: S, values: &[f64]) -> f64 {
+    dot(simd, values, values) / values.len().max(1) as f64
+}

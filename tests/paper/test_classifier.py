@@ -1,0 +1,116 @@
+"""The paper's classifier and its search."""
+
+import copy
+import pickle
+
+import gramfield as gf
+import joblib
+import numpy as np
+import pytest
+from gramfield._linear import svm
+from numpy.testing import assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
+
+X, Y = gf.datasets.make_cbf(90, 0)
+
+
+def classifier(**options):
+    grid = {"image_sizes": (12, 16), "n_bins": (4, 8), "random_state": 0}
+    return gf.TiledCNNClassifier(**grid | options)
+
+
+def scores(model):
+    return model.cv_results_["mean_test_score"]
+
+
+def test_ties_go_to_larger_images_more_bins_and_softer_margins(rng):
+    easy = np.sin(np.outer([1, 4] * 10, np.arange(60) / 9)) + 0.01 * rng.normal(size=(20, 60))
+    model = classifier(C=(1, 10)).fit(easy, [0, 1] * 10)
+    assert scores(model).tolist() == [1] * 8
+    assert model.best_params_ == {"image_size": 16, "n_bins": 8, "C": 1}
+
+
+def test_fine_tuning_does_not_touch_the_scores():
+    plain = classifier(fine_tune=False).fit(X, Y)
+    tuned = classifier(fine_tune=True).fit(X, Y)
+    assert_array_equal(scores(plain), scores(tuned))
+    assert not np.allclose(plain.network_.weights_[0], tuned.network_.weights_[0])
+
+
+def test_random_labels_score_at_chance(rng):
+    assert classifier().fit(X, rng.permutation(Y)).best_score_ < 0.55
+
+
+def test_unlabelled_series_join_the_pretraining():
+    model = classifier(image_sizes=12, n_bins=4)
+    alone = model.fit(X[:20], Y[:20]).network_.objective_history_[0][0]
+    model.fit(X[:20], Y[:20], X_unlabeled=X[20:40, :99])
+    assert model.network_.objective_history_[0][0] > 1.5 * alone
+    with pytest.raises(ValueError, match="X_unlabeled: NaN at series 0"):
+        model.fit(X, Y, X_unlabeled=[[1, np.nan]])
+
+
+def test_more_series_than_one_gram_matrix_holds():
+    many, labels = gf.datasets.make_cbf(2400, 1)
+    assert classifier(image_sizes=16, n_bins=4).fit(many, labels).score(X, Y) > 0.9
+
+
+def test_predicting_writes_nothing_to_the_model():
+    model = classifier(n_jobs=2).fit(X, Y).set_params(n_jobs=1)
+    before = pickle.dumps(model)
+    model.predict(X)
+    model.images(X)
+    assert pickle.dumps(model) == before
+
+
+def test_a_failed_fit_leaves_the_old_model(monkeypatch):
+    model = classifier(scaling="dataset").fit(X, Y)
+    before = model.decision_function(X)
+
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(svm.LinearSvm, "fit", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(5 * X, np.arange(90) % 2)
+    assert_array_equal(model.decision_function(X), before)
+    assert model.classes_.tolist() == ["bell", "cylinder", "funnel"]
+
+
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading"])
+def test_the_search_runs_on_joblibs_backends(backend):
+    with joblib.parallel_config(backend, n_jobs=2):
+        shared = classifier().fit(X, Y)
+    assert_array_equal(shared.decision_function(X), classifier().fit(X, Y).decision_function(X))
+
+
+def test_an_svm_that_stops_at_its_cap_says_so(monkeypatch):
+    monkeypatch.setattr(svm, "MAX_ITER", 1)
+    with pytest.warns(ConvergenceWarning) as caught:
+        classifier(C=100).fit(X, Y)
+    search, refit = (str(warning.message) for warning in caught)
+    assert "C = 100, so their scores are approximate" in search
+    assert "C = 100, so the model is approximate" in refit
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (lambda m: {"intercept_": m.intercept_[:2]}, "intercept_ has 2 outputs"),
+        (lambda m: {"classes_": m.classes_[:2]}, "coef_ must have 1 rows"),
+        (lambda m: {"best_params_": m.best_params_ | {"image_size": 20}}, "coef_ must have the"),
+        (lambda m: {"n_channels_": 2}, "weights_ must take 4 channels"),
+        (lambda m: {"scaling": "dataset"}, "scaling_ must be there"),
+    ],
+)
+def test_a_saved_model_whose_parts_disagree_is_refused(changes, message):
+    model = classifier(image_sizes=12, n_bins=4, fine_tune=False).fit(X[:12], Y[:12])
+    altered = copy.copy(model)
+    vars(altered).update(changes(model))
+
+    def round_trip():
+        gf.save(altered, "model.gramfield")
+        gf.load("model.gramfield")
+
+    with pytest.raises(ValueError, match=message):
+        round_trip()
