@@ -33,7 +33,7 @@ pub mod svm;
 mod testing;
 pub mod text;
 pub mod tiled;
-mod workers;
+pub mod workers;
 
 pub use error::{Error, Place, Result};
 pub use simd::simd_level;
