@@ -39,19 +39,6 @@ def test_memory_stays_bounded():
     assert_array_equal(np.load("a.npy", mmap_mode="r")[-1], gf.encode(signal[-100:], image_size=50))
 
 
-def test_grey_pictures_lead_back_to_their_rows():
-    series = X.reshape(6, 2, -1)
-    folder = gf.export(series, "out", Y[:6], image_size=17)
-    rows = manifest(folder)
-    assert len(rows) == len(list(folder.rglob("*.png"))) == 24
-    for row in rows:
-        expected = gf.encode(
-            series[int(row["row"]), int(row["channel"])], row["field"], 17, dtype="uint8"
-        )[0]
-        assert_array_equal(Image.open(folder / row["file"]), expected)
-        assert Path(row["file"]).parent.name == row["label"] == Y[int(row["row"])]
-
-
 def test_rgb_windows_and_colour_maps():
     fields = ("gasf", "gadf", "mtf")
     last = manifest(gf.export(X[0], "rgb", window=40, hop=30, fields=fields))[-1]

@@ -1,45 +1,378 @@
-"""Writing so that an interrupted run leaves nothing that looks complete."""
+"""The one way in which an output takes its name: complete, flushed, and at nobody's expense.
+
+Make an output before the work starts. It refuses a path that will not do, and notes what is
+there. The result is then written as a draft in a hidden scratch folder, and renamed::
+
+    output = FileOutput("images.npy", overwrite=False)
+    with output.draft() as draft:
+        draft.write_bytes(...)
+
+Only what was there at the start is ever replaced. If anything else has appeared by the end, the
+result is kept under another name, which the error `TargetTaken` gives.
+"""
 
 import contextlib
+import errno
+import itertools
 import os
+import secrets
 import shutil
+import stat
 import tempfile
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 
+from .._base import checks
+from .._base.errors import option
+from .contents import SCRATCH_PREFIX, SCRATCH_SUFFIX, Stamp, contents, is_reserved
+from .flushing import flush, flush_names
+from .termination import unwinding_on_termination
 
-@contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a place to write a file or folder, which takes the name ``path`` if all goes well."""
-    target = Path(path).resolve()
-    check_writable(path, overwrite=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".gramfield-", suffix=".partial", dir=target.parent))
-    draft, old = scratch / "draft", scratch / "old"
-    try:
-        yield draft
-        if target.exists() and target.is_dir() != draft.is_dir():
-            raise ValueError(
-                f"cannot write {path}: it is a {'folder' if target.is_dir() else 'file'}"
+PathLike = str | os.PathLike[str]
+
+
+class TargetTaken(FileExistsError):
+    """A result could not take its name. It is complete, and is at ``kept_at``."""
+
+    kept_at: Path
+
+
+class Output(ABC):
+    """A path that a result is to take."""
+
+    def __init__(self, path: PathLike) -> None:
+        #: The path as the caller spelt it, for messages.
+        self.path = Path(path)
+        #: Where it leads. A link stays a link, and what it points to is written.
+        self.target = Path(os.path.realpath(path))
+        #: What the caller has allowed to be replaced.
+        self._replaceable: dict[str, Stamp] = {}
+        if not self.target.parent.is_dir():
+            raise FileNotFoundError(f"cannot write {path}: there is no folder {self.target.parent}")
+        is_special = not (self.target.is_file() or self.target.is_dir())
+        if is_special and (os.path.lexists(self.target) or self.path.exists()):
+            raise ValueError(f"cannot write {path}: it is neither a file nor a folder")
+        if not (os.access(self.target, os.W_OK) or os.access(self.target.parent, os.W_OK)):
+            raise PermissionError(f"cannot write {path}: {self.target.parent} is read-only")
+
+    @contextlib.contextmanager
+    def draft(self) -> Iterator[Path]:
+        """Yield a free path to write to. What is there when the block ends well is published."""
+        with unwinding_on_termination(), self._reporting_target():
+            draft = self._make_scratch() / "draft"
+            is_only_copy = False
+            try:
+                yield draft
+                self.publish(draft, spare_folder=draft.parent.parent)
+            except TargetTaken as error:
+                is_only_copy = error.kept_at == draft
+                raise
+            finally:
+                if not is_only_copy:
+                    _remove(draft)
+                with contextlib.suppress(OSError):
+                    draft.parent.rmdir()
+
+    def publish(self, draft: Path, spare_folder: Path) -> None:
+        """Give a complete draft its name, or else keep it in ``spare_folder`` and raise."""
+        flush(draft)
+        try:
+            self._put_in_place(draft)
+        except OSError as cause:
+            kept_at = self._keep_aside(draft, spare_folder)
+            if isinstance(cause, FileExistsError) or cause.errno == errno.ENOTEMPTY:
+                problem = "something else wrote to it meanwhile"
+            else:
+                problem = cause.strerror or str(cause)
+            error = TargetTaken(
+                f"{self.path} was not written: {problem}. The new results are in {kept_at}"
             )
-        if target.exists():
-            shutil.copymode(target, draft)
-        if target.is_dir() and target == Path.cwd():
-            raise ValueError(f"cannot replace {path}: it is the current folder")
-        if target.is_dir():
-            target.replace(old)
-        draft.replace(target)
-    finally:
-        if old.exists() and not target.exists():
-            old.replace(target)
-        shutil.rmtree(scratch, ignore_errors=True)
+            error.kept_at = kept_at
+            raise error from cause
+        flush_names(self.target.parent)
+
+    def spare_names(self) -> Iterator[str]:
+        """Yield other names for the result: "images-2.npy", "images-3.npy" and so on."""
+        return (f"{self.target.stem}-{copy}{self.target.suffix}" for copy in itertools.count(2))
+
+    @abstractmethod
+    def _make_scratch(self) -> Path:
+        """Create a folder from which a draft can be renamed into place."""
+
+    @abstractmethod
+    def _put_in_place(self, draft: Path) -> None:
+        """Replace the target by the draft, or raise `OSError` and leave both as they were."""
+
+    def _refuse_existing(self) -> None:
+        raise FileExistsError(f"{self.path} exists; pass {option('overwrite', True)} to replace it")
+
+    def _require_replaceable(self, path: Path) -> None:
+        if not all(entry in self._replaceable.items() for entry in contents(path)):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))
+
+    def _keep_aside(self, draft: Path, folder: Path) -> Path:
+        for name in self.spare_names():
+            try:
+                rename_to_free(draft, folder / name)
+            except FileExistsError:
+                continue
+            except OSError:
+                break
+            flush_names(folder)
+            return folder / name
+        return draft
+
+    @contextlib.contextmanager
+    def _reporting_target(self) -> Iterator[None]:
+        """Make an error such as a full disk name the caller's path, and not the draft's."""
+        try:
+            yield
+        except OSError as error:
+            is_about_draft = error.filename is None or SCRATCH_PREFIX in str(error.filename)
+            if error.errno is not None and is_about_draft:
+                error.filename = str(self.path)
+            raise
 
 
-def check_writable(path: str | os.PathLike[str], overwrite: bool) -> None:
-    """Refuse a path that cannot be written, or that holds something and is not to be replaced."""
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
-    if target.exists() and not (target.is_file() or target.is_dir()):
-        raise ValueError(f"cannot write {path}: it is neither a file nor a folder")
-    if not overwrite and target.exists() and not (target.is_dir() and not any(target.iterdir())):
-        raise FileExistsError(f"{path} exists; pass overwrite=True to replace it")
+class FileOutput(Output):
+    """A file. With ``overwrite``, the one that is there now may be replaced."""
+
+    def __init__(self, path: PathLike, overwrite: bool) -> None:
+        super().__init__(path)
+        overwrite = checks.flag("overwrite", overwrite)
+        if self.target.is_dir():
+            raise ValueError(f"cannot write {path}: it is a folder")
+        self._replaceable = dict(contents(self.target))
+        if self._replaceable and not overwrite:
+            self._refuse_existing()
+
+    def write_bytes(self, content: bytes | memoryview) -> None:
+        """Write and publish the whole file."""
+        with self.draft() as draft:
+            draft.write_bytes(content)
+
+    def working_folder(self) -> Path:
+        """Return the folder for drafts: the file's own, unless only the file can be written."""
+        if os.access(self.target.parent, os.W_OK):
+            return self.target.parent
+        return Path(tempfile.gettempdir())
+
+    def _make_scratch(self) -> Path:
+        return _make_scratch_in(self.working_folder())
+
+    def _put_in_place(self, draft: Path) -> None:
+        self._require_replaceable(self.target)
+        if self._replaceable and self.target.exists():
+            self._replace(draft)
+        else:
+            rename_to_free(draft, self.target)
+
+    def _replace(self, draft: Path) -> None:
+        _copy_permissions(self.target, draft)
+        try:
+            draft.replace(self.target)
+        except OSError as error:
+            # A file that is mounted by itself, as Docker does it, can be written but not renamed.
+            is_mounted = error.errno in (errno.EBUSY, errno.EXDEV)
+            if not is_mounted and self.working_folder() == self.target.parent:
+                raise
+            _copy_over(draft, self.target)
+            draft.unlink()
+
+
+class LatestFileOutput(FileOutput):
+    """A file that, like a checkpoint, replaces whichever one is there when it is complete."""
+
+    def __init__(self, path: PathLike) -> None:
+        super().__init__(path, overwrite=True)
+
+    def _put_in_place(self, draft: Path) -> None:
+        self._replace(draft)
+
+
+class FolderOutput(Output):
+    """A folder. With ``overwrite``, an earlier output of the same kind may be replaced.
+
+    ``list_own`` gives the relative paths that such an output wrote, and ``index`` names the file
+    that marks the folder as complete.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        overwrite: bool,
+        list_own: Callable[[Path], Container[str]],
+        index: str,
+    ) -> None:
+        super().__init__(path)
+        overwrite = checks.flag("overwrite", overwrite)
+        self._index = index
+        if self.target.is_file():
+            raise ValueError(f"cannot write the folder {path}: it is a file")
+        own = list_own(self.target)
+        for name, stamp in contents(self.target):
+            if name not in own:
+                raise FileExistsError(
+                    f"{path} holds {name}, which gramfield did not write, so it is not replaced "
+                    f"even with {option('overwrite', True)}; choose a new or an empty folder"
+                )
+            if not overwrite:
+                self._refuse_existing()
+            self._replaceable[name] = stamp
+
+    def _make_scratch(self) -> Path:
+        if not self.target.is_dir():
+            return _make_scratch_in(self.target.parent)
+        inside = _make_scratch_in(self.target)
+        if self._is_current_folder():
+            return inside
+        # Outside the folder, a draft is not taken for a class by whoever reads it meanwhile. The
+        # move fails if the folder is a mount point of any kind, or if its parent is read-only.
+        try:
+            return inside.rename(self.target.parent / inside.name)
+        except OSError:
+            return inside
+
+    def _put_in_place(self, draft: Path) -> None:
+        self._require_replaceable(self.target)
+        if not self.target.exists():
+            rename_to_free(draft, self.target)
+            return
+        old = draft.with_name("old")
+        if not self._swap_folders(draft, old):
+            self._swap_entries(draft, old)
+        _remove(old)
+
+    def _swap_folders(self, draft: Path, old: Path) -> bool:
+        """Replace the folder as a whole, and return whether that could be done."""
+        has_reserved = any(is_reserved(entry.name) for entry in self.target.iterdir())
+        has_other_owner = self.target.stat().st_uid != draft.stat().st_uid
+        # A shell may be in an empty folder, or a program watching it, and filling it is as safe.
+        is_empty = not self._replaceable
+        if has_reserved or has_other_owner or is_empty or self._is_current_folder():
+            return False
+        _copy_permissions(self.target, draft)
+        try:
+            self._swap([(self.target, old)], [(draft, self.target)], old)
+        except PermissionError:  # Windows renames no folder that a program has open.
+            return False
+        return True
+
+    def _swap_entries(self, draft: Path, old: Path) -> None:
+        """Replace what is in the folder. The index goes first and comes last."""
+        leaving = [entry for entry in self.target.iterdir() if not is_reserved(entry.name)]
+        leaving.sort(key=lambda entry: entry.name != self._index)
+        arriving = sorted(draft.iterdir(), key=lambda entry: entry.name == self._index)
+        old.mkdir()
+        try:
+            self._swap(
+                [(entry, old / entry.name) for entry in leaving],
+                [(entry, self.target / entry.name) for entry in arriving],
+                old,
+            )
+        except BaseException:
+            with contextlib.suppress(OSError):
+                old.rmdir()
+            raise
+        flush_names(self.target)
+
+    def _swap(
+        self, leaving: list[tuple[Path, Path]], arriving: list[tuple[Path, Path]], old: Path
+    ) -> None:
+        """Do all the renames, from the target to ``old`` and from the draft to it, or none."""
+        begun = []
+        try:
+            for source, destination in leaving:
+                begun.append((source, destination))
+                source.rename(destination)
+            # Nobody can add to the old contents now, so this second look is final.
+            self._require_replaceable(old)
+            for source, destination in arriving:
+                begun.append((source, destination))
+                rename_to_free(source, destination)
+        except BaseException:
+            for source, destination in reversed(begun):
+                if os.path.lexists(destination) and not os.path.lexists(source):
+                    destination.rename(source)
+            raise
+
+    def _is_current_folder(self) -> bool:
+        try:
+            return self.target.samefile(os.curdir)
+        except OSError:
+            return False
+
+
+def rename_to_free(source: Path, destination: Path) -> None:
+    """Rename, but raise `FileExistsError` where that would replace something."""
+    # A link fails in one step if the name is taken, where a rename of a file would replace it.
+    if source.is_file() and _link(source, destination):
+        source.unlink()
+        return
+    if os.path.lexists(destination):
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(destination))
+    source.rename(destination)
+
+
+def _link(source: Path, destination: Path) -> bool:
+    try:
+        os.link(source, destination)
+    except OSError:  # The name is taken, or the file system, such as FAT, has no links.
+        return False
+    return True
+
+
+def _make_scratch_in(parent: Path) -> Path:
+    # On Windows, `tempfile.mkdtemp` would pass its owner-only permissions on to the result.
+    scratch = parent / f"{SCRATCH_PREFIX}{secrets.token_hex(6)}{SCRATCH_SUFFIX}"
+    scratch.mkdir()
+    # The draft may be about to replace a private file, so nobody else may read it yet.
+    with contextlib.suppress(OSError):
+        scratch.chmod(scratch.stat().st_mode & ~(stat.S_IRWXG | stat.S_IRWXO))
+    return scratch
+
+
+def _copy_permissions(source: Path, destination: Path) -> None:
+    # There may be no source, or a file system that has no permissions.
+    with contextlib.suppress(OSError):
+        shutil.copymode(source, destination)
+
+
+def _copy_over(source: Path, destination: Path) -> None:
+    """Copy a file into an existing one. If the disk is too full, that one is left as it was."""
+    old_size = destination.stat().st_size
+    try:
+        with source.open("rb") as new, destination.open("ab") as file:
+            new.seek(old_size)
+            shutil.copyfileobj(new, file)
+    except BaseException:
+        os.truncate(destination, old_size)
+        raise
+    with source.open("rb") as new, destination.open("r+b") as file:
+        shutil.copyfileobj(new, file)
+        file.truncate()
+    flush(destination)
+
+
+def _remove(path: Path) -> None:
+    """Remove a draft, or what it replaced."""
+    if not path.is_dir():
+        with contextlib.suppress(OSError):
+            path.unlink()
+        return
+    try:
+        shutil.rmtree(path, ignore_errors=True)
+    except BaseException:  # Ctrl-C should not leave half of it behind, in a hidden folder.
+        shutil.rmtree(path, ignore_errors=True)
+        raise
+
+
+# Until the command line has moved to the classes above.
+def replacing(path: PathLike) -> contextlib.AbstractContextManager[Path]:
+    return LatestFileOutput(path).draft()
+
+
+def check_writable(path: PathLike, overwrite: bool) -> None:
+    if not Path(path).is_dir():
+        FileOutput(path, overwrite)

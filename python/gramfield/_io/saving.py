@@ -16,7 +16,7 @@ from .._base.state import (
     to_record,
 )
 from .archive import Archive, build_archive, read_archive
-from .atomic import replacing
+from .atomic import LatestFileOutput
 from .migrations.upgrade import FORMAT_VERSION, upgrade
 from .tagged import Packer, Unpacker
 
@@ -40,6 +40,12 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     >>> bool((gf.load("cbf.gramfield").predict_proba(X) == model.predict_proba(X)).all())
     True
     """
+    content = saved_bytes(model)
+    LatestFileOutput(path).write_bytes(content)
+
+
+def saved_bytes(model: Any) -> memoryview:
+    """Return the content of the file that `save` writes."""
     packer = Packer()
     document = {
         "format": "gramfield",
@@ -47,9 +53,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         "written_by": gramfield.__version__,
         "model": packer.pack(_checked_record(model)),
     }
-    content = build_archive(document, packer.arrays)
-    with replacing(path) as draft:
-        draft.write_bytes(content)
+    return build_archive(document, packer.arrays)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -1,27 +1,41 @@
 //! PNG files.
 
-use std::path::PathBuf;
-
-use gramfield_core::pictures;
-use numpy::PyUntypedArrayMethods;
+use gramfield_core::pictures::{self, Colours, Tiling};
+use numpy::{PyReadonlyArray4, PyUntypedArrayMethods};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
-use crate::arrays::read_flat;
 use crate::call::run;
 
 #[pyfunction]
-pub fn write_pngs(
-    pixels: &Bound<PyAny>,
+pub fn compress_pngs<'py>(
+    py: Python<'py>,
+    images: PyReadonlyArray4<'py, u8>,
+    columns: usize,
+    is_rgb: bool,
     palette: Option<&[u8]>,
-    paths: Vec<PathBuf>,
     threads: Option<usize>,
-) -> PyResult<()> {
-    let (py, pixels) = (pixels.py(), read_flat(pixels)?);
-    let (side, pixels) = (pixels.shape().last().copied().unwrap_or(0), pixels.as_slice()?);
-    run(py, threads, |workers| pictures::write_pngs(pixels, side, palette, &paths, workers))
+) -> PyResult<Vec<Bound<'py, PyBytes>>> {
+    let colours = match palette {
+        Some(palette) => Colours::Palette(palette),
+        None if is_rgb => Colours::Rgb,
+        None => Colours::Grey,
+    };
+    let tiling = Tiling { planes: images.shape()[1], side: images.shape()[2], columns, colours };
+    let pixels = images.as_slice()?;
+    let files = run(py, threads, |workers| pictures::compress_pngs(pixels, tiling, workers))?;
+    files.into_iter().map(|file| to_bytes(py, &file)).collect()
+}
+
+/// Unlike `PyBytes::new`, this raises `MemoryError` if the allocation fails.
+fn to_bytes<'py>(py: Python<'py>, content: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    PyBytes::new_with(py, content.len(), |bytes| {
+        bytes.copy_from_slice(content);
+        Ok(())
+    })
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(write_pngs, module)?)?;
+    module.add_function(wrap_pyfunction!(compress_pngs, module)?)?;
     Ok(())
 }

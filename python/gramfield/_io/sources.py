@@ -1,0 +1,110 @@
+"""The input of `export`, as images that have yet to be drawn."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base.arrays import is_instance
+from .._base.batch import Batch
+from .._base.errors import InputError, option
+from .._base.types import Array
+from .._fields.drawing import BatchImages
+from .._fields.options import ImageOptions
+from .._signals.cutting import Cut
+from .._signals.images import Windows as SignalImages
+from .._tables.inputs import as_batch
+from . import blocks
+from .manifest import Examples
+
+
+class Source(NamedTuple):
+    """Checked input. Nothing is drawn until ``batches`` is read."""
+
+    #: (examples, planes, side, side).
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    batches: Iterator[Array]
+    examples: Examples = Examples()
+    #: Whether the input was one series, whose array has no axis for examples.
+    is_single: bool = False
+
+
+def series_source(X: Any, options: ImageOptions, **settings: Any) -> Source:
+    """Return the images of a batch. ``settings`` are ``missing``, ``dtype`` and ``n_jobs``."""
+    if is_instance(X, "dask.array", "Array") and X.ndim > 1:
+        return _lazy_series_source(blocks.with_known_shape(X), options, settings)
+    batch = as_batch(X)
+    images = _batch_images(batch, options, settings)
+    examples = _describe(X, batch)
+    return Source(images.shape, images.dtype, images.batches(), examples, batch.shape == ())
+
+
+def signal_source(
+    signal: Any, window: Any, hop: Any, options: ImageOptions, **settings: Any
+) -> Source:
+    """Return the images of a signal's windows."""
+    is_lazy = is_instance(signal, "dask.array", "Array")
+    if is_lazy:
+        signal = blocks.with_known_shape(signal)
+
+    def images_of(samples: Any) -> SignalImages:
+        return SignalImages(samples, window, hop, **options.as_keywords(), **settings)
+
+    images = images_of(signal)
+    if images.count == 0:
+        raise InputError(
+            f"the signal has {images.signal.shape[1]} samples, fewer than "
+            f"{option('window', images.window)}",
+            option="window",
+        )
+    starts = range(0, images.count * images.hop, images.hop)
+    stops = range(images.window, starts.stop + images.window, images.hop)
+    if is_lazy:
+        settings["dtype"] = images.dtype
+        stretches = blocks.stretches(images.signal, Cut(images.window, images.hop), images.hold)
+        batches = _draw_stretches(stretches, images_of)
+    else:
+        batches = images.batches()
+    return Source(images.shape, images.dtype, batches, Examples(starts, stops))
+
+
+def _batch_images(batch: Batch, options: ImageOptions, settings: dict[str, Any]) -> BatchImages:
+    if len(batch.shape) > 2:
+        raise InputError(
+            f"export takes at most (series, channels, time), got {len(batch.shape) + 1} axes"
+        )
+    return BatchImages(batch, options, **settings)
+
+
+def _describe(X: Any, batch: Batch) -> Examples:
+    examples = Examples(labels=batch.y, groups=batch.groups, channel_names=batch.channel_names)
+    if batch.first_rows is not None:
+        examples = examples._replace(starts=batch.first_rows, stops=batch.first_rows + batch.length)
+    return examples
+
+
+def _lazy_series_source(X: Any, options: ImageOptions, settings: dict[str, Any]) -> Source:
+    # An array of the same shape and type that takes no memory is enough to check the options.
+    stand_in = np.broadcast_to(np.zeros((), X.dtype), X.shape)
+    images = _batch_images(as_batch(stand_in), options, settings)
+
+    def batches() -> Iterator[Array]:
+        for first, series in blocks.computed_blocks(X, axis=0):
+            try:
+                yield from BatchImages(as_batch(series), options, **settings).batches()
+            except InputError as error:
+                raise error.shifted(series=first) from None
+
+    settings["dtype"] = images.dtype
+    return Source(images.shape, images.dtype, batches())
+
+
+def _draw_stretches(
+    stretches: Iterator[tuple[int, Array]], images_of: Callable[[Array], SignalImages]
+) -> Iterator[Array]:
+    for first, samples in stretches:
+        try:
+            yield from images_of(samples).batches()
+        except InputError as error:
+            raise error.shifted(position=first) from None
