@@ -7,7 +7,7 @@ import stat
 import subprocess
 import sys
 import textwrap
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gramfield as gf
@@ -110,14 +110,9 @@ def test_two_writers_to_one_path_lose_nothing(name):
 
 
 def test_saves_from_many_threads_leave_one_whole_file():
-    savers = [
-        threading.Thread(target=gf.save, args=(gf.FieldEncoder(image_size=size), "model"))
-        for size in range(2, 10)
-    ]
-    for saver in savers:
-        saver.start()
-    for saver in savers:
-        saver.join()
+    models = [gf.FieldEncoder(image_size=size) for size in range(2, 10)]
+    with ThreadPoolExecutor(len(models)) as pool:
+        list(pool.map(gf.save, models, ["model"] * len(models)))
     assert list(files()) == ["model"]
     assert gf.load("model").image_size in range(2, 10)
 

@@ -50,8 +50,7 @@ class Output(ABC):
         self._replaceable: dict[str, Stamp] = {}
         if not self.target.parent.is_dir():
             raise FileNotFoundError(f"cannot write {path}: there is no folder {self.target.parent}")
-        is_special = not (self.target.is_file() or self.target.is_dir())
-        if is_special and (os.path.lexists(self.target) or self.path.exists()):
+        if _is_special(self.path):
             raise ValueError(f"cannot write {path}: it is neither a file nor a folder")
         if not (os.access(self.target, os.W_OK) or os.access(self.target.parent, os.W_OK)):
             raise PermissionError(f"cannot write {path}: {self.target.parent} is read-only")
@@ -313,6 +312,15 @@ def rename_to_free(source: Path, destination: Path) -> None:
     if os.path.lexists(destination):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(destination))
     source.rename(destination)
+
+
+def _is_special(path: Path) -> bool:
+    """Return whether a path leads to something like a device or a pipe."""
+    try:
+        mode = path.stat().st_mode
+    except FileNotFoundError:
+        return False
+    return not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
 
 
 def _link(source: Path, destination: Path) -> bool:
