@@ -18,9 +18,9 @@ from .._base.memory import describe_bytes
 from .._base.progress import progress
 from .._base.types import Array, Fields, ImageSize
 from .._fields.options import DEFAULT, ENCODE_OPTIONS, ImageOptions
-from .atomic import FileOutput, Output
+from .atomic import Output
 from .class_folders import class_folders
-from .formats import check_format, is_npy
+from .formats import check_format, images_output, is_npy
 from .manifest import MANIFEST, Examples, ManifestWriter, start_manifest
 from .npy import NpyWriter
 from .overlap import write_overlapped
@@ -115,7 +115,7 @@ def export(
         raise InputError(f"{option('hop')} needs a {option('window')}", option="hop")
     image_options = ImageOptions(fields=fields, image_size=image_size, **options)
     threads = checks.threads(n_jobs)
-    output = FileOutput(path, overwrite) if is_npy(path) else picture_folder(path, overwrite)
+    output = images_output(path, overwrite)
 
     settings = {"missing": missing, "dtype": dtype if is_npy(path) else "uint8", "n_jobs": n_jobs}
     if window is None:

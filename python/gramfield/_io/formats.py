@@ -8,12 +8,20 @@ import numpy as np
 from .._base.arrays import FLOAT64
 from .._base.errors import InputError, option
 from .._base.output import pixel_dtype
-from .atomic import PathLike
+from .atomic import FileOutput, Output, PathLike
+from .pictures import picture_folder
 
 
 def is_npy(path: PathLike) -> bool:
     """Return whether a path asks for a .npy file."""
     return Path(path).suffix.lower() == ".npy"
+
+
+def images_output(path: PathLike, overwrite: bool) -> Output:
+    """Check a path for images, in the format that its name asks for."""
+    if is_npy(path):
+        return FileOutput(path, overwrite)
+    return picture_folder(path, overwrite)
 
 
 def check_format(path: PathLike, cmap: Any, dtype: Any) -> None:

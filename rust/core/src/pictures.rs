@@ -1,19 +1,22 @@
 //! Images as lossless PNG files, with the planes of each image tiled in one picture.
 
-use std::io::{self, Write};
+use std::io::Write;
 
-use png::{ColorType, Compression, Encoder, EncodingError};
+use png::{ColorType, Compression, Encoder, EncodingError, Filter};
 
 use crate::error::ensure;
 use crate::workers::memory::{self, TryGrow};
 use crate::{Error, Result, Workers};
 
 /// The measured time to filter and compress one byte, and to set up one picture.
-const NANOSECONDS_PER_BYTE: usize = 3;
+const NANOSECONDS_PER_BYTE: usize = 2;
 const NANOSECONDS_PER_PICTURE: usize = 5_000;
 
 /// Compressed data is cut into chunks of this size, each of which adds 12 bytes to the file.
 const CHUNK_BYTES: usize = 1 << 15;
+
+/// More than a file needs for its signature, its headers and a palette.
+const HEADER_BYTES: usize = 1 << 10;
 
 /// What the planes of an image stand for.
 #[derive(Clone, Copy)]
@@ -60,10 +63,18 @@ pub fn compress_pngs(pixels: &[u8], tiling: Tiling, workers: &Workers) -> Result
     let mut files = memory::filled(Vec::new(), pixels.len() / image_bytes)?;
     let nanoseconds = NANOSECONDS_PER_BYTE * pixels.len() + NANOSECONDS_PER_PICTURE * files.len();
     let tasks = pixels.chunks_exact(image_bytes).zip(&mut files);
-    workers.run(nanoseconds, tasks, |scanline, (image, file), _| {
-        tiling.compress(image, scanline, file)
+    workers.run(nanoseconds, tasks, |buffers, (image, file), _| {
+        *file = tiling.compress(image, buffers)?;
+        Ok(())
     })?;
     Ok(files)
+}
+
+/// A thread's working memory.
+#[derive(Default)]
+struct Buffers {
+    scanline: Vec<u8>,
+    file: Vec<u8>,
 }
 
 impl Tiling<'_> {
@@ -71,13 +82,18 @@ impl Tiling<'_> {
         self.colours.planes_per_tile() * self.side * self.side
     }
 
-    fn compress(&self, image: &[u8], scanline: &mut Vec<u8>, file: &mut Vec<u8>) -> Result<()> {
-        scanline.try_resize(self.columns * self.side * self.colours.planes_per_tile(), 0)?;
-        self.encode(image, scanline, FallibleWriter(file)).map_err(|error| match error {
-            // Writing to memory can fail in no other way.
-            EncodingError::IoError(_) => Error::OutOfMemory { bytes: image.len() },
-            error => Error::Invalid(format!("the picture cannot be a PNG file: {error}")),
-        })
+    fn compress(&self, image: &[u8], buffers: &mut Buffers) -> Result<Vec<u8>> {
+        let scanline_bytes = self.columns * self.side * self.colours.planes_per_tile();
+        let scanlines = image.len().div_ceil(self.columns * self.tile_bytes()) * self.side;
+        buffers.scanline.try_resize(scanline_bytes, 0)?;
+        buffers.file.clear();
+        // The compressor spends at most 12 bits on a byte, and each scanline has one byte more to
+        // name its filter. With this room, writing the file allocates nothing that could fail.
+        buffers.file.make_room(2 * (scanline_bytes + 1) * scanlines + HEADER_BYTES)?;
+        self.encode(image, &mut buffers.scanline, &mut buffers.file).map_err(|error| {
+            Error::Invalid(format!("the picture cannot be a PNG file: {error}"))
+        })?;
+        memory::copied(&buffers.file)
     }
 
     /// Compresses one scanline at a time, so that the whole picture is never laid out in memory.
@@ -85,7 +101,7 @@ impl Tiling<'_> {
         &self,
         image: &[u8],
         scanline: &mut [u8],
-        file: FallibleWriter,
+        file: &mut Vec<u8>,
     ) -> std::result::Result<(), EncodingError> {
         let grid_rows = image.chunks(self.columns * self.tile_bytes());
         let pixels_across =
@@ -94,6 +110,8 @@ impl Tiling<'_> {
         let height = pixels_across(grid_rows.len())?;
         let mut encoder = Encoder::new(file, width, height);
         encoder.set_compression(Compression::Fast);
+        // On fields, trying every filter on each scanline took longer and made no smaller files.
+        encoder.set_filter(Filter::Paeth);
         match self.colours {
             Colours::Grey => encoder.set_color(ColorType::Grayscale),
             Colours::Rgb => encoder.set_color(ColorType::Rgb),
@@ -133,20 +151,5 @@ fn interleave(reds: &[u8], greens: &[u8], blues: &[u8], out: &mut [u8]) {
     let colours = reds.iter().zip(greens).zip(blues);
     for (pixel, ((&red, &green), &blue)) in out.chunks_exact_mut(3).zip(colours) {
         pixel.copy_from_slice(&[red, green, blue]);
-    }
-}
-
-/// Writes to a vector, and fails where the vector's own `Write` would abort for lack of memory.
-struct FallibleWriter<'a>(&'a mut Vec<u8>);
-
-impl Write for FallibleWriter<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.try_reserve(bytes.len())?;
-        self.0.extend_from_slice(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
