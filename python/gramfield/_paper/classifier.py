@@ -30,7 +30,7 @@ from .._estimators.base import INPUT_STATE, atomic_fit, check_values, pooled_lim
 from .._estimators.classifier import LinearClassifier
 from .._fields.options import image_options, is_learnt
 from .._linear.decisions import targets_of
-from .._linear.svm import MAX_GRAM_EXAMPLES, warn_not_converged
+from .._linear.svm import warn_not_converged
 from .extractor import FeatureExtractor, Inputs
 from .network import TiledCNN
 from .search import Candidate, GridPoint, SearchResult, Validation, as_cv_results, grid_axis, search
@@ -48,6 +48,10 @@ PRETRAINING_STEPS = 1
 #: A network has a few thousand weights, and every image gives hundreds of patches, so more
 #: images than this teach TICA nothing new.
 _MAX_PRETRAINING_SERIES = 64
+
+#: The search takes time as the square of the series, so it scores the grid on a stratified sample
+#: of at most this many. The paper's largest training set has 560.
+MAX_SEARCH_SERIES = 600
 
 
 def declare_state(*axes: str) -> State:
@@ -226,7 +230,7 @@ class TiledCNNClassifier(Savable, LinearClassifier):
         random = check_random_state(self.random_state)
         pretraining_set = self._pretraining_set(batch, X_unlabeled, random)
         network = self._new_network(random)
-        sample = np.sort(stratified_order(labels, random)[:MAX_GRAM_EXAMPLES])
+        sample = np.sort(stratified_order(labels, random)[:MAX_SEARCH_SERIES])
         searched = batch if len(sample) == len(batch) else batch.take(sample)
         splits = make_splits(searched, labels[sample], checks.count("cv", self.cv, least=2), random)
         candidates = map(

@@ -5,7 +5,7 @@
 
 use super::kernel::{ActiveSet, Kernel};
 use super::line_search::{Line, Solution};
-use super::ridge::RidgeSystem;
+use super::ridge::{Method, RidgeSystem};
 use crate::Result;
 use crate::workers::{Cancellation, memory};
 
@@ -18,6 +18,7 @@ pub(super) struct BinarySvm<'a> {
     /// +1 or −1 for a training example, and 0 for one that is left out.
     signs: Vec<f64>,
     max_iter: usize,
+    method: Method,
     current: Solution,
     /// The ridge regression's solution, which the current one moves towards.
     proposal: Solution,
@@ -27,7 +28,8 @@ impl<'a> BinarySvm<'a> {
     pub fn new(kernel: Kernel<'a>, signs: Vec<f64>, max_iter: usize) -> Result<Self> {
         let current = zero_solution(signs.len())?;
         let proposal = zero_solution(signs.len())?;
-        Ok(BinarySvm { kernel, signs, max_iter, current, proposal })
+        let method = Method::ConjugateGradients;
+        Ok(BinarySvm { kernel, signs, max_iter, method, current, proposal })
     }
 
     pub fn dual_coefficients(&self) -> &[f64] {
@@ -50,7 +52,8 @@ impl<'a> BinarySvm<'a> {
         for _ in 0..self.max_iter {
             active.select(self.kernel, |example| self.is_inside_margin(example))?;
             let system = RidgeSystem { kernel: self.kernel, alpha, signs: &self.signs };
-            let ridge = system.solve(self.dual_coefficients(), active, cancellation)?;
+            let start = &self.current.dual_coefficients;
+            let ridge = system.solve(start, &mut self.method, active, cancellation)?;
             self.propose(&ridge.coefficients, active);
 
             if ridge.has_converged && self.proposal_keeps_active_set(ridge.tolerance) {

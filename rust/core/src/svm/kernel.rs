@@ -1,9 +1,7 @@
 //! Products with the kernel matrix: the examples' inner products, stored or computed as needed.
 
-use fearless_simd::Simd;
-
+use super::products::{add_rows, row_of, weighted_sum};
 use crate::Result;
-use crate::linear::dot_single;
 use crate::simd::vectorized;
 use crate::workers::memory::TryGrow;
 
@@ -26,16 +24,6 @@ pub(super) struct Kernel<'a> {
     pub constant: f64,
 }
 
-impl Kernel<'_> {
-    /// The accuracy to which decision values can be known, in double or in single precision.
-    pub fn precision(&self) -> f64 {
-        match self.examples {
-            Examples::Gram(_) => 1e-9,
-            Examples::Features(_) => 1e-3,
-        }
-    }
-}
-
 /// The examples inside the margin, which alone have dual coefficients. A thread keeps one of
 /// these from fit to fit, for its buffers.
 #[derive(Default)]
@@ -43,8 +31,9 @@ pub(super) struct ActiveSet {
     pub indices: Vec<usize>,
     /// For [`Examples::Gram`], the rows and columns of the active examples.
     gram: Vec<f64>,
-    /// For [`Examples::Features`], room for the weight of each feature.
-    weights: Vec<f32>,
+    /// For [`Examples::Features`], room for the weight of each feature. At a large C they are small
+    /// sums of large terms, which single precision would lose.
+    weights: Vec<f64>,
 }
 
 impl ActiveSet {
@@ -69,20 +58,19 @@ impl ActiveSet {
         }
     }
 
+    /// The inner products of the active examples, if the examples are given as a Gram matrix.
+    pub fn gram(&self, kernel: Kernel) -> Option<&[f64]> {
+        matches!(kernel.examples, Examples::Gram(_)).then_some(&self.gram)
+    }
+
     /// Writes the decision values that dual `coefficients` on the active examples give: those of
     /// all the examples if `out` has room for all, and otherwise those of the active ones.
     pub fn decide(&mut self, kernel: Kernel, coefficients: &[f64], out: &mut [f64]) {
-        vectorized!(simd => self.decide_with(simd, kernel, coefficients, out));
+        vectorized!(_ => self.decide_inline(kernel, coefficients, out));
     }
 
     #[inline(always)]
-    fn decide_with<S: Simd>(
-        &mut self,
-        simd: S,
-        kernel: Kernel,
-        coefficients: &[f64],
-        out: &mut [f64],
-    ) {
+    fn decide_inline(&mut self, kernel: Kernel, coefficients: &[f64], out: &mut [f64]) {
         let is_for_all = out.len() == kernel.count;
         let intercept = kernel.constant * coefficients.iter().sum::<f64>();
         match kernel.examples {
@@ -95,49 +83,15 @@ impl ActiveSet {
                 add_rows(|k| row_of(&self.gram, self.indices.len(), k), coefficients, out);
             }
             Examples::Features(features) => {
-                self.set_weights(features, coefficients);
+                let width = self.weights.len();
+                self.weights.fill(0.0);
+                let active_row = |k: usize| row_of(features, width, self.indices[k]);
+                add_rows(active_row, coefficients, &mut self.weights);
                 for (k, decision) in out.iter_mut().enumerate() {
-                    let example = if is_for_all { k } else { self.indices[k] };
-                    let row = row_of(features, self.weights.len(), example);
-                    *decision = intercept + f64::from(dot_single(simd, row, &self.weights));
+                    let row = if is_for_all { row_of(features, width, k) } else { active_row(k) };
+                    *decision = intercept + weighted_sum(row, &self.weights);
                 }
             }
-        }
-    }
-
-    /// Sets the weights to the sum of the active examples times their coefficients.
-    #[inline(always)]
-    fn set_weights(&mut self, features: &[f32], coefficients: &[f64]) {
-        self.weights.fill(0.0);
-        for (&example, &coefficient) in self.indices.iter().zip(coefficients) {
-            let row = row_of(features, self.weights.len(), example);
-            for (weight, feature) in self.weights.iter_mut().zip(row) {
-                *weight += feature * coefficient as f32;
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn row_of<T>(matrix: &[T], width: usize, index: usize) -> &[T] {
-    &matrix[index * width..][..width]
-}
-
-/// Adds each `row(k)` times `factors[k]` to `out`. Four rows go at a time, so that `out` is read
-/// and written a quarter as often.
-#[inline(always)]
-fn add_rows<'a>(row: impl Fn(usize) -> &'a [f64], factors: &[f64], out: &mut [f64]) {
-    let (fours, rest) = factors.as_chunks::<4>();
-    for (index, four) in fours.iter().enumerate() {
-        let first = 4 * index;
-        let columns = row(first).iter().zip(row(first + 1)).zip(row(first + 2)).zip(row(first + 3));
-        for (sum, (((a, b), c), d)) in out.iter_mut().zip(columns) {
-            *sum += (a * four[0] + b * four[1]) + (c * four[2] + d * four[3]);
-        }
-    }
-    for (k, factor) in (4 * fours.len()..).zip(rest) {
-        for (sum, value) in out.iter_mut().zip(row(k)) {
-            *sum += value * factor;
         }
     }
 }

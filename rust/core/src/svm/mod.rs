@@ -4,9 +4,11 @@
 //! Gram matrix between every fold, class and value. That is what makes the paper's search cheap.
 
 mod binary;
+mod cholesky;
 mod kernel;
 mod line_search;
 mod problem;
+mod products;
 mod ridge;
 
 pub use kernel::Examples;

@@ -1,7 +1,11 @@
-//! Ridge regression on the active examples, by conjugate gradients.
+//! Ridge regression on the active examples, by conjugate gradients or directly.
+//!
+//! Conjugate gradients need a few steps while the margin is soft. A hard margin on classes that
+//! overlap takes them thousands, and there a factorisation is many times quicker.
 
 use fearless_simd::Simd;
 
+use super::cholesky;
 use super::kernel::{ActiveSet, Kernel};
 use crate::Result;
 use crate::linear::dot;
@@ -11,12 +15,22 @@ use crate::workers::{Cancellation, memory};
 /// A solve that needs more steps is carried on by the next Newton step.
 const MAX_STEPS: usize = 1000;
 
+/// Factoring takes about as long as one step of conjugate gradients for every so many examples.
+const EXAMPLES_PER_STEP: usize = 8;
+
+/// A soft margin takes fewer steps than this. It stays with conjugate gradients even in a small
+/// system, where either method takes microseconds.
+const STEPS_ALWAYS_TRIED: usize = 64;
+
 /// Decision values are found to this share of a typical slack, which is how far an active example
 /// lies inside the margin. The slack shrinks as C grows, so a fixed tolerance would not do.
 const RELATIVE_TOLERANCE: f64 = 0.01;
 
 /// However soft the margin, the tolerance is no looser than for this slack.
 const LARGEST_SLACK: f64 = 0.1;
+
+/// However hard the margin, the tolerance stays above the rounding of the products.
+const LEAST_TOLERANCE: f64 = 1e-9;
 
 /// With more active examples, one step takes long enough to be worth a check for Ctrl-C.
 const MOST_UNCHECKED_EXAMPLES: usize = 256;
@@ -27,6 +41,13 @@ pub(super) struct RidgeSystem<'a> {
     pub alpha: f64,
     /// y, for all the examples.
     pub signs: &'a [f64],
+}
+
+/// What a solve tries first.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Method {
+    ConjugateGradients,
+    Factorisation,
 }
 
 pub(super) struct RidgeSolution {
@@ -40,9 +61,50 @@ pub(super) struct RidgeSolution {
 
 impl RidgeSystem<'_> {
     /// Solves the system from `start`, which has a coefficient for each of all the examples.
+    ///
+    /// Once conjugate gradients have cost as much as factoring would, `method` is changed. It can
+    /// stay so for the rest of a path, since a larger C only makes the system harder for them.
     pub fn solve(
         &self,
         start: &[f64],
+        method: &mut Method,
+        active: &mut ActiveSet,
+        cancellation: &Cancellation,
+    ) -> Result<RidgeSolution> {
+        let mut start = memory::collect(active.indices.iter().map(|&example| start[example]))?;
+        if *method == Method::ConjugateGradients && active.gram(self.kernel).is_some() {
+            let affordable_steps = (start.len() / EXAMPLES_PER_STEP).max(STEPS_ALWAYS_TRIED);
+            let attempt = self.iterate(start, affordable_steps, active, cancellation)?;
+            if attempt.has_converged {
+                return Ok(attempt);
+            }
+            *method = Method::Factorisation;
+            start = attempt.coefficients;
+        }
+        // This checks a direct solution's residual, and mends it if rounding has spoilt it.
+        let start = self.solve_directly(active, cancellation)?.unwrap_or(start);
+        self.iterate(start, MAX_STEPS, active, cancellation)
+    }
+
+    /// Returns `None` if there is no Gram matrix, or if α is lost in its rounding.
+    fn solve_directly(
+        &self,
+        active: &ActiveSet,
+        cancellation: &Cancellation,
+    ) -> Result<Option<Vec<f64>>> {
+        let Some(gram) = active.gram(self.kernel) else { return Ok(None) };
+        let mut matrix = memory::collect(gram.iter().map(|entry| entry + self.kernel.constant))?;
+        for diagonal in matrix.iter_mut().step_by(active.indices.len() + 1) {
+            *diagonal += self.alpha;
+        }
+        let mut values = memory::collect(active.indices.iter().map(|&index| self.signs[index]))?;
+        Ok(cholesky::solve(&mut matrix, &mut values, cancellation)?.then_some(values))
+    }
+
+    fn iterate(
+        &self,
+        start: Vec<f64>,
+        max_steps: usize,
         active: &mut ActiveSet,
         cancellation: &Cancellation,
     ) -> Result<RidgeSolution> {
@@ -54,7 +116,7 @@ impl RidgeSystem<'_> {
             }
             let tolerance = self.tolerance(&search.coefficients);
             let has_converged = search.mean_square_residual.sqrt() <= tolerance;
-            if has_converged || steps == MAX_STEPS {
+            if has_converged || steps == max_steps {
                 let coefficients = search.coefficients;
                 return Ok(RidgeSolution { coefficients, tolerance, has_converged });
             }
@@ -64,8 +126,7 @@ impl RidgeSystem<'_> {
         }
     }
 
-    fn begin(&self, start: &[f64], active: &mut ActiveSet) -> Result<ConjugateGradients> {
-        let coefficients = memory::collect(active.indices.iter().map(|&example| start[example]))?;
+    fn begin(&self, coefficients: Vec<f64>, active: &mut ActiveSet) -> Result<ConjugateGradients> {
         let mut product = memory::zeros(coefficients.len())?;
         active.decide(self.kernel, &coefficients, &mut product);
         let residual_of = |(k, &example): (usize, &usize)| {
@@ -85,7 +146,7 @@ impl RidgeSystem<'_> {
         // At the solution, an example's slack is α times the size of its coefficient.
         let typical_slack =
             self.alpha * vectorized!(simd => mean_square(simd, coefficients)).sqrt();
-        (RELATIVE_TOLERANCE * typical_slack.min(LARGEST_SLACK)).max(self.kernel.precision())
+        (RELATIVE_TOLERANCE * typical_slack.min(LARGEST_SLACK)).max(LEAST_TOLERANCE)
     }
 }
 
