@@ -29,6 +29,10 @@ from .sources import Source, series_source, signal_source
 from .spreadsheet import spreadsheet_text  # noqa: F401
 from .tiling import Tiling
 
+#: Creating files is most of the work for small pictures, and this many take a few milliseconds.
+#: Larger batches would leave one thread idle for longer, at the start and at the end.
+_PICTURES_PER_BATCH = 128
+
 
 def export(
     X: Any,
@@ -160,7 +164,7 @@ def _write_pictures(
     count, planes, side, _ = source.shape
     examples = _with_labels(source.examples, y, count)
     subfolders = class_folders(examples, count)
-    pictures = (tiling.compress(batch, threads) for batch in source.batches)
+    pictures = _compressed(source.batches, tiling, threads)
     with output.draft() as draft:
         draft.mkdir()
         for name in set(subfolders or ()):
@@ -169,6 +173,14 @@ def _write_pictures(
         manifest = ManifestWriter(draft / MANIFEST, examples, tiling.tiles(planes, side))
         with contextlib.closing(PictureWriter(draft, manifest, count, subfolders)) as writer:
             write_overlapped(pictures, writer.write, threads)
+
+
+def _compressed(
+    batches: Iterator[Array], tiling: Tiling, threads: int | None
+) -> Iterator[list[bytes]]:
+    for batch in batches:
+        for first in range(0, len(batch), _PICTURES_PER_BATCH):
+            yield tiling.compress(batch[first : first + _PICTURES_PER_BATCH], threads)
 
 
 def _with_labels(examples: Examples, y: Any, count: int) -> Examples:

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import errno
+import functools
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -32,6 +33,13 @@ def flush_names(folder: str | Path) -> None:
     """Flush a folder's list of names, where the system allows that. Windows opens no folder."""
     with contextlib.suppress(OSError):
         _fsync(folder, os.O_RDONLY)
+
+
+def reserve(descriptor: int, size: int) -> None:
+    """Claim a new file's space at once, if the system can, which makes writing it faster."""
+    # `os.posix_fallocate` would write to every block where the file system cannot do this.
+    if sys.platform == "linux" and sys.maxsize > 2**32:
+        _c_library().fallocate(descriptor, 0, ctypes.c_int64(0), ctypes.c_int64(size))
 
 
 def start_flushing(descriptor: int, offset: int, length: int) -> None:
@@ -85,9 +93,14 @@ def _flush_file_system(folder: Path) -> bool:
         return False
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        return ctypes.CDLL(None).syncfs(descriptor) == 0
+        return _c_library().syncfs(descriptor) == 0
     finally:
         os.close(descriptor)
+
+
+@functools.cache
+def _c_library() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
 
 
 def _flush_drive(path: Path) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._base.types import Array
 from . import unbuffered
-from .flushing import start_flushing
+from .flushing import reserve, start_flushing
 
 
 class NpyWriter:
@@ -26,6 +26,7 @@ class NpyWriter:
             path.unlink()
             raise
         self._data_start = self._file.tell()
+        reserve(self._file.fileno(), self._data_start + math.prod(shape) * dtype.itemsize)
 
     def write(self, batch: Array) -> None:
         """Append a batch, and let the disk start on it."""

@@ -1,14 +1,14 @@
 """Writing one batch while the next is drawn."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 _Batch = TypeVar("_Batch")
 
 
 def write_overlapped(
-    batches: Iterable[_Batch], write: Callable[[_Batch], None], threads: int | None
+    batches: Iterator[_Batch], write: Callable[[_Batch], None], threads: int | None
 ) -> None:
     """Call ``write`` on each batch in turn, on a second thread unless ``threads`` is 1.
 
@@ -16,17 +16,18 @@ def write_overlapped(
     When this returns or raises, the writing has stopped.
     """
     with ThreadPoolExecutor(1, "gramfield-writer") as pool:
-        if threads == 1 or not _can_start(pool):
-            for batch in batches:
-                write(batch)
-            return
-        writing: Future[None] | None = None
-        for batch in batches:
-            if writing is not None:
+        # For a small export, starting the thread would take as long as the first write.
+        write(next(batches))
+        batch = next(batches, None)
+        is_overlapped = batch is not None and threads != 1 and _can_start(pool)
+        while batch is not None:
+            if is_overlapped:
+                writing = pool.submit(write, batch)
+                batch = next(batches, None)
                 writing.result()
-            writing = pool.submit(write, batch)
-        if writing is not None:
-            writing.result()
+            else:
+                write(batch)
+                batch = next(batches, None)
 
 
 def _can_start(pool: ThreadPoolExecutor) -> bool:
