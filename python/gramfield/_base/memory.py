@@ -1,36 +1,62 @@
 """Allocating results, and refusing work that cannot fit in memory."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
 
 from .. import _core
+from . import cgroups
+from .errors import option
 from .types import Array
 
-#: Smaller outputs are allocated without asking the system what is free.
+#: Smaller outputs are allocated without asking the system what is free. Asking takes under a
+#: millisecond, which is about a fiftieth of the time that it takes to fill this many bytes.
 UNCHECKED_BYTES = 1 << 27
 
-IMAGE_ADVICE = (
-    "use a smaller image_size or dtype='uint8', work in batches (iter_windows for a signal), or "
-    "write to disk with gramfield.export or a memory map as out"
-)
+#: What a process can address on today's 64-bit machines. It stands in if the system does not say.
+_ADDRESS_SPACE = 1 << 47
 
 
 def describe_bytes(size: float) -> str:
     """Return a size such as ``'1.5 GB'``."""
     for unit in ("bytes", "kB", "MB", "GB", "TB"):
-        if size < 1000:
+        if size < 999.5:  # More would be rounded to 1e+03.
             return f"{size:.3g} {unit}"
         size /= 1000
     return f"{size:.3g} PB"
+
+
+def available_memory() -> int:
+    """Return the most bytes that this process could still use without being refused or killed."""
+    free, free_swap = _core.free_memory()
+    machine = free + free_swap if free else _ADDRESS_SPACE
+    return int(max(0, min(machine, cgroups.memory_left(free_swap), _address_space_left())))
+
+
+def _address_space_left() -> float:
+    """Return what `ulimit -v` leaves. Only Linux both enforces it and says how much is in use."""
+    if sys.platform != "linux":
+        return math.inf
+    import resource
+
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if limit == resource.RLIM_INFINITY:
+        return math.inf
+    try:
+        with open("/proc/self/statm", "rb") as sizes:
+            pages = int(sizes.read().split()[0])
+    except OSError:
+        return limit
+    return limit - pages * resource.getpagesize()
 
 
 def require_memory(size: int, what: str, advice: str) -> None:
     """Refuse work that the system would let start and then kill."""
     if size < UNCHECKED_BYTES:
         return
-    available = _core.available_memory() or 2**47
+    available = available_memory()
     if size > available:
         raise MemoryError(
             f"{what} needs {describe_bytes(size)}, but {describe_bytes(available)} of memory is "
@@ -38,12 +64,19 @@ def require_memory(size: int, what: str, advice: str) -> None:
         )
 
 
-def allocate(shape: tuple[int, ...], dtype: np.dtype[Any], advice: str = IMAGE_ADVICE) -> Array:
-    """Return an empty array. NumPy allocates it, for its huge pages and its ``MemoryError``."""
+def allocate(shape: tuple[int, ...], dtype: np.dtype[Any], advice: str | None = None) -> Array:
+    """Return an empty array. NumPy allocates it, for its huge pages and its `MemoryError`.
+
+    `advice` ends the message if there is no room. The default is for images.
+    """
     size = math.prod(shape) * dtype.itemsize
     if size < UNCHECKED_BYTES:
         return np.empty(shape, dtype)
     what = f"a {dtype} result of shape {shape}"
+    advice = advice or (
+        f"use a smaller {option('image_size')} or {option('dtype', 'uint8')}, work in batches "
+        "(iter_windows for a signal), or write to disk with gramfield.export or a memory map as out"
+    )
     require_memory(size, what, advice)
     try:
         return np.empty(shape, dtype)

@@ -1,46 +1,100 @@
 """Lazy images of a Dask signal's windows."""
 
-import functools
-from collections.abc import Callable
+import dataclasses
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
-from .._base.arrays import to_floats
+from .._base.arrays import real_array
+from .._base.errors import InputError
+from .._base.memory import allocate
 from .._base.types import Array
-from .._fields.dask import check_source, compute_chunk, map_chunks, results_per_chunk
-from .gaps import hold_gaps
+from .._fields.dask import check_source, map_chunks, results_per_chunk
+from .._fields.options import ImageOptions
+from .cutting import Cut
+from .frames import WindowImages
+from .gaps import hold_gaps, with_nan_for_gaps
+
+#: A task reads at least this many windows' length, so that little of it is read by the next too.
+_WINDOWS_PER_TASK = 4
 
 
-def _hold_lazily(signal: Any) -> Any:
-    """Carry the last value over gaps, across chunk borders too."""
-    return da.reductions.cumreduction(
-        lambda block, axis, dtype=None: hold_gaps(block),
-        lambda before, block: np.where(np.isnan(block), before, block),
-        np.nan,
-        signal.map_blocks(lambda block: to_floats(block).astype(np.float64), dtype=np.float64),
-        axis=1,
-        dtype=np.float64,
-    )
+def as_lazy_signal(signal: da.Array) -> da.Array:
+    """Return a Dask signal as (channels, time), in chunks of known length, none of them empty."""
+    if signal.ndim not in (1, 2):
+        raise InputError(f"a signal must be (time,) or (channels, time), got shape {signal.shape}")
+    real_array(np.empty(0, signal.dtype), "the signal")
+    if np.isnan(signal.shape).any():
+        # Where a window lies depends on every chunk before it. This method works in place.
+        signal = signal.copy().compute_chunk_sizes()
+    if signal.ndim == 1:
+        signal = signal[None]
+    if signal.size == 0:
+        return signal
+    return signal.rechunk((-1, tuple(length for length in signal.chunks[1] if length)))
 
 
-def map_windows(eager: Callable[[Array], Array], windows: Any, out: Any) -> Any:
-    """Encode a signal's windows lazily. Each chunk gets all the samples that its frames cover."""
-    signal: Any = windows.signal
+def map_windows(images: WindowImages, out: Any) -> da.Array:
+    """Return the frames lazily. Each task gets all the samples that its frames cover."""
+    (signal,) = images.stretches
     check_source(signal, out)
-    if windows.count == 0:
-        return da.empty(windows.shape, dtype=windows.dtype)
-    signal = signal.rechunk({0: -1})
-    if windows.hold:
+    if len(images) == 0:
+        return da.empty(images.shape, dtype=images.dtype)
+    if images.holds_gaps:
         signal = _hold_lazily(signal)
-    longest_input = max(1, max(*signal.chunks[1], 4 * windows.window) // windows.hop)
-    most = min(results_per_chunk(windows.shape[1:], windows.dtype), longest_input)
-    starts = range(0, windows.count, most)
-    times = [windows.samples(slice(start, start + most)) for start in starts]
-    stretches = da.concatenate([signal[:, time].rechunk(-1).T for time in times])
-    compute = functools.partial(compute_chunk, lambda values: eager(values.T), "position")
-    sizes = [min(most, windows.count - start) for start in starts]
-    return map_chunks(
-        compute, stretches, [time.start for time in times], sizes, windows.shape, windows.dtype
+
+    cut = images.cut
+    longest_input = max(*signal.chunks[1], _WINDOWS_PER_TASK * cut.window)
+    most = min(results_per_chunk(images.shape[1:], images.dtype), cut.count_in(longest_input))
+    firsts = range(0, len(images), most)
+    counts = [min(most, len(images) - first) for first in firsts]
+    times = [cut.samples(first, first + count) for first, count in zip(firsts, counts, strict=True)]
+    # One chunk a task, with time first, since `map_chunks` cuts along the first axis.
+    inputs = da.concatenate([signal[:, time].rechunk(-1).T for time in times])
+    draw = _DrawChunk(cut, images.options, images.holds_gaps, images.dtype, images.threads)
+    positions = [time.start for time in times]
+    return map_chunks(draw, inputs, positions, counts, images.shape, images.dtype)
+
+
+@dataclasses.dataclass(frozen=True)
+class _DrawChunk:
+    """One task's work. Unlike a closure, it can be pickled and sent to a worker."""
+
+    cut: Cut
+    options: ImageOptions
+    holds_gaps: bool
+    dtype: np.dtype[Any]
+    threads: int | None
+
+    def __call__(self, samples: Array, position: Array) -> Array:
+        images = WindowImages(
+            [samples.T],
+            self.cut,
+            self.options,
+            missing="hold" if self.holds_gaps else "raise",
+            dtype=self.dtype,
+            n_jobs=self.threads,
+        )
+        try:
+            return images.draw(allocate(images.shape, images.dtype))
+        except InputError as error:
+            raise error.shifted(position=position.item()) from None
+
+
+def _hold_lazily(signal: da.Array) -> da.Array:
+    """Carry the last value over gaps, across the borders of chunks too."""
+    plain = signal.map_blocks(with_nan_for_gaps)
+    if plain.dtype.kind != "f":
+        return plain
+    return da.reductions.cumreduction(
+        _hold_within_chunk, _hold_from_earlier_chunks, np.nan, plain, axis=1, dtype=plain.dtype
     )
+
+
+def _hold_within_chunk(chunk: Array, axis: int, dtype: Any = None) -> Array:
+    return hold_gaps(chunk)
+
+
+def _hold_from_earlier_chunks(last_values: Array, chunk: Array) -> Array:
+    return np.where(np.isnan(chunk), last_values, chunk)

@@ -4,15 +4,20 @@ from typing import Any
 
 from .. import _core
 from .._base import checks
+from .cutting import Cut
 
 
 def holds(missing: Any) -> bool:
-    """Check a signal's option ``missing``, and return whether NaN repeats the last value."""
+    """Check a signal's option `missing`, and return whether NaN repeats the last value."""
     return checks.choice("missing", missing, ("raise", "hold")) == "hold"
 
 
-def check_window(window: Any, hop: Any) -> tuple[int, int]:
-    """Check the options ``window`` and ``hop``."""
-    return checks.count("window", window, most=_core.MAX_WINDOW), checks.count(
-        "hop", hop, most=2**48
+def check_cut(window: Any, hop: Any) -> Cut:
+    """Check the options `window` and `hop`, as numbers of samples."""
+    return Cut(
+        window=checks.count("window", window, most=_core.MAX_WINDOW),
+        hop=checks.count("hop", hop, most=_core.MAX_HOP),
     )
+
+
+check_window = check_cut  # Temporary, until its callers have moved.

@@ -1,16 +1,15 @@
 """The fields of a live signal."""
 
-import copy
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .. import _core
 from .._base import checks
-from .._base.arrays import FLOAT64, real_array, to_floats
-from .._base.limits import MAX_CHANNELS
+from .._base.arrays import FLOAT64, LARGEST_EXACT_INTEGER, to_floats
 from .._base.memory import allocate, require_memory
-from .._base.output import is_direct, pixel_dtype, prepare
+from .._base.output import pixel_dtype, prepare
+from .._base.state import ArrayOf, Integer, Optional, Savable, State
 from .._base.types import (
     Array,
     DType,
@@ -22,137 +21,169 @@ from .._base.types import (
     SignalMissing,
     Strategy,
 )
-from .._fields.options import make_encoder
+from .._fields.options import DEFAULT, ImageOptions
 from .._tables.inputs import as_signal
-from .settings import check_window, holds
+from .precise import PreciseStream, needs_more_digits
+from .settings import holds
+from .sliding import SlidingWindow
 
+#: The types of the numbers that `push` can pass on without making an array.
 _PLAIN_NUMBERS = frozenset([int, bool, *(np.dtype(code).type for code in "?bhilqBHILQef")])
 
+_EXACT_BELOW = float(LARGEST_EXACT_INTEGER)
 
-class Stream:
+
+class _ViewBuffer(NamedTuple):
+    """The memory in which `view` keeps its frame. NumPy owns it, so a view can outlive a stream."""
+
+    pixels: Array
+    read_only: Array
+    strides: tuple[int, int, int]
+
+
+class Stream(SlidingWindow, Savable):
     """The fields of a signal's latest samples, kept current as new ones arrive.
 
-    Every frame equals :func:`encode` of its window. A call that raises changes nothing. A stream
-    can be pickled and saved; it serves one thread at a time.
+    Every frame equals `encode` of its window. A call that raises changes nothing. A stream can be
+    pickled and saved, and it serves one thread at a time.
 
     Parameters
     ----------
     window : int
-        The number of samples in a frame.
+        The number of samples in a frame, at most 4,194,304.
+    fields, image_size
+        The fields to draw and the side of their images, as in `encode`.
     hop : int
-        A frame falls due when the window is full, and then every ``hop`` samples.
+        A frame falls due when the window is full, and then every `hop` samples.
     n_channels : int
-        The number of values in a sample.
+        The number of values in a sample, at most 65,536.
+    sample_range, scaling, n_bins, strategy, bin_edges, threshold, overlapping
+        How the fields are drawn, as in `encode`.
     missing : {"raise", "hold"}
         With "hold", a NaN repeats its channel's last value.
-    fields, image_size, sample_range, scaling, n_bins, strategy, bin_edges, threshold, overlapping
-        As in :func:`encode`, as are ``dtype`` and ``n_jobs``.
+    dtype : {None, "float64", "float32", "uint8"}
+        The type of the pixels. None means float64.
+    n_jobs : int or None
+        The most threads that `extend` uses, as in `encode`.
 
     Attributes
     ----------
     shape : tuple
-        The shape of a frame, ``(n_channels * len(fields), S, S)``.
+        The shape of a frame, `(n_channels * len(fields), S, S)`.
 
     Examples
     --------
-    >>> stream = Stream(window=100, image_size=20, hop=50)
+    >>> import numpy as np
+    >>> import gramfield as gf
+    >>> stream = gf.Stream(window=100, fields="gasf", image_size=20, hop=50)
     >>> frames = [stream.image() for t in range(200) if stream.push(np.sin(t / 9))]
     >>> len(frames), frames[0].shape
-    (3, (2, 20, 20))
+    (3, (1, 20, 20))
     """
+
+    _STATE = State(
+        recent=ArrayOf(np.float64, "channels", "samples"),
+        remainders=Optional(ArrayOf(np.float64, "channels", "samples")),
+        seen=Integer(),
+    )
+
+    _engine: _core.Stream | PreciseStream
 
     def __init__(
         self,
         window: int,
-        fields: Fields = ("gasf", "mtf"),
-        image_size: ImageSize = None,
+        fields: Fields = DEFAULT.fields,
+        image_size: ImageSize = DEFAULT.image_size,
         *,
         hop: int = 1,
         n_channels: int = 1,
-        sample_range: Range | None = (-1, 1),
-        scaling: Scaling = "reduced",
-        n_bins: int = 8,
-        strategy: Strategy = "quantile",
-        bin_edges: Edges = None,
-        threshold: float | None = None,
-        overlapping: bool = False,
+        sample_range: Range | None = DEFAULT.sample_range,
+        scaling: Scaling = DEFAULT.scaling,
+        n_bins: int = DEFAULT.n_bins,
+        strategy: Strategy = DEFAULT.strategy,
+        bin_edges: Edges = DEFAULT.bin_edges,
+        threshold: float | None = DEFAULT.threshold,
+        overlapping: bool = DEFAULT.overlapping,
         missing: SignalMissing = "raise",
         dtype: DType = None,
         n_jobs: int | None = None,
     ) -> None:
-        self._window, hop = check_window(window, hop)
-        self._channels = checks.count("n_channels", n_channels, most=MAX_CHANNELS)
-        self._dtype, self._threads = pixel_dtype(dtype, FLOAT64), checks.threads(n_jobs)
-        options: dict[str, Any] = {
-            "fields": fields,
-            "image_size": image_size,
-            "sample_range": sample_range,
-            "scaling": scaling,
-            "n_bins": n_bins,
-            "strategy": strategy,
-            "bin_edges": bin_edges,
-            "threshold": threshold,
-            "overlapping": overlapping,
-        }
-        encoder = make_encoder(self._window, self._channels, **options)
-        self.shape = (encoder.planes, encoder.side, encoder.side)
-        self._core = _core.Stream(encoder, self._window, hop, holds(missing), self._dtype)
-        require_memory(
-            self._core.memory, "this stream", "use a shorter window, or fewer channels or bins"
+        super().__init__(window, hop, n_channels)
+        self._options = ImageOptions(
+            fields=fields,
+            image_size=image_size,
+            sample_range=sample_range,
+            scaling=scaling,
+            n_bins=n_bins,
+            strategy=strategy,
+            bin_edges=bin_edges,
+            threshold=threshold,
+            overlapping=overlapping,
         )
-        self._view: tuple[Array, Array, tuple[int, int, int]] | None = None
-        # A copy, so that what is pickled later is what was used, whatever the caller changes.
-        self._arguments = copy.deepcopy(options) | {
-            "window": window,
-            "hop": hop,
-            "n_channels": n_channels,
-            "missing": missing,
-            "dtype": self._dtype.name,
-            "n_jobs": n_jobs,
-        }
+        self._gaps = _core.Gaps.Hold() if holds(missing) else _core.Gaps.Raise()
+        self._missing = str(missing)
+        self._dtype = pixel_dtype(dtype, FLOAT64)
+        self._threads = checks.threads(n_jobs)
+        self._n_jobs = n_jobs
 
-    @property
-    def ready(self) -> bool:
-        """Whether the window is full."""
-        return self._core.seen >= self._window
-
-    @property
-    def n_seen(self) -> int:
-        """The number of samples taken since the start or the last reset."""
-        return self._core.seen
+        encoder = self._options.encoder(self.window, self._channels)
+        self.shape = (encoder.planes, encoder.side, encoder.side)
+        core = _core.Stream(encoder, self.window, self.hop, self._gaps, self._dtype)
+        advice = "use a shorter window, or fewer channels or bins"
+        require_memory(core.memory, "this stream", advice)
+        self._engine = core
+        self._view_buffer: _ViewBuffer | None = None
 
     def push(self, value: Any) -> bool:
         """Take one sample, a number or one for each channel; return whether a frame is due."""
         if isinstance(value, float):
-            return self._core.push(value)
+            return self._engine.push(value)
         if type(value) in _PLAIN_NUMBERS:
-            return self._core.push(float(value))
-        sample = to_floats(real_array(value, "a sample"))
-        if sample.ndim > 1 or sample.size != self._channels:
-            raise ValueError(
-                f"a sample is one value for each of n_channels={self._channels}, got shape "
-                f"{sample.shape}; extend takes many samples"
-            )
-        return self._core.push_channels(sample.ravel().tolist())
+            number = float(value)
+            if abs(number) < _EXACT_BELOW:
+                return self._engine.push(number)
+        sample = self._check_sample(value)
+        self._keep_digits_of(sample)
+        if isinstance(self._engine, PreciseStream):
+            return self._engine.push_channels(sample)
+        return self._engine.push_channels(to_floats(sample).tolist())
 
     def extend(self, values: Any) -> Array:
-        """Take many samples, ``(T,)`` or ``(C, T)``, and return the frames that fell due."""
-        signal = to_floats(as_signal(values))
-        return self._core.extend(
-            signal[None], signal.shape[1], self._allocate_frames, self._threads
-        )
+        """Take many samples, and return the frames that fell due, as `(frames, *shape)`.
+
+        `values` is `(T,)`, `(C, T)`, or a pandas, polars or Arrow frame with time down its rows.
+        """
+        signal = as_signal(values)
+        self._check_channels(signal)
+        self._keep_digits_of(signal)
+        if not isinstance(self._engine, PreciseStream):
+            signal = to_floats(signal)
+        return self._engine.extend(signal[None], self._allocate_frames, self._threads)
 
     def _allocate_frames(self, count: int) -> Array:
         return allocate((count, *self.shape), self._dtype)
 
+    def _keep_digits_of(self, samples: Array) -> None:
+        """Change to an engine that keeps every digit, if rounding these could show in a frame."""
+        if not (needs_more_digits(samples) and self._options.ignores_offset):
+            return
+        if not isinstance(self._engine, PreciseStream):
+            self._become_precise(None)
+
+    def _become_precise(self, remainders: Array | None) -> None:
+        precise = PreciseStream(self._cut, self._channels, self._gaps, self._options, self._dtype)
+        precise.restore(self._engine.state(), remainders)
+        self._engine = precise
+        self._view_buffer = None
+
     def image(self, out: Array | None = None) -> Array:
-        """Return the frame of the current window, in ``out`` or in a new array."""
-        if out is not None and self._core.image(out):
-            return out
-        out = prepare(out, self.shape, self._dtype)
-        if is_direct(out, self._dtype):
-            self._core.image(out)
-        else:
+        """Return the frame of the current window, in `out` or in a new array."""
+        if out is None:
+            out = allocate(self.shape, self._dtype)
+        if not self._engine.image(out):
+            # Either `out` is wrong, and this says how, or the core cannot write to it directly,
+            # as when it is strided or another call is reading it.
+            prepare(out, self.shape, self._dtype)
             out[...] = self.image()
         return out
 
@@ -162,38 +193,55 @@ class Stream:
         For a Gramian field at full size, only the new rows and columns are drawn, as long as the
         scale stays the same.
         """
-        buffer, read_only, strides = self._view or self._prepare_view()
-        offset = self._core.view(buffer) * strides[2]
+        pixels, read_only, strides = self._view_buffer or self._make_view_buffer()
+        offset = self._engine.view(pixels) * pixels.itemsize
         return np.ndarray(self.shape, self._dtype, read_only, offset, strides)
 
-    def _prepare_view(self) -> tuple[Array, Array, tuple[int, int, int]]:
-        capacity, pitch = self._core.view_layout()
-        # NumPy owns the memory, so a view that outlives the stream keeps it alive.
-        buffer, size = allocate((capacity,), self._dtype), self._dtype.itemsize
-        read_only = np.frombuffer(buffer.data.toreadonly(), self._dtype)
-        # Another thread may have got here first, and the core must always see one buffer.
-        self._view = self._view or (
-            buffer,
-            read_only,
-            (self.shape[1] * pitch * size, pitch * size, size),
-        )
-        return self._view
+    def _make_view_buffer(self) -> _ViewBuffer:
+        capacity, pitch = self._engine.view_layout()
+        pixels = allocate((capacity,), self._dtype)
+        read_only = np.frombuffer(pixels.data.toreadonly(), self._dtype)
+        row_bytes = pitch * pixels.itemsize
+        strides = (self.shape[1] * row_bytes, row_bytes, pixels.itemsize)
+        buffer = _ViewBuffer(pixels, read_only, strides)
+        # Another thread may have got here first, and the core must always see the same buffer.
+        if self._view_buffer is None:
+            self._view_buffer = buffer
+        return self._view_buffer
 
-    def series(self) -> Array:
-        """Return a copy of the latest samples, at most a window, as ``(n_channels, n)``."""
-        return np.array(self._core.state()[0])
+    def _saved_options(self) -> dict[str, Any]:
+        return self._options.as_keywords() | {
+            "window": self.window,
+            "hop": self.hop,
+            "n_channels": self._channels,
+            "missing": self._missing,
+            "dtype": self._dtype.name,
+            "n_jobs": self._n_jobs,
+        }
 
-    def reset(self) -> None:
-        """Forget every sample."""
-        self._core.restore([[]] * self._channels, 0)
+    def _saved_state(self) -> dict[str, Any]:
+        recent, seen, _ = self._engine.state()
+        state = {"recent": recent, "seen": seen}
+        if isinstance(self._engine, PreciseStream) and self._engine.remainders().any():
+            state["remainders"] = self._engine.remainders()
+        return state
 
-    def __getstate__(self) -> dict[str, Any]:
-        recent, seen = self._core.state()
-        return {"arguments": self._arguments, "recent": np.array(recent), "seen": seen}
+    @classmethod
+    def _from_saved(cls, options: dict[str, Any], state: dict[str, Any]) -> Self:
+        stream = cls.__new__(cls)
+        stream.__setstate__((options, state))
+        return stream
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        Stream.__init__(self, **state["arguments"])
-        self._core.restore(state["recent"].tolist(), state["seen"])
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self._saved_options(), self._saved_state()
+
+    def __setstate__(self, saved: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        options, state = saved
+        Stream.__init__(self, **options)
+        # The lengths of gaps matter only where holding has a limit.
+        self._engine.restore((to_floats(state["recent"]), state["seen"], [0] * self._channels))
+        if state.get("remainders") is not None:
+            self._become_precise(state["remainders"])
 
     def __repr__(self) -> str:
-        return f"<Stream of {self.shape} frames, window {self._window}, {self.n_seen} samples seen>"
+        return f"<Stream of {self.shape} frames, window {self.window}, {self.n_seen} samples seen>"

@@ -1,16 +1,20 @@
 //! What the machine and this process can do.
 
+use gramfield_core::workers::reserve;
 use pyo3::prelude::*;
 
-/// The bytes that this process could still use without being killed, if the system says.
+use crate::arrays::load_numpy;
+use crate::call::checked;
+
+#[global_allocator]
+static ALLOCATOR: reserve::Allocator = reserve::Allocator;
+
+/// The bytes of memory and of swap that the machine has free. Zero means that it does not say.
 #[pyfunction]
-fn available_memory() -> Option<u64> {
+fn free_memory() -> (u64, u64) {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
-    let machine = system.available_memory() + system.free_swap();
-    let container =
-        system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    (machine > 0).then(|| machine.min(container.unwrap_or(u64::MAX)))
+    (system.available_memory(), system.free_swap())
 }
 
 /// The number of threads that a call uses unless told otherwise.
@@ -26,7 +30,11 @@ fn simd_level() -> String {
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(available_memory, module)?)?;
+    load_numpy(module.py())?;
+    checked(reserve::check())?;
+    // Choosing the level takes a lock, which a child forked at that moment would wait on for ever.
+    gramfield_core::simd_level();
+    module.add_function(wrap_pyfunction!(free_memory, module)?)?;
     module.add_function(wrap_pyfunction!(cores, module)?)?;
     module.add_function(wrap_pyfunction!(simd_level, module)?)?;
     Ok(())

@@ -1,47 +1,212 @@
-//! The live stream.
+//! The sliding window of samples, the live stream, and the windows of a recorded signal.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, TryLockError};
 
-use gramfield_core::stream;
-use numpy::{PyArray1, PyArrayDescr, PyArrayDescrMethods, PyUntypedArrayMethods};
+use gramfield_core::fields::Pixel;
+use gramfield_core::stream::{self, Cut, FrameLayout, Staged};
+use numpy::prelude::*;
+use numpy::{Element, PyArray2, PyArrayDescr, PyArrayDyn};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
-use crate::arrays::{Floats, write};
-use crate::call::{checked, run, run_sized};
+use crate::arrays::{Floats, PixelType, copy_to_numpy, read, with_pixels, write};
+use crate::call::{checked, guarded, run, run_sized};
 use crate::fields::Encoder;
 
-enum Typed {
-    F64(stream::Stream<f64>),
-    F32(stream::Stream<f32>),
-    U8(stream::Stream<u8>),
+/// Taking a sample is about as much work as writing this many pixels, and summarising a window
+/// afresh is about one pixel's work for this many samples.
+const PIXELS_PER_NEW_SAMPLE: usize = 8;
+const SAMPLES_PER_PIXEL: usize = 8;
+
+/// Updating a frame in place is typically this many times less work than drawing it.
+const IN_PLACE_SAVING: usize = 64;
+
+/// What a NaN in a live signal means.
+#[pyclass(frozen, module = "gramfield._core")]
+enum Gaps {
+    Raise(),
+    Hold(),
+    HoldFor(usize),
 }
 
-/// Evaluates `$body` with `$stream` bound to the stream of whichever pixel type.
-macro_rules! with_stream {
-    ($this:expr, $stream:ident => $body:expr) => {
-        match &mut *$this.lock()? {
-            Typed::F64($stream) => $body,
-            Typed::F32($stream) => $body,
-            Typed::U8($stream) => $body,
+impl From<&Gaps> for stream::Gaps {
+    fn from(gaps: &Gaps) -> Self {
+        match *gaps {
+            Gaps::Raise() => stream::Gaps::Raise,
+            Gaps::Hold() => stream::Gaps::Hold,
+            Gaps::HoldFor(most) => stream::Gaps::HoldFor(most),
         }
-    };
+    }
+}
+
+/// Never waits, since the other thread may be waiting for the GIL.
+fn lock<T>(mutex: &Mutex<T>) -> PyResult<MutexGuard<'_, T>> {
+    match mutex.try_lock() {
+        Ok(guard) => Ok(guard),
+        // A panic leaves the core's streams as they were before the call.
+        Err(TryLockError::Poisoned(poisoned)) => Ok(poisoned.into_inner()),
+        Err(TryLockError::WouldBlock) => Err(PyRuntimeError::new_err(
+            "another thread is using this stream; guard it with a lock, or give each thread its own",
+        )),
+    }
+}
+
+/// The recent samples, the number seen, and the length of the gap that each channel is in.
+type State<'py> = (Bound<'py, PyArray2<f64>>, usize, Vec<usize>);
+
+fn state_of<'py>(py: Python<'py>, sliding: &stream::SlidingWindow) -> PyResult<State<'py>> {
+    Ok((copy_to_numpy(py, sliding.recent())?, sliding.seen(), sliding.gap_lengths().to_vec()))
 }
 
 #[pyclass(frozen, module = "gramfield._core")]
-pub struct Stream {
-    typed: Mutex<Typed>,
+struct SlidingWindow(Mutex<stream::SlidingWindow>);
+
+/// Calls `use_windows` with the samples of the windows that are due, if any are. The staged
+/// samples are taken only if it returns.
+fn use_and_commit<'py>(
+    staged: Staged,
+    use_windows: &Bound<'py, PyAny>,
+) -> PyResult<Option<Bound<'py, PyAny>>> {
+    let mut result = None;
+    if staged.due() > 0 {
+        let samples = copy_to_numpy(use_windows.py(), staged.due_samples())?;
+        result = Some(use_windows.call1((samples,))?);
+    }
+    staged.commit();
+    Ok(result)
+}
+
+#[pymethods]
+impl SlidingWindow {
+    #[new]
+    fn new(window: usize, hop: usize, channels: usize, gaps: &Gaps) -> PyResult<Self> {
+        let cut = checked(Cut::new(window, hop))?;
+        let sliding = guarded(|| stream::SlidingWindow::new(cut, channels, gaps.into()))?;
+        Ok(SlidingWindow(Mutex::new(sliding)))
+    }
+
+    #[getter]
+    fn seen(&self) -> PyResult<usize> {
+        Ok(lock(&self.0)?.seen())
+    }
+
+    fn push<'py>(
+        &self,
+        sample: Vec<f64>,
+        use_windows: &Bound<'py, PyAny>,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let mut sliding = lock(&self.0)?;
+        let sliding = &mut *sliding;
+        use_and_commit(guarded(|| sliding.stage_sample(&sample))?, use_windows)
+    }
+
+    fn extend<'py>(
+        &self,
+        signal: Floats,
+        use_windows: &Bound<'py, PyAny>,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let signal = signal.values()?;
+        let mut sliding = lock(&self.0)?;
+        let sliding = &mut *sliding;
+        use_and_commit(guarded(|| sliding.stage(signal))?, use_windows)
+    }
+
+    fn state<'py>(&self, py: Python<'py>) -> PyResult<State<'py>> {
+        state_of(py, &*lock(&self.0)?)
+    }
+
+    fn restore(&self, state: State) -> PyResult<()> {
+        let (recent, seen, gap_lengths) = state;
+        let recent = read(&recent)?;
+        let mut sliding = lock(&self.0)?;
+        guarded(|| sliding.restore(recent.as_array(), seen, gap_lengths))
+    }
+}
+
+/// A core stream of any pixel type. `size` is as in [`run_sized`].
+trait AnyStream: Send {
+    fn samples(&self) -> &stream::SlidingWindow;
+    fn memory(&self) -> usize;
+    fn view_layout(&self) -> FrameLayout;
+    fn push(&mut self, sample: &[f64]) -> PyResult<bool>;
+    fn extend(
+        &mut self,
+        signal: Floats,
+        out: &Bound<PyAny>,
+        threads: Option<usize>,
+    ) -> PyResult<()>;
+    fn image(&mut self, out: &Bound<PyAny>, shape: [usize; 3], size: usize) -> PyResult<bool>;
+    fn view(&mut self, buffer: &Bound<PyAny>, size: usize) -> PyResult<usize>;
+    fn restore(&mut self, state: State) -> PyResult<()>;
+}
+
+impl<P: Pixel + Element> AnyStream for stream::Stream<P> {
+    fn samples(&self) -> &stream::SlidingWindow {
+        self.samples()
+    }
+
+    fn memory(&self) -> usize {
+        self.memory()
+    }
+
+    fn view_layout(&self) -> FrameLayout {
+        self.view_layout()
+    }
+
+    fn push(&mut self, sample: &[f64]) -> PyResult<bool> {
+        guarded(|| self.push(sample))
+    }
+
+    fn extend(
+        &mut self,
+        signal: Floats,
+        out: &Bound<PyAny>,
+        threads: Option<usize>,
+    ) -> PyResult<()> {
+        let mut frames = write::<P>(out)?;
+        let pixels = frames.as_slice_mut()?;
+        let size = PIXELS_PER_NEW_SAMPLE * signal.shape().iter().product::<usize>() + pixels.len();
+        let signal = signal.values()?;
+        run_sized(out.py(), size, threads, |workers| self.extend(signal, pixels, workers))
+    }
+
+    fn image(&mut self, out: &Bound<PyAny>, shape: [usize; 3], size: usize) -> PyResult<bool> {
+        let Ok(array) = out.cast::<PyArrayDyn<P>>() else { return Ok(false) };
+        if array.shape() != shape {
+            return Ok(false);
+        }
+        let Ok(mut frame) = write::<P>(out) else { return Ok(false) };
+        let pixels = frame.as_slice_mut()?;
+        run_sized(out.py(), size, None, |workers| self.image(pixels, workers))?;
+        Ok(true)
+    }
+
+    fn view(&mut self, buffer: &Bound<PyAny>, size: usize) -> PyResult<usize> {
+        let mut borrowed = write::<P>(buffer)?;
+        let pixels = borrowed.as_slice_mut()?;
+        run_sized(buffer.py(), size, None, |_| self.view(pixels))
+    }
+
+    fn restore(&mut self, (recent, seen, gap_lengths): State) -> PyResult<()> {
+        let recent = read(&recent)?;
+        guarded(|| self.restore(recent.as_array(), seen, gap_lengths))
+    }
+}
+
+#[pyclass(frozen, module = "gramfield._core")]
+struct Stream {
+    stream: Mutex<Box<dyn AnyStream>>,
     shape: [usize; 3],
-    /// Roughly the values that drawing a frame touches.
+    /// Roughly the work of drawing a frame, in pixels.
     size: usize,
 }
 
-impl Stream {
-    fn lock(&self) -> PyResult<MutexGuard<'_, Typed>> {
-        self.typed.try_lock().map_err(|_| {
-            PyRuntimeError::new_err("another thread is using this stream; guard it with a lock, or give each thread its own")
-        })
-    }
+fn new_stream<P: Pixel + Element>(
+    encoder: &Encoder,
+    cut: Cut,
+    gaps: &Gaps,
+) -> PyResult<Box<dyn AnyStream>> {
+    Ok(Box::new(guarded(|| stream::Stream::<P>::new(encoder.0.clone(), cut, gaps.into()))?))
 }
 
 #[pymethods]
@@ -51,96 +216,102 @@ impl Stream {
         encoder: &Encoder,
         window: usize,
         hop: usize,
-        hold: bool,
+        gaps: &Gaps,
         dtype: &Bound<PyArrayDescr>,
     ) -> PyResult<Self> {
-        let encoder = encoder.0.clone();
-        let size = encoder.pixels().saturating_add(window.saturating_mul(encoder.channels()) / 8);
-        let shape = [encoder.planes(), encoder.side(), encoder.side()];
-        let typed = match dtype.itemsize() {
-            1 => stream::Stream::new(encoder, window, hop, hold).map(Typed::U8),
-            4 => stream::Stream::new(encoder, window, hop, hold).map(Typed::F32),
-            _ => stream::Stream::new(encoder, window, hop, hold).map(Typed::F64),
+        let cut = checked(Cut::new(window, hop))?;
+        let stream = match PixelType::of(dtype)? {
+            PixelType::F64 => new_stream::<f64>(encoder, cut, gaps)?,
+            PixelType::F32 => new_stream::<f32>(encoder, cut, gaps)?,
+            PixelType::U8 => new_stream::<u8>(encoder, cut, gaps)?,
         };
-        Ok(Stream { typed: Mutex::new(checked(typed)?), shape, size })
+        let Encoder(encoder) = encoder;
+        let summarising = window.saturating_mul(encoder.channels()) / SAMPLES_PER_PIXEL;
+        Ok(Stream {
+            stream: Mutex::new(stream),
+            shape: [encoder.planes(), encoder.side(), encoder.side()],
+            size: encoder.pixels().saturating_add(summarising),
+        })
     }
 
     #[getter]
     fn seen(&self) -> PyResult<usize> {
-        Ok(with_stream!(self, stream => stream.seen()))
+        Ok(lock(&self.stream)?.samples().seen())
     }
 
     #[getter]
     fn memory(&self) -> PyResult<usize> {
-        Ok(with_stream!(self, stream => stream.memory()))
+        Ok(lock(&self.stream)?.memory())
     }
 
     fn push(&self, value: f64) -> PyResult<bool> {
-        checked(with_stream!(self, stream => stream.push(&[value])))
+        lock(&self.stream)?.push(&[value])
     }
 
-    fn push_channels(&self, values: Vec<f64>) -> PyResult<bool> {
-        checked(with_stream!(self, stream => stream.push(&values)))
+    fn push_channels(&self, sample: Vec<f64>) -> PyResult<bool> {
+        lock(&self.stream)?.push(&sample)
     }
 
     /// Calls `allocate` with the number of frames, under the lock so that it stays true.
     fn extend<'py>(
         &self,
         signal: Floats,
-        length: usize,
         allocate: &Bound<'py, PyAny>,
         threads: Option<usize>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let signal = signal.values()?;
-        with_stream!(self, stream => {
-            let frames = allocate.call1((stream.due_within(length),))?;
-            let mut out = write(&frames)?;
-            let out = out.as_slice_mut()?;
-            run_sized(frames.py(), 8 * length + out.len(), threads, |workers| stream.extend(signal, out, workers))?;
-            Ok(frames)
-        })
+        let mut stream = lock(&self.stream)?;
+        let length = signal.shape().last().copied().unwrap_or(0);
+        let frames = allocate.call1((stream.samples().due_within(length),))?;
+        stream.extend(signal, &frames, threads)?;
+        Ok(frames)
     }
 
     /// Draws the frame if `out` can take it as it is, and returns whether it could.
-    fn image(&self, py: Python, out: &Bound<PyAny>) -> PyResult<bool> {
-        with_stream!(self, stream => {
-            let Some(mut out) = write(out).ok().filter(|out| out.shape() == self.shape) else {
-                return Ok(false);
-            };
-            let out = out.as_slice_mut()?;
-            run_sized(py, self.size, None, |workers| stream.image(out, workers)).map(|()| true)
-        })
+    fn image(&self, out: &Bound<PyAny>) -> PyResult<bool> {
+        lock(&self.stream)?.image(out, self.shape, self.size)
     }
 
     /// The size of the view's buffer and the distance between its rows.
     fn view_layout(&self) -> PyResult<(usize, usize)> {
-        let layout = with_stream!(self, stream => stream.view_layout());
+        let layout = lock(&self.stream)?.view_layout();
         Ok((layout.capacity, layout.pitch))
     }
 
-    fn view(&self, py: Python, buffer: &Bound<PyAny>) -> PyResult<usize> {
-        with_stream!(self, stream => {
-            let mut buffer = write(buffer)?;
-            let buffer = buffer.as_slice_mut()?;
-            run_sized(py, self.size / 64, None, |_| stream.view(buffer))
-        })
+    fn view(&self, buffer: &Bound<PyAny>) -> PyResult<usize> {
+        lock(&self.stream)?.view(buffer, self.size / IN_PLACE_SAVING)
     }
 
-    /// Each channel's recent samples, and the number seen.
-    fn state<'py>(&self, py: Python<'py>) -> PyResult<(Vec<Bound<'py, PyArray1<f64>>>, usize)> {
-        with_stream!(self, stream => {
-            let recent = (0..stream.channels()).map(|c| PyArray1::from_slice(py, stream.recent(c)));
-            Ok((recent.collect(), stream.seen()))
-        })
+    fn state<'py>(&self, py: Python<'py>) -> PyResult<State<'py>> {
+        state_of(py, lock(&self.stream)?.samples())
     }
 
-    fn restore(&self, py: Python, recent: Vec<Vec<f64>>, seen: usize) -> PyResult<()> {
-        with_stream!(self, stream => run(py, None, |_| stream.restore(recent, seen)))
+    fn restore(&self, state: State) -> PyResult<()> {
+        lock(&self.stream)?.restore(state)
     }
 }
 
+/// `cut` is the window and the hop. Errors count time from `first`.
+#[pyfunction]
+fn encode_windows(
+    encoder: &Encoder,
+    signal: Floats,
+    cut: (usize, usize),
+    first: usize,
+    out: &Bound<PyAny>,
+    threads: Option<usize>,
+) -> PyResult<()> {
+    let signal = signal.values()?;
+    with_pixels!(out, pixels => run(out.py(), threads, |workers| {
+        stream::encode_windows(&encoder.0, signal, cut, first, pixels, workers)
+    }))
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Gaps>()?;
+    module.add_class::<SlidingWindow>()?;
     module.add_class::<Stream>()?;
+    module.add_function(wrap_pyfunction!(encode_windows, module)?)?;
+    module.add("MAX_HOP", stream::MAX_HOP)?;
     module.add("MAX_WINDOW", stream::MAX_WINDOW)?;
     Ok(())
 }

@@ -1,11 +1,28 @@
 //! Bin edges that follow a sliding window. Only the values that an edge passes change bin.
 
+use super::counts::MovingCounts;
 use super::groups::{BOTTOM, Group, GroupId, Groups, TOP};
-use super::tally::Tally;
+use crate::Result;
 use crate::fields::mtf::Counts;
 use crate::series::bins::{Binner, quantile_rank, uniform_edge};
 use crate::series::segments::Segments;
 use crate::series::{Binning, Extent};
+use crate::workers::memory::TryGrow;
+
+/// The size at which a group of equal values gets a tag of its own. It keeps the tag until it has
+/// halved.
+///
+/// Changing a group's bin costs its size, or with its own tag the number of tags, and the square
+/// root of the window balances the two. The counts by tag grow with the square of their number,
+/// so at most 256 groups can be this large at once. A group of under 8 is always cheap to move.
+fn large_group_size(window: usize) -> usize {
+    window.isqrt().max(window / 256).max(8)
+}
+
+/// The most groups of a window that can have tags of their own.
+pub(super) fn most_large_groups(window: usize) -> usize {
+    window / (large_group_size(window) / 2) + 1
+}
 
 /// An edge, as a place among the sorted groups.
 #[derive(Clone, Copy)]
@@ -17,155 +34,185 @@ struct Cursor {
     below: u32,
 }
 
+/// Where the cursors belong.
 enum Targets {
+    /// At the points of these ranks.
     Ranks(Vec<u32>),
-    /// Edges spread over this extent.
+    /// At edges that are spread evenly over the extent.
     Uniform(Extent, Vec<f64>),
     Fixed(Vec<f64>),
 }
 
 pub(super) struct MovingBins {
     groups: Groups,
-    tally: Tally,
+    counts: MovingCounts,
     cursors: Vec<Cursor>,
     targets: Targets,
-    /// A group gets a label of its own at this size, and keeps it until it has halved.
-    large: u32,
-    /// Groups that an edge has passed, and that the tally has yet to hear of.
+    large_group_size: u32,
+    /// Groups that an edge has passed, and that are still counted in their old bins.
     passed: Vec<GroupId>,
 }
 
 impl MovingBins {
-    pub fn new(values: &[f64], binning: &Binning, channel: usize, segments: &Segments) -> Self {
-        let (window, bins) = (values.len(), binning.count());
-        let mut groups = Groups::new(values);
+    pub fn new(
+        values: &[f64],
+        binning: &Binning,
+        channel: usize,
+        segments: &Segments,
+    ) -> Result<Self> {
+        let window = values.len();
+        let bins = binning.count();
+        let mut groups = Groups::new(values)?;
         let extent = groups.extent();
         let mut binner = Binner::default();
         binner.find_edges(binning, values, extent, channel);
         binner.assign(values);
 
-        let mut cursor = Cursor { group: BOTTOM, value: f64::NEG_INFINITY, below: 0 };
-        let mut cursors = Vec::new();
-        for (&edge, bin) in binner.edges.iter().chain([&f64::MAX]).zip(0..) {
-            while groups[groups[cursor.group].higher].value <= edge {
-                let id = groups[cursor.group].higher;
-                (groups[id].bin, groups[id].label) = (bin, bin);
-                let Group { value, size, .. } = groups[id];
-                cursor = Cursor { group: id, value, below: cursor.below + size };
-            }
-            cursors.push(cursor);
-        }
-        cursors.pop();
-
-        // Moving a group costs its size, or with its own label the number of labels.
-        let large = window.isqrt().max(window / 256).max(8);
+        let cursors = place_cursors(&mut groups, &binner.edges);
+        let rank_of = |edge| quantile_rank(edge, bins, window) as u32;
+        let targets = match binning {
+            Binning::Quantile(_) => Targets::Ranks((0..bins - 1).map(rank_of).collect()),
+            Binning::Uniform(_) => Targets::Uniform(extent, binner.edges),
+            Binning::Fixed(_) => Targets::Fixed(binner.edges),
+        };
         let mut moving = MovingBins {
             groups,
-            tally: Tally::new(binner.bins, segments, bins, window / (large / 2) + 1),
+            counts: MovingCounts::new(binner.bins, segments, bins, most_large_groups(window))?,
             cursors,
-            targets: match binning {
-                Binning::Quantile(_) => Targets::Ranks(
-                    (0..bins - 1).map(|edge| quantile_rank(edge, bins, window) as u32).collect(),
-                ),
-                Binning::Uniform(_) => Targets::Uniform(extent, binner.edges),
-                Binning::Fixed(_) => Targets::Fixed(binner.edges),
-            },
-            large: large as u32,
+            targets,
+            large_group_size: large_group_size(window) as u32,
             passed: Vec::new(),
         };
-        let mut id = cursor.group;
+        let mut id = moving.groups.highest();
         while id != BOTTOM {
-            moving.review_label(id);
+            moving.review_tag(id);
             id = moving.groups[id].lower;
         }
-        moving
+        Ok(moving)
     }
 
     pub fn counts(&self) -> &Counts {
-        &self.tally.counts
+        self.counts.by_bin()
     }
 
-    pub fn slide(&mut self, value: f64) {
-        let slot = self.tally.oldest();
+    /// Drops the oldest point and adds this one.
+    pub fn slide(&mut self, value: f64) -> Result<()> {
+        let slot = self.counts.oldest_slot();
         let left = self.groups.remove(slot);
-        let Group { value: old, size: remaining, lower, .. } = self.groups[left];
+        let Group { value: old_value, size: remaining, lower, .. } = self.groups[left];
         let mut bin = 0;
         for cursor in &mut self.cursors {
-            cursor.below -= u32::from(old <= cursor.value);
+            cursor.below -= u32::from(old_value <= cursor.value);
             if remaining == 0 && cursor.group == left {
-                (cursor.group, cursor.value) = (lower, self.groups[lower].value);
+                cursor.group = lower;
+                cursor.value = self.groups[lower].value;
             }
             cursor.below += u32::from(value <= cursor.value);
             bin += u16::from(value > cursor.value);
         }
-        let joined = self.groups.insert(slot, value);
+        let joined = self.groups.insert(slot, value)?;
         let group = &mut self.groups[joined];
         if group.size == 1 {
-            (group.bin, group.label) = (bin, bin);
+            group.bin = bin;
+            group.tag = bin;
         }
-        self.tally.slide(group.label);
+        self.counts.slide(group.tag);
         if remaining > 0 {
-            self.review_label(left);
+            self.review_tag(left);
         }
-        self.review_label(joined);
-        self.settle();
+        self.review_tag(joined);
+        self.move_cursors()?;
+        self.recount_passed_groups();
+        Ok(())
     }
 
-    /// Gives a label of its own to a group that has grown, and takes it from one that has shrunk.
-    fn review_label(&mut self, id: GroupId) {
-        let Group { size, bin, label, .. } = self.groups[id];
-        if !self.tally.is_own(label) && size >= self.large {
-            let label = self.tally.take_label(bin);
-            self.relabel(id, label);
-        } else if self.tally.is_own(label) && size < self.large / 2 {
-            self.relabel(id, bin);
-            self.tally.return_label(label);
+    /// Gives a tag of its own to a group that has grown, and takes it from one that has shrunk.
+    fn review_tag(&mut self, id: GroupId) {
+        let Group { size, bin, tag, .. } = self.groups[id];
+        let has_own_tag = self.counts.is_own_tag(tag);
+        if !has_own_tag && size >= self.large_group_size {
+            let own_tag = self.counts.take_tag(bin);
+            self.retag(id, own_tag);
+        } else if has_own_tag && size < self.large_group_size / 2 {
+            self.retag(id, bin);
+            self.counts.return_tag(tag);
         }
     }
 
-    fn relabel(&mut self, id: GroupId, label: u16) {
-        self.groups.members(id).for_each(|slot| self.tally.relabel(slot, label));
-        self.groups[id].label = label;
+    fn retag(&mut self, id: GroupId, tag: u16) {
+        for slot in self.groups.members(id) {
+            self.counts.retag(slot, tag);
+        }
+        self.groups[id].tag = tag;
     }
 
-    /// Walks each edge to where it belongs, then tells the tally of the groups that it passed.
-    fn settle(&mut self) {
-        let (lowest, highest) = (self.groups[BOTTOM].higher, self.groups[TOP].lower);
-        let MovingBins { groups, cursors, passed, .. } = self;
-        if let Targets::Uniform(spanned, edges) = &mut self.targets {
-            let extent = groups.extent();
-            if extent != *spanned {
-                edges.clear();
-                edges
-                    .extend((0..cursors.len()).map(|k| uniform_edge(k, cursors.len() + 1, extent)));
-                *spanned = extent;
-            }
-        }
-        match &self.targets {
+    /// Walks each cursor to its target.
+    fn move_cursors(&mut self) -> Result<()> {
+        let MovingBins { groups, counts, cursors, targets, passed, .. } = self;
+        targets.follow(groups);
+        match targets {
             Targets::Ranks(ranks) => {
-                let under_highest = self.tally.window() as u32 - groups[highest].size;
+                let under_highest = counts.window() as u32 - groups[groups.highest()].size;
                 // As in a batch, the maximum gets its own bin sooner than share the only one.
-                let is_one_bin = lowest != highest && ranks[0] >= under_highest;
-                for (cursor, &rank) in cursors.iter_mut().zip(ranks) {
+                let is_one_bin = under_highest > 0 && ranks[0] >= under_highest;
+                for (cursor, &mut rank) in cursors.iter_mut().zip(ranks) {
                     let rank = if is_one_bin { under_highest - 1 } else { rank };
-                    cursor.walk(groups, passed, |_, lesser_points| lesser_points <= rank);
+                    cursor.walk(groups, passed, |_, lesser_points| lesser_points <= rank)?;
                 }
             }
             Targets::Uniform(_, edges) | Targets::Fixed(edges) => {
-                for (cursor, &edge) in cursors.iter_mut().zip(edges) {
-                    cursor.walk(groups, passed, |value, _| value <= edge);
+                for (cursor, &mut edge) in cursors.iter_mut().zip(edges) {
+                    cursor.walk(groups, passed, |value, _| value <= edge)?;
                 }
             }
         }
+        Ok(())
+    }
+
+    fn recount_passed_groups(&mut self) {
         while let Some(id) = self.passed.pop() {
-            let Group { bin, label, .. } = self.groups[id];
-            if self.tally.bin_of(label) == bin {
+            let Group { bin, tag, .. } = self.groups[id];
+            if self.counts.bin_of(tag) == bin {
                 continue;
             }
-            if self.tally.is_own(label) {
-                self.tally.move_label(label, bin);
+            if self.counts.is_own_tag(tag) {
+                self.counts.move_tag(tag, bin);
             } else {
-                self.relabel(id, bin);
+                self.retag(id, bin);
+            }
+        }
+    }
+}
+
+/// Sets every group's bin, and returns a cursor for each edge.
+fn place_cursors(groups: &mut Groups, edges: &[f64]) -> Vec<Cursor> {
+    let mut cursor = Cursor { group: BOTTOM, value: f64::NEG_INFINITY, below: 0 };
+    let mut cursors = Vec::new();
+    for (&top_of_bin, bin) in edges.iter().chain([&f64::MAX]).zip(0..) {
+        while groups[groups[cursor.group].higher].value <= top_of_bin {
+            let id = groups[cursor.group].higher;
+            let group = &mut groups[id];
+            group.bin = bin;
+            group.tag = bin;
+            cursor = Cursor { group: id, value: group.value, below: cursor.below + group.size };
+        }
+        cursors.push(cursor);
+    }
+    // The top of the last bin is not an edge.
+    cursors.pop();
+    cursors
+}
+
+impl Targets {
+    /// Spreads uniform edges over the extent that the groups now have.
+    fn follow(&mut self, groups: &Groups) {
+        if let Targets::Uniform(extent, edges) = self
+            && *extent != groups.extent()
+        {
+            *extent = groups.extent();
+            let bins = edges.len() + 1;
+            for (index, edge) in edges.iter_mut().enumerate() {
+                *edge = uniform_edge(index, bins, *extent);
             }
         }
     }
@@ -179,20 +226,22 @@ impl Cursor {
         groups: &mut Groups,
         passed: &mut Vec<GroupId>,
         is_below: impl Fn(f64, u32) -> bool,
-    ) {
+    ) -> Result<()> {
         loop {
             let here = groups[self.group];
             if self.group != BOTTOM && !is_below(here.value, self.below - here.size) {
                 groups[self.group].bin += 1;
-                passed.push(self.group);
-                (self.group, self.below) = (here.lower, self.below - here.size);
+                passed.try_push(self.group)?;
+                self.group = here.lower;
+                self.below -= here.size;
             } else if here.higher != TOP && is_below(groups[here.higher].value, self.below) {
                 groups[here.higher].bin -= 1;
-                passed.push(here.higher);
-                (self.group, self.below) = (here.higher, self.below + groups[here.higher].size);
+                passed.try_push(here.higher)?;
+                self.group = here.higher;
+                self.below += groups[here.higher].size;
             } else {
                 self.value = here.value;
-                return;
+                return Ok(());
             }
         }
     }

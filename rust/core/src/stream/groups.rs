@@ -1,9 +1,11 @@
-//! The distinct values of a window in rising order, each with the slots that hold it.
+//! The distinct values of a window in rising order, each with the slots of the ring that hold it.
 
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
+use crate::Result;
 use crate::series::{Extent, ordered_bits};
+use crate::workers::{memory, reserve};
 
 pub(super) type GroupId = u32;
 
@@ -11,54 +13,84 @@ pub(super) type GroupId = u32;
 pub(super) const BOTTOM: GroupId = 0;
 pub(super) const TOP: GroupId = 1;
 
+/// A tree cannot report that memory has run out. Up to this many entries are put in it at once,
+/// which is quicker and takes about 1 MB; for the rest, the reserve is checked at each step.
+const MOST_ENTRIES_AT_ONCE: usize = 1 << 16;
+
+/// The points of the window that have one value.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Group {
     pub value: f64,
     pub size: u32,
+    /// The groups of the next lower and the next higher value.
     pub lower: GroupId,
     pub higher: GroupId,
     pub bin: u16,
-    /// What the tally calls the members: their bin, or a label of the group's own.
-    pub label: u16,
-    oldest: u32,
-    newest: u32,
+    /// What the members are counted under: their bin, or a tag of the group's own.
+    pub tag: u16,
+    oldest_slot: u32,
+    newest_slot: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Slot {
+    group: GroupId,
+    /// The slot of the group's next younger member.
+    next: u32,
 }
 
 pub(super) struct Groups {
     groups: Vec<Group>,
     unused: Vec<GroupId>,
     by_value: BTreeMap<i64, GroupId>,
-    /// For each slot, its group and the slot of that group's next member.
-    slots: Vec<(GroupId, u32)>,
+    slots: Vec<Slot>,
 }
 
-/// Adding zero merges −0 with 0.
+/// An integer that sorts as the value does. Adding zero merges −0 with 0.
 fn key(value: f64) -> i64 {
     ordered_bits((value + 0.0).to_bits() as i64)
 }
 
 impl Groups {
     /// Slot i holds `values[i]`.
-    pub fn new(values: &[f64]) -> Self {
-        let end = |value| Group { value, lower: BOTTOM, higher: TOP, ..Group::default() };
+    pub fn new(values: &[f64]) -> Result<Self> {
+        // There is room for every value to differ, so these vectors never grow.
         let mut groups = Groups {
-            groups: vec![end(f64::NEG_INFINITY), end(f64::INFINITY)],
-            unused: Vec::new(),
+            groups: memory::with_capacity(values.len() + 2)?,
+            unused: memory::with_capacity(values.len())?,
             by_value: BTreeMap::new(),
-            slots: vec![(BOTTOM, 0); values.len()],
+            slots: memory::filled(Slot { group: BOTTOM, next: 0 }, values.len())?,
         };
-        let mut sorted: Vec<(i64, u32)> = values.iter().map(|&x| key(x)).zip(0..).collect();
-        sorted.sort_unstable();
-        let mut by_value = vec![(key(f64::NEG_INFINITY), BOTTOM)];
-        for equal in sorted.chunk_by(|a, b| a.0 == b.0) {
-            let id = groups.create(values[equal[0].1 as usize], groups[TOP].lower);
-            equal.iter().for_each(|&(_, slot)| groups.join(id, slot as usize));
-            by_value.push((equal[0].0, id));
+        for value in [f64::NEG_INFINITY, f64::INFINITY] {
+            groups.groups.push(Group { value, lower: BOTTOM, higher: TOP, ..Group::default() });
         }
-        groups.by_value = by_value.into_iter().collect();
-        groups
+
+        let keyed_slots = values.iter().enumerate().map(|(slot, &value)| (key(value), slot));
+        let mut sorted = memory::collect(keyed_slots)?;
+        sorted.sort_unstable();
+        for equal in sorted.chunk_by(|(a, _), (b, _)| a == b) {
+            let (_, first_slot) = equal[0];
+            let id = groups.create(values[first_slot], groups[TOP].lower);
+            for &(_, slot) in equal {
+                groups.join(id, slot);
+            }
+        }
+        groups.by_value = groups.index_by_value()?;
+        Ok(groups)
     }
 
+    fn index_by_value(&self) -> Result<BTreeMap<i64, GroupId>> {
+        let ids = TOP + 1..self.groups.len() as GroupId;
+        let mut entries = ids.map(|id| (key(self[id].value), id));
+        let mut tree: BTreeMap<_, _> = entries.by_ref().take(MOST_ENTRIES_AT_ONCE).collect();
+        for (key, id) in entries {
+            reserve::check()?;
+            tree.insert(key, id);
+        }
+        Ok(tree)
+    }
+
+    /// Makes an empty group just above `lower`.
     fn create(&mut self, value: f64, lower: GroupId) -> GroupId {
         let higher = self[lower].higher;
         let id = self.unused.pop().unwrap_or_else(|| {
@@ -73,31 +105,34 @@ impl Groups {
 
     fn join(&mut self, id: GroupId, slot: usize) {
         let group = &mut self.groups[id as usize];
-        match group.size {
-            0 => group.oldest = slot as u32,
-            _ => self.slots[group.newest as usize].1 = slot as u32,
+        if group.size == 0 {
+            group.oldest_slot = slot as u32;
+        } else {
+            self.slots[group.newest_slot as usize].next = slot as u32;
         }
-        (group.newest, group.size) = (slot as u32, group.size + 1);
-        self.slots[slot].0 = id;
+        group.newest_slot = slot as u32;
+        group.size += 1;
+        self.slots[slot].group = id;
     }
 
     /// Puts a value in a free slot, and returns its group.
-    pub fn insert(&mut self, slot: usize, value: f64) -> GroupId {
-        let nearest = self.by_value.range(..=key(value)).next_back();
-        let mut id = nearest.map_or(BOTTOM, |(_, &id)| id);
+    pub fn insert(&mut self, slot: usize, value: f64) -> Result<GroupId> {
+        let at_or_below = self.by_value.range(..=key(value)).next_back();
+        let mut id = at_or_below.map_or(BOTTOM, |(_, &id)| id);
         if self[id].value != value {
+            reserve::check()?;
             id = self.create(value, id);
             self.by_value.insert(key(value), id);
         }
         self.join(id, slot);
-        id
+        Ok(id)
     }
 
     /// Frees the window's oldest slot, and returns its group. A group that this empties is
     /// unlinked, and can be read until the next insertion.
     pub fn remove(&mut self, slot: usize) -> GroupId {
-        let (id, next) = self.slots[slot];
-        self[id].oldest = next;
+        let Slot { group: id, next } = self.slots[slot];
+        self[id].oldest_slot = next;
         self[id].size -= 1;
         let Group { size, lower, higher, value, .. } = self[id];
         if size == 0 {
@@ -109,13 +144,23 @@ impl Groups {
         id
     }
 
-    pub fn extent(&self) -> Extent {
-        Extent { min: self[self[BOTTOM].higher].value, max: self[self[TOP].lower].value }
+    pub fn lowest(&self) -> GroupId {
+        self[BOTTOM].higher
     }
 
+    pub fn highest(&self) -> GroupId {
+        self[TOP].lower
+    }
+
+    pub fn extent(&self) -> Extent {
+        Extent { min: self[self.lowest()].value, max: self[self.highest()].value }
+    }
+
+    /// The slots of a group's members.
     pub fn members(&self, id: GroupId) -> impl Iterator<Item = usize> {
-        let next = |&slot: &usize| Some(self.slots[slot].1 as usize);
-        std::iter::successors(Some(self[id].oldest as usize), next).take(self[id].size as usize)
+        let Group { oldest_slot, size, .. } = self[id];
+        let next = |&slot: &usize| Some(self.slots[slot].next as usize);
+        std::iter::successors(Some(oldest_slot as usize), next).take(size as usize)
     }
 }
 

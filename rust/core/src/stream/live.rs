@@ -1,26 +1,37 @@
-//! A stream that takes samples as they arrive.
+//! The fields of a signal whose samples are still arriving.
 
-use ndarray::{ArrayView3, Axis};
+use ndarray::{ArrayView2, Axis};
 
-use super::channel::Channel;
-use super::plan::Plan;
-use super::view::{View, ViewLayout};
-use super::{check_window, encode_windows};
-use crate::error::{Place, ensure};
+use super::in_place::{FrameLayout, InPlaceFrame};
+use super::maintenance::Maintenance;
+use super::sliding::{Ceiling, Cut, Gaps, SlidingWindow};
+use super::summary::{MovingSummary, Window};
+use super::windows::encode_windows;
+use crate::error::ensure;
 use crate::fields::summary::{NOT_A_COSINE, Summary};
-use crate::fields::{Encoder, Field, Pixel, Scaling, Threshold};
-use crate::series::{Values, refuse_non_finite};
+use crate::fields::{Encoder, Field, Options, Pixel, Scaling, Threshold};
+use crate::series::Values;
+use crate::workers::memory::TryGrow;
 use crate::workers::{Cancellation, TASK};
-use crate::{Error, Result, Workers};
+use crate::{Result, Workers};
 
-/// The fields of the latest `window` samples of a signal. A call that fails changes nothing.
+/// The bytes that a sample of the window takes: as itself, in moving sums and in moving bins.
+const BYTES_PER_SAMPLE: usize = 24;
+const BYTES_PER_SAMPLE_OF_SUMS: usize = 80;
+const BYTES_PER_SAMPLE_OF_BINS: usize = 100;
+
+/// The fields of the latest `window` samples of a signal.
+///
+/// The samples are its whole state, and all else is a cache that can be made again from them. So
+/// a call that fails, or even panics, changes nothing.
 ///
 /// ```
+/// use gramfield_core::Workers;
 /// use gramfield_core::fields::{Encoder, Field, Options};
-/// use gramfield_core::{Workers, stream::Stream};
+/// use gramfield_core::stream::{Cut, Gaps, Stream};
 ///
 /// let options = Options { fields: vec![Field::Gasf], ..Options::new(2) };
-/// let mut stream = Stream::<f64>::new(Encoder::new(options, 1)?, 2, 1, false)?;
+/// let mut stream = Stream::<f64>::new(Encoder::new(options, 1)?, Cut::new(2, 1)?, Gaps::Raise)?;
 /// assert!(!stream.push(&[3.0])?);
 /// assert!(stream.push(&[5.0])?);
 /// let mut frame = [0.0; 4];
@@ -29,264 +40,207 @@ use crate::{Error, Result, Workers};
 /// # Ok::<(), gramfield_core::Error>(())
 /// ```
 pub struct Stream<P> {
-    encoder: Encoder,
-    window: usize,
-    hop: usize,
-    hold: bool,
-    /// The greatest magnitude that can be drawn, and why no greater.
-    limit: (f64, &'static str),
-    plan: Plan,
-    seen: usize,
-    /// Each channel's samples until the window is full; then `channels` takes over.
-    filling: Vec<Vec<f64>>,
-    channels: Vec<Channel>,
-    summary: Summary,
-    view: View<P>,
+    samples: SlidingWindow,
+    renderer: Renderer,
+    /// One for each channel, or none until they are next needed.
+    moving: Vec<MovingSummary>,
+    in_place: InPlaceFrame<P>,
 }
 
 impl<P: Pixel> Stream<P> {
-    /// A frame falls due when the window is full and every `hop` samples after that. With
-    /// `hold`, a NaN repeats the sample before it.
-    pub fn new(encoder: Encoder, window: usize, hop: usize, hold: bool) -> Result<Self> {
-        check_window(&encoder, window, hop)?;
-        let options = encoder.options();
-        let has_distances =
-            options.has(Field::Recurrence) && options.threshold.0.contains(&Threshold::None);
-        let limit = match options.scaling {
-            Scaling::None if options.has_gaf() => (1.0, NOT_A_COSINE),
-            _ if has_distances => {
-                (P::CEILING / 2.0, "recurrence distances would overflow the dtype")
-            }
-            _ => (f64::INFINITY, ""),
-        };
+    /// An empty stream.
+    pub fn new(encoder: Encoder, cut: Cut, gaps: Gaps) -> Result<Self> {
+        ensure!(!encoder.options().joint, "a joint recurrence plot cannot be streamed");
+        ensure!(!matches!(gaps, Gaps::HoldFor(_)), "a window with NaN in it cannot be drawn");
+        let samples = SlidingWindow::new(cut, encoder.channels(), gaps)?;
+        let maintenance = Maintenance::cheapest(&encoder, cut, usize::MAX);
         Ok(Stream {
-            plan: Plan::cheapest(&encoder, window, hop, usize::MAX),
-            filling: vec![Vec::new(); encoder.channels()],
-            channels: Vec::new(),
-            summary: Summary::default(),
-            view: View::new(&encoder, window),
-            seen: 0,
-            encoder,
-            window,
-            hop,
-            hold,
-            limit,
+            samples: samples.with_ceiling(ceiling::<P>(encoder.options())),
+            moving: Vec::new(),
+            in_place: InPlaceFrame::new(&encoder, cut.window),
+            renderer: Renderer { encoder, maintenance, summary: Summary::default() },
         })
     }
 
-    /// The number of channels.
-    pub fn channels(&self) -> usize {
-        self.encoder.channels()
+    /// The samples.
+    pub fn samples(&self) -> &SlidingWindow {
+        &self.samples
     }
 
     /// Roughly the most bytes that the stream will hold once its window is full.
     pub fn memory(&self) -> usize {
-        let (window, options) = (self.window, self.encoder.options());
-        let labels = options.binning.count() + 2 * window.isqrt().min(256);
-        let sums = usize::from(self.plan.sums) * 80 * window;
-        let bins =
-            usize::from(self.plan.bins) * (100 * window + 8 * labels * (labels + options.size));
-        self.channels() * (24 * window + sums + bins)
+        let Renderer { encoder, maintenance, .. } = &self.renderer;
+        let window = self.samples.cut().window;
+        let mut bytes = BYTES_PER_SAMPLE * window;
+        if maintenance.sums {
+            bytes += BYTES_PER_SAMPLE_OF_SUMS * window;
+        }
+        if maintenance.bins {
+            let options = encoder.options();
+            let tags = options.binning.count() + super::edges::most_large_groups(window);
+            // Steps and points are each counted twice: by bin and by tag.
+            let counts = 2 * tags * (tags + options.size);
+            bytes += BYTES_PER_SAMPLE_OF_BINS * window + size_of::<u32>() * counts;
+        }
+        self.samples.channels() * bytes
     }
 
-    /// The number of samples taken since the start.
-    pub fn seen(&self) -> usize {
-        self.seen
-    }
-
-    /// One channel's latest samples, oldest first: at most a window of them.
-    pub fn recent(&self, channel: usize) -> &[f64] {
-        self.channels.get(channel).map_or(&self.filling[channel], Channel::values)
-    }
-
-    /// The number of frames that the next `samples` samples bring due.
-    pub fn due_within(&self, samples: usize) -> usize {
-        self.frames_by(self.seen + samples) - self.frames_by(self.seen)
-    }
-
-    fn frames_by(&self, seen: usize) -> usize {
-        seen.checked_sub(self.window).map_or(0, |extra| extra / self.hop + 1)
-    }
-
-    /// The value to use for a sample, given the one before it.
+    /// Takes one value for each channel, and returns whether a frame is due.
     #[inline]
-    fn admit(
-        &self,
-        value: f64,
-        previous: Option<&f64>,
-        channel: usize,
-        position: usize,
-    ) -> Result<f64> {
-        let place = Place { series: None, channel, position };
-        let refuse = |advice| Error::BadValue { value, place, advice };
-        match value {
-            _ if value.is_nan() && self.hold => {
-                previous.copied().ok_or_else(|| refuse("there is no earlier sample to hold"))
-            }
-            _ if !value.is_finite() => Err(refuse_non_finite(value, place)),
-            _ if value.abs() > self.limit.0 => Err(refuse(self.limit.1)),
-            _ => Ok(value),
-        }
-    }
-
-    fn check_channels(&self, given: usize) -> Result<()> {
-        let wanted = self.encoder.channels();
-        ensure!(given == wanted, "the stream has n_channels={wanted}, but the input has {given}");
-        Ok(())
-    }
-
-    /// Takes one sample for each channel, and returns whether a frame is due.
     pub fn push(&mut self, sample: &[f64]) -> Result<bool> {
-        self.check_channels(sample.len())?;
-        for (channel, &value) in sample.iter().enumerate() {
-            self.admit(value, self.recent(channel).last(), channel, self.seen)?;
-        }
-        Ok(self.take(sample.iter().copied()))
-    }
-
-    /// Takes a sample that has been admitted.
-    fn take(&mut self, sample: impl Iterator<Item = f64>) -> bool {
-        for (channel, value) in sample.enumerate() {
-            let held = self.recent(channel).last().copied().filter(|_| value.is_nan());
-            match self.channels.get_mut(channel) {
-                Some(channel) => channel.slide(held.unwrap_or(value)),
-                None => self.filling[channel].push(held.unwrap_or(value)),
-            }
-        }
-        self.seen += 1;
-        if self.seen == self.window {
-            self.start_sliding();
-        }
-        self.seen >= self.window && (self.seen - self.window).is_multiple_of(self.hop)
-    }
-
-    fn start_sliding(&mut self) {
-        let position = self.seen - self.window;
-        let channels = self.filling.iter_mut().enumerate().map(|(channel, values)| {
-            let start = Place { series: None, channel, position };
-            Channel::new(&std::mem::take(values), start, self.encoder.options(), self.plan)
-        });
-        self.channels = channels.collect();
-    }
-
-    /// Returns to the state after `seen` samples, of which each channel's `recent` were the last.
-    pub fn restore(&mut self, recent: Vec<Vec<f64>>, seen: usize) -> Result<()> {
-        self.check_channels(recent.len())?;
-        let held = seen.min(self.window);
-        ensure!(seen <= usize::MAX / 4, "a stream cannot have seen {seen} samples");
-        for values in &recent {
-            ensure!(
-                values.len() == held
-                    && values.iter().all(|x| x.abs() <= self.limit.0.min(f64::MAX)),
-                "a stream that has seen {seen} samples holds {held} finite ones a channel"
-            );
-        }
-        (self.filling, self.seen, self.view.drawn_at) = (recent, seen, None);
-        self.channels.clear();
-        if seen >= self.window {
-            self.start_sliding();
-        }
-        Ok(())
+        let staged = self.samples.stage_sample(sample)?;
+        let is_due = staged.ends_a_window();
+        staged.commit();
+        Ok(is_due)
     }
 
     /// Takes `signal`, of shape (1, channels, time), and draws the frames that fall due, as many
-    /// as [`Stream::due_within`] says, into `out`.
+    /// as [`SlidingWindow::due_within`] says, into `out`.
     pub fn extend(&mut self, signal: Values, out: &mut [P], workers: &Workers) -> Result<()> {
-        let (_, channels, length) = signal.dim();
-        self.check_channels(channels)?;
-        let (frames, pixels) = (self.due_within(length), self.encoder.pixels());
-        ensure!(frames.checked_mul(pixels) == Some(out.len()), "out has the wrong size");
+        let cut = self.samples.cut();
+        let staged = self.samples.stage(signal)?;
+        let frames = staged.due();
+        let frame_size = self.renderer.encoder.pixels();
+        ensure!(frames.checked_mul(frame_size) == Some(out.len()), "out has the wrong size");
+        let samples = staged.due_samples();
+        let first = staged.first_position();
 
-        let is_brief = self.plan.cost(length, frames) < 2 * (self.plan.start + TASK);
-        let mut joined = Vec::new();
-        for channel in 0..channels {
-            let recent = self.recent(channel);
-            joined.extend_from_slice(if is_brief { &[] } else { recent });
-            let (start, mut previous) = (joined.len(), recent.last().copied());
-            signal.append(0, channel, 0..length, &mut joined);
-            for (value, position) in joined[start..].iter_mut().zip(self.seen..) {
-                *value = self.admit(*value, previous.as_ref(), channel, position)?;
-                previous = Some(*value);
+        // Threads start their summaries afresh, which pays only for much work.
+        let maintenance = self.renderer.maintenance;
+        if maintenance.cost(frames * cut.hop, frames) < 2 * (maintenance.start_cost + TASK) {
+            // They are put back only on success: they must not outlive samples that are dropped.
+            let mut moving = std::mem::take(&mut self.moving);
+            for (index, frame) in out.chunks_exact_mut(frame_size).enumerate() {
+                let offset = index * cut.hop;
+                let window = samples.slice_axis(Axis(1), (offset..offset + cut.window).into());
+                let cancellation = Cancellation::unchecked();
+                self.renderer.draw(window, first + offset, &mut moving, frame, &cancellation)?;
             }
-        }
-        let total = joined.len() / channels;
-        if is_brief {
-            let mut outs = out.chunks_exact_mut(pixels);
-            for time in 0..length {
-                if self.take(joined[time..].iter().copied().step_by(total))
-                    && let Some(out) = outs.next()
-                {
-                    self.draw(out, &Cancellation::unchecked())?;
-                }
-            }
-            return Ok(());
-        }
-
-        let (seen, oldest) = (self.seen + length, self.seen + length - total);
-        if frames > 0 {
-            let first = self.frames_by(self.seen) * self.hop;
-            let signal = ArrayView3::from_shape((1, channels, total), &joined)
-                .map_err(|error| Error::Invalid(error.to_string()))?
-                .slice_axis_move(Axis(2), (first - oldest..).into());
+            self.moving = moving;
+        } else {
+            let signal = samples.insert_axis(Axis(0)).into();
             encode_windows(
-                &self.encoder,
-                signal.into(),
-                (self.window, self.hop),
+                &self.renderer.encoder,
+                signal,
+                (cut.window, cut.hop),
                 first,
                 out,
                 workers,
             )?;
         }
-        let held = seen.min(self.window);
-        self.restore(
-            joined.chunks_exact(total).map(|all| all[total - held..].to_vec()).collect(),
-            seen,
-        )
+        staged.commit();
+        Ok(())
     }
 
-    fn check_ready(&self) -> Result<()> {
-        let (seen, window) = (self.seen, self.window);
+    /// [`SlidingWindow::restore`].
+    pub fn restore(
+        &mut self,
+        recent: ArrayView2<f64>,
+        seen: usize,
+        gap_lengths: Vec<usize>,
+    ) -> Result<()> {
+        self.samples.restore(recent, seen, gap_lengths)?;
+        self.moving.clear();
+        self.in_place.forget();
+        Ok(())
+    }
+
+    /// The position in the signal of the oldest sample of the window, if that is full.
+    fn oldest_position(&self) -> Result<usize> {
+        let seen = self.samples.seen();
+        let window = self.samples.cut().window;
         ensure!(
             seen >= window,
             "the window is not full: it has {seen} of {window} samples, so {} more are needed",
             window - seen
         );
-        Ok(())
+        Ok(seen - window)
     }
 
     /// Draws the current window into `out`, of shape (planes, side, side).
     pub fn image(&mut self, out: &mut [P], workers: &Workers) -> Result<()> {
-        self.check_ready()?;
-        ensure!(out.len() == self.encoder.pixels(), "out has the wrong size");
-        workers.alone(|cancellation| self.draw(out, cancellation))
-    }
-
-    fn draw(&mut self, out: &mut [P], cancellation: &Cancellation) -> Result<()> {
-        let width = out.len() / self.channels.len();
-        for (channel, out) in self.channels.iter().zip(out.chunks_exact_mut(width)) {
-            channel.summarise::<P>(self.encoder.options(), &mut self.summary)?;
-            self.encoder.draw(&self.summary, out, cancellation)?;
-        }
-        Ok(())
+        let position = self.oldest_position()?;
+        ensure!(out.len() == self.renderer.encoder.pixels(), "out has the wrong size");
+        let window = self.samples.recent();
+        workers.alone(|cancellation| {
+            self.renderer.draw(window, position, &mut self.moving, out, cancellation)
+        })
     }
 
     /// The buffer that [`Stream::view`] needs.
-    pub fn view_layout(&self) -> ViewLayout {
-        self.view.layout
+    pub fn view_layout(&self) -> FrameLayout {
+        self.in_place.layout()
     }
 
     /// Brings the frame in `buffer` up to date, and returns the index of its first pixel. The
     /// buffer must be the one of the last call, untouched.
     pub fn view(&mut self, buffer: &mut [P]) -> Result<usize> {
-        self.check_ready()?;
-        ensure!(buffer.len() == self.view.layout.capacity, "the buffer has the wrong size");
-        if self.view.drawn_at != Some(self.seen) {
-            let (options, steps) = (self.encoder.options(), self.view.advance(self.seen));
-            for channel in self.channels.iter().enumerate() {
-                self.view.draw(options, channel, &mut self.summary, steps, buffer)?;
-            }
-            self.view.drawn_at = Some(self.seen);
+        let position = self.oldest_position()?;
+        ensure!(buffer.len() == self.view_layout().capacity, "the buffer has the wrong size");
+        let Renderer { encoder, maintenance, summary } = &mut self.renderer;
+        let options = encoder.options();
+        make_one_per_channel(&mut self.moving, encoder.channels())?;
+        let summarise = |window: Window, summary: &mut Summary| {
+            self.moving[window.start.channel].summarise::<P>(window, options, maintenance, summary)
+        };
+        let windows = channels_of(self.samples.recent(), position);
+        self.in_place.update(options, windows, position, summary, summarise, buffer)
+    }
+}
+
+/// Refusing a sample as it arrives means that every window can be drawn.
+fn ceiling<P: Pixel>(options: &Options) -> Ceiling {
+    let has_distances =
+        options.has(Field::Recurrence) && options.threshold.0.contains(&Threshold::None);
+    if options.has_gaf() && matches!(options.scaling, Scaling::None) {
+        Ceiling { magnitude: 1.0, advice: NOT_A_COSINE }
+    } else if has_distances && P::CEILING.is_finite() {
+        let advice = "recurrence distances would overflow the dtype";
+        Ceiling { magnitude: P::CEILING / 2.0, advice }
+    } else {
+        Ceiling::ANY_FINITE
+    }
+}
+
+/// Each row of a sliding window's samples, whose first column is at `position` in the signal.
+fn channels_of(samples: ArrayView2<'_, f64>, position: usize) -> impl Iterator<Item = Window<'_>> {
+    samples.into_outer_iter().enumerate().map(move |(channel, row)| {
+        Window::new(row.to_slice().expect("a channel's samples are contiguous"), channel, position)
+    })
+}
+
+fn make_one_per_channel(moving: &mut Vec<MovingSummary>, channels: usize) -> Result<()> {
+    moving.make_room(channels - moving.len())?;
+    moving.resize_with(channels, MovingSummary::default);
+    Ok(())
+}
+
+/// Draws whole frames.
+struct Renderer {
+    encoder: Encoder,
+    maintenance: Maintenance,
+    /// Working memory, which the channels use in turn.
+    summary: Summary,
+}
+
+impl Renderer {
+    /// Draws the window of shape (channels, time) that starts at `position` in the signal.
+    fn draw<P: Pixel>(
+        &mut self,
+        samples: ArrayView2<f64>,
+        position: usize,
+        moving: &mut Vec<MovingSummary>,
+        out: &mut [P],
+        cancellation: &Cancellation,
+    ) -> Result<()> {
+        let Renderer { encoder, maintenance, summary } = self;
+        make_one_per_channel(moving, encoder.channels())?;
+        let planes_by_channel = out.chunks_exact_mut(out.len() / encoder.channels());
+        for (window, planes) in channels_of(samples, position).zip(planes_by_channel) {
+            let moving = &mut moving[window.start.channel];
+            moving.summarise::<P>(window, encoder.options(), maintenance, summary)?;
+            encoder.draw(summary, planes, cancellation)?;
         }
-        Ok(self.view.origin)
+        Ok(())
     }
 }

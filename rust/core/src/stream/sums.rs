@@ -2,37 +2,51 @@
 
 use std::ops::Range;
 
+use super::ring::wrap;
+use crate::Result;
 use crate::fields::summary::SegmentSums;
 use crate::series::means::Sum;
+use crate::workers::memory;
 
-/// A moving sum for each position in the window. A segment's sum is one of these, with at most
-/// one more sample.
+/// For each position in the window, the sum of the `span` samples that end there. A segment's sum
+/// is one of these, with at most one more sample.
 ///
 /// Nothing is ever subtracted, so a sample that has left leaves no rounding behind. Time is cut
 /// into blocks of one span, and a moving sum is the tail of one block plus the head of the next.
 pub(super) struct MovingSums {
     /// The current block's samples up to `phase`, then the sums of the last block's tails.
     block: Vec<Sum>,
+    /// The sum of the current block's samples.
     head: Sum,
     phase: usize,
-    /// Each sample, and the sum of the span that ends with it.
-    ring: Vec<(f64, Sum)>,
+    ring: Vec<Slot>,
     oldest: usize,
 }
 
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    value: f64,
+    /// The sum of the span that ends with the value.
+    sum: Sum,
+}
+
 impl MovingSums {
-    /// Blocks are aligned to `start`, the time of the first value, so that a restored stream
-    /// rounds as the original does.
-    pub fn new(values: impl ExactSizeIterator<Item = f64>, span: usize, start: u64) -> Self {
+    /// `start` is the position in the signal of the first value. Blocks are counted from the
+    /// signal's start, so that the sums round alike wherever they were begun.
+    pub fn new(
+        values: impl ExactSizeIterator<Item = f64>,
+        span: usize,
+        start: usize,
+    ) -> Result<Self> {
         let mut sums = MovingSums {
-            block: vec![Sum::default(); span],
+            block: memory::filled(Sum::default(), span)?,
             head: Sum::default(),
-            phase: (start % span as u64) as usize,
-            ring: vec![Default::default(); values.len()],
+            phase: start % span,
+            ring: memory::filled(Slot::default(), values.len())?,
             oldest: 0,
         };
         values.for_each(|value| sums.slide(value));
-        sums
+        Ok(sums)
     }
 
     pub fn slide(&mut self, value: f64) {
@@ -40,24 +54,38 @@ impl MovingSums {
         self.block[self.phase] = Sum::default() + value;
         self.phase += 1;
         let tail = self.block.get(self.phase).copied().unwrap_or_default();
-        self.ring[self.oldest] = (value, tail + self.head);
-        self.oldest = super::wrap(self.oldest + 1, self.ring.len());
+        self.ring[self.oldest] = Slot { value, sum: tail + self.head };
+        self.oldest = wrap(self.oldest + 1, self.ring.len());
         if self.phase == self.block.len() {
-            let mut tail = Sum::default();
-            for sample in self.block.iter_mut().rev() {
-                tail = tail + *sample;
-                *sample = tail;
-            }
-            (self.head, self.phase) = (Sum::default(), 0);
+            self.end_block();
         }
+    }
+
+    /// Replaces each sample of the block by the sum from it to the block's end.
+    fn end_block(&mut self) {
+        let mut tail = Sum::default();
+        for sample in self.block.iter_mut().rev() {
+            tail = tail + *sample;
+            *sample = tail;
+        }
+        self.head = Sum::default();
+        self.phase = 0;
+    }
+
+    #[inline]
+    fn at(&self, position: usize) -> &Slot {
+        &self.ring[wrap(self.oldest + position, self.ring.len())]
     }
 }
 
 impl SegmentSums for MovingSums {
     #[inline]
     fn sum(&self, segment: Range<usize>) -> Sum {
-        let at = |position| &self.ring[super::wrap(self.oldest + position, self.ring.len())];
-        let spanned = segment.start + self.block.len();
-        (spanned..segment.end).fold(at(spanned - 1).1, |sum, position| sum + at(position).0)
+        let span_end = segment.start + self.block.len();
+        let mut sum = self.at(span_end - 1).sum;
+        for position in span_end..segment.end {
+            sum = sum + self.at(position).value;
+        }
+        sum
     }
 }

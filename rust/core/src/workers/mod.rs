@@ -1,14 +1,22 @@
-//! Threads that survive `fork`, share the cores between callers and can be interrupted.
+//! How a call uses the machine: threads that survive `fork`, share the cores between callers and
+//! can be interrupted, and memory that can run out without ending the process.
 
 pub mod memory;
+mod queue;
+pub mod reserve;
+mod threads;
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
+
+use queue::Queue;
+use threads::{Claim, Threads};
 
 use crate::{Error, Result};
 
+/// How often a call asks whether to stop: soon enough for Ctrl-C to feel immediate.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Less work than this, in nanoseconds, is finished before another thread has woken up.
@@ -17,65 +25,10 @@ const WORTH_SHARING: usize = 150_000;
 /// The length of a task in nanoseconds: enough to hide the queue, and little enough to balance.
 pub(crate) const TASK: usize = 100_000;
 
-struct Pool {
-    process: u32,
-    helpers: Option<rayon::ThreadPool>,
-    idle: AtomicUsize,
-    cores: usize,
-    default_threads: usize,
-}
-
-impl Pool {
-    /// The pool of this process. A forked child inherits its parent's pool without the threads,
-    /// and perhaps with a lock held, so it starts its own and takes no lock to do so.
-    fn current() -> &'static Pool {
-        static POOL: AtomicPtr<Pool> = AtomicPtr::new(std::ptr::null_mut());
-        // SAFETY: the pointer is null or comes from `Box::leak` below, and is never freed.
-        match unsafe { POOL.load(Ordering::Acquire).as_ref() } {
-            Some(pool) if pool.process == std::process::id() => pool,
-            _ => {
-                let pool: &'static Pool = Box::leak(Box::new(Pool::start()));
-                POOL.store(std::ptr::from_ref(pool).cast_mut(), Ordering::Release);
-                pool
-            }
-        }
-    }
-
-    fn start() -> Pool {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        // joblib and Dask share the cores between their workers through this variable.
-        let share = std::env::var("OMP_NUM_THREADS").ok().and_then(|text| text.parse().ok());
-        // Where the system refuses threads, the caller does all the work.
-        let helpers = (cores > 1)
-            .then(|| rayon::ThreadPoolBuilder::new().num_threads(cores - 1).build().ok())
-            .flatten();
-        Pool {
-            process: std::process::id(),
-            idle: AtomicUsize::new(helpers.as_ref().map_or(0, |pool| pool.current_num_threads())),
-            helpers,
-            cores,
-            default_threads: share.unwrap_or(cores).clamp(1, cores),
-        }
-    }
-
-    /// Takes only idle helpers, so that no caller waits for another caller's work.
-    fn hire(&self, wanted: usize) -> Hired<'_> {
-        let take = |idle: usize| Some(idle.saturating_sub(wanted));
-        let idle = self.idle.fetch_update(Ordering::AcqRel, Ordering::Acquire, take);
-        Hired { pool: self, count: idle.unwrap_or(0).min(wanted) }
-    }
-}
-
-struct Hired<'a> {
-    pool: &'a Pool,
-    count: usize,
-}
-
-impl Drop for Hired<'_> {
-    fn drop(&mut self) {
-        self.pool.idle.fetch_add(self.count, Ordering::AcqRel);
-    }
-}
+/// Long work on rows is cut into about this many tasks, of at most this length. Tasks longer than
+/// [`TASK`] keep two threads from waiting for the same fresh huge page.
+const ROW_TASKS: usize = 24;
+const LONGEST_ROW_TASK: usize = 50 * TASK;
 
 /// How a call may use the machine. The default uses every core and is never interrupted.
 ///
@@ -117,11 +70,15 @@ impl Cancellation<'_> {
         }
     }
 
+    /// Fails if the caller wants to stop, or memory has run out.
     pub fn check(&self) -> Result<()> {
         if self.caller.is_some_and(Workers::poll) {
             self.stopped.store(true, Ordering::Relaxed);
         }
-        if self.stopped.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+        if self.stopped.load(Ordering::Relaxed) {
+            return Err(Error::Interrupted);
+        }
+        reserve::check()
     }
 }
 
@@ -133,7 +90,7 @@ impl<'a> Workers<'a> {
 
     /// The number of threads that a call uses unless told otherwise.
     pub fn default_threads() -> usize {
-        Pool::current().default_threads
+        Threads::current().default_count
     }
 
     /// Asks `should_stop`, on the calling thread and some twenty times a second, whether to
@@ -147,20 +104,25 @@ impl<'a> Workers<'a> {
         if nanoseconds < WORTH_SHARING || self.threads == Some(1) {
             return 1;
         }
-        let pool = Pool::current();
-        let allowed = self.threads.map_or(pool.default_threads, |n| n.clamp(1, pool.cores));
+        let threads = Threads::current();
+        let allowed = self.threads.map_or(threads.default_count, |n| n.clamp(1, threads.cores));
+        // Each thread gets at least half of what is worth sharing.
         allowed.min(2 * (nanoseconds / WORTH_SHARING))
     }
 
+    /// Whether the caller wants to stop. The first poll only starts the clock.
     fn poll(&self) -> bool {
         let Some(should_stop) = self.should_stop else { return false };
         let now = Instant::now();
-        let last = self.last_poll.get();
-        let due = last.is_some_and(|last| now - last >= POLL_INTERVAL);
-        if due || last.is_none() {
+        let Some(last_poll) = self.last_poll.get() else {
             self.last_poll.set(Some(now));
+            return false;
+        };
+        if now - last_poll < POLL_INTERVAL {
+            return false;
         }
-        due && should_stop()
+        self.last_poll.set(Some(now));
+        should_stop()
     }
 
     /// Runs `work` on the calling thread.
@@ -178,49 +140,48 @@ impl<'a> Workers<'a> {
     ) -> Result<()> {
         let most_tasks = tasks.size_hint().1.unwrap_or(usize::MAX);
         let helpers = self.threads_for(nanoseconds).min(most_tasks).saturating_sub(1);
-        let queue = Mutex::new((tasks.enumerate(), None::<(usize, Error)>));
-        let lock = || queue.lock().unwrap_or_else(PoisonError::into_inner);
+        let queue = Queue::new(tasks);
         let stopped = AtomicBool::new(false);
         let drain = |caller: Option<&Workers>| {
             let cancellation = Cancellation { stopped: &stopped, caller };
             let mut state = State::default();
-            let next = || match &mut *lock() {
-                (tasks, None) => tasks.next(),
-                (_, Some(_)) => None,
-            };
-            while let Some((index, task)) = next() {
-                if let Err(error) =
-                    cancellation.check().and_then(|()| work(&mut state, task, &cancellation))
-                {
-                    let failure = &mut lock().1;
-                    if failure.as_ref().is_none_or(|(first, _)| index < *first) {
-                        *failure = Some((index, error));
-                    }
-                }
-            }
+            queue.drain(|task| {
+                cancellation.check()?;
+                work(&mut state, task, &cancellation)
+            });
         };
-
-        let hired = (helpers > 0).then(|| Pool::current().hire(helpers));
-        match hired.as_ref().and_then(|hired| Some((hired.pool.helpers.as_ref()?, hired.count))) {
+        let claim = if helpers > 0 { Threads::current().claim(helpers) } else { None };
+        match claim {
+            Some(claim) => self.drain_with_helpers(&claim, &drain, &stopped),
             None => drain(Some(self)),
-            Some((pool, count)) => pool.in_place_scope(|scope| {
-                let (working, all_done) = mpsc::channel::<()>();
-                for working in vec![working; count] {
-                    scope.spawn(|_| {
-                        drain(None);
-                        drop(working);
-                    });
-                }
-                drain(Some(self));
-                while all_done.recv_timeout(POLL_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
-                    stopped.fetch_or(self.poll(), Ordering::Relaxed);
-                }
-            }),
         }
         if stopped.load(Ordering::Relaxed) {
             return Err(Error::Interrupted);
         }
-        lock().1.take().map_or(Ok(()), |(_, error)| Err(error))
+        queue.outcome()
+    }
+
+    /// Runs `drain` here and on each helper, and goes on polling until the helpers have finished.
+    fn drain_with_helpers(
+        &self,
+        claim: &Claim,
+        drain: &(dyn Fn(Option<&Workers>) + Sync),
+        stopped: &AtomicBool,
+    ) {
+        claim.pool.in_place_scope(|scope| {
+            // Nothing is sent: the channel closes when the last helper drops its end.
+            let (working, all_done) = mpsc::channel::<()>();
+            for working in vec![working; claim.count] {
+                scope.spawn(|_| {
+                    drain(None);
+                    drop(working);
+                });
+            }
+            drain(Some(self));
+            while all_done.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                stopped.fetch_or(self.poll(), Ordering::Relaxed);
+            }
+        });
     }
 
     /// Fills `out`, `width` values an item, at about `nanoseconds` an item.
@@ -232,18 +193,15 @@ impl<'a> Workers<'a> {
         work: impl Fn(&mut State, usize, &mut [T], &Cancellation) -> Result<()> + Sync,
     ) -> Result<()> {
         let total = nanoseconds.saturating_mul(out.len() / width);
-        // Long tasks keep two threads from waiting for the same fresh huge page.
-        let task = (total / 24).clamp(TASK, 50 * TASK);
-        let rows = task.div_ceil(nanoseconds.max(1));
-        self.run(
-            total,
-            out.chunks_mut(rows * width).enumerate(),
-            |state, (task, out), cancellation| {
-                (task * rows..)
-                    .zip(out.chunks_exact_mut(width))
-                    .try_for_each(|(index, row)| work(state, index, row, cancellation))
-            },
-        )
+        let task_length = (total / ROW_TASKS).clamp(TASK, LONGEST_ROW_TASK);
+        let rows_per_task = task_length.div_ceil(nanoseconds.max(1));
+        let tasks = out.chunks_mut(rows_per_task * width).enumerate();
+        self.run(total, tasks, |state, (task, rows), cancellation| {
+            for (offset, row) in rows.chunks_exact_mut(width).enumerate() {
+                work(state, task * rows_per_task + offset, row, cancellation)?;
+            }
+            Ok(())
+        })
     }
 }
 
@@ -269,5 +227,17 @@ mod tests {
             }
         });
         assert_eq!(result, Err(Error::Interrupted));
+    }
+
+    #[test]
+    fn a_panic_reaches_the_caller_and_the_threads_still_work() {
+        let run_until = |last_good: usize| {
+            Workers::default().run(usize::MAX, 0..100, |(), task, _| {
+                assert!(task <= last_good);
+                Ok(())
+            })
+        };
+        assert!(std::panic::catch_unwind(|| run_until(10)).is_err());
+        assert_eq!(run_until(100), Ok(()));
     }
 }

@@ -1,0 +1,95 @@
+"""The latest samples of a live signal, which images and predictions are both made from."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from .._base import checks
+from .._base.arrays import real_array
+from .._base.errors import InputError
+from .._base.limits import MAX_CHANNELS
+from .._base.types import Array
+from .cutting import Cut
+from .settings import check_cut
+
+#: The latest samples as (channels, time), the number seen, and for each channel the number of NaN
+#: that it has given since its last value.
+WindowState = tuple[Array, int, list[int]]
+
+
+class Engine(Protocol):
+    """What the core's `SlidingWindow` has in common with the core's `Stream`, which holds one."""
+
+    @property
+    def seen(self) -> int: ...
+
+    def state(self) -> WindowState: ...
+
+    def restore(self, state: WindowState, /) -> None: ...
+
+
+class SlidingWindow:
+    """The base of a stream. A subclass sets `_engine`, and says what a due window gives."""
+
+    _engine: Engine
+
+    def __init__(self, window: Any, hop: Any, n_channels: Any) -> None:
+        self._cut = check_cut(window, hop)
+        self._channels = checks.count("n_channels", n_channels, most=MAX_CHANNELS)
+
+    @property
+    def window(self) -> int:
+        """The number of samples in a window."""
+        return self._cut.window
+
+    @property
+    def hop(self) -> int:
+        """The number of samples from one due window to the next."""
+        return self._cut.hop
+
+    @property
+    def ready(self) -> bool:
+        """Whether the window is full."""
+        return self._engine.seen >= self._cut.window
+
+    @property
+    def n_seen(self) -> int:
+        """The number of samples taken since the start or the last reset."""
+        return self._engine.seen
+
+    def series(self) -> Array:
+        """Return a copy of the latest samples, at most a window, as `(n_channels, n)`."""
+        recent, _, _ = self._engine.state()
+        return recent
+
+    def reset(self) -> None:
+        """Forget every sample."""
+        self._engine.restore((np.empty((self._channels, 0)), 0, [0] * self._channels))
+
+    def _check_sample(self, value: Any) -> Array:
+        """Return one sample as an array of shape (channels,), in its own dtype."""
+        sample = real_array(value, "a sample")
+        if sample.ndim > 1 or sample.size != self._channels:
+            raise InputError(
+                f"a sample is one value for each channel, and the stream has {self._channels}, "
+                f"but this has the shape {sample.shape}; extend takes many samples"
+            )
+        return sample.reshape(-1)
+
+    def _check_channels(self, signal: Array) -> None:
+        """Refuse a signal, of shape (channels, time), with another number of channels."""
+        channels, length = signal.shape
+        if channels == self._channels:
+            return
+        message = f"the stream has n_channels={self._channels}, but the input has {channels}"
+        if length == self._channels:
+            message += ". Time is the last axis of an array: pass its transpose"
+        raise InputError(message)
+
+
+def view_windows(samples: Array, cut: Cut) -> Array:
+    """Return the windows of (channels, time) as (windows, channels, window), without a copy."""
+    if samples.shape[1] == cut.window:  # A live signal's usual case, and 50 times as quick.
+        return samples[None]
+    return sliding_window_view(samples, cut.window, axis=1)[:, :: cut.hop].swapaxes(0, 1)
