@@ -30,12 +30,12 @@ class LinearClassifier(ClassifierMixin, SeriesEstimator):
         raise NotImplementedError
 
     def _decide(self, X: Any) -> Array:
-        batch, threads = self._check_fitted_batch(X, "coef_"), checks.threads(self.n_jobs)
+        batch = self._check_fitted_batch(X, "coef_")
+        threads = checks.threads(self.n_jobs)
         decisions = np.empty((len(batch), len(self.coef_)))
         for rows in batch.slices(max(16, _BLOCK_FEATURES // self.coef_.shape[1])):
-            decisions[rows] = project(
-                self._features(batch, rows), self.feature_means_, self.coef_, threads
-            )
+            centred = self._features(batch, rows) - self.feature_means_
+            decisions[rows] = project(centred, self.coef_, threads)
         return decisions + self.intercept_
 
     def decision_function(self, X: Any) -> Array:

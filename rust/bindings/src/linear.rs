@@ -5,64 +5,116 @@ use numpy::{PyArray2, PyReadwriteArray2};
 use pyo3::prelude::*;
 
 use crate::arrays::{read, read_flat, write};
-use crate::call::run;
+use crate::call::{run, run_sized};
 
 #[pyfunction]
-pub fn add_gram(
-    rows: &Bound<PyArray2<f32>>,
-    precise: bool,
+fn add_gram(
+    py: Python,
+    rows: &Bound<PyAny>,
+    width: usize,
     mut out: PyReadwriteArray2<f64>,
     threads: Option<usize>,
 ) -> PyResult<()> {
-    let (py, rows) = (rows.py(), read(rows)?);
-    let (rows, out) = (rows.as_array(), out.as_array_mut());
-    run(py, threads, |workers| linear::add_gram(rows, precise, out, workers))
+    let rows = read_flat(rows)?;
+    let rows = rows.as_slice()?;
+    let out = out.as_array_mut();
+    run(py, threads, |workers| linear::add_gram(rows, width, out, workers))
 }
 
 #[pyfunction]
-pub fn mix(
-    mixture: &Bound<PyArray2<f64>>,
+fn add_precise_gram(
+    py: Python,
     rows: &Bound<PyArray2<f32>>,
     mut out: PyReadwriteArray2<f64>,
     threads: Option<usize>,
 ) -> PyResult<()> {
-    let (py, mixture, rows) = (rows.py(), read(mixture)?, read(rows)?);
-    let (mixture, rows, out) = (mixture.as_array(), rows.as_array(), out.as_array_mut());
-    run(py, threads, |workers| linear::mix(mixture, rows, out, workers))
+    let rows = read(rows)?;
+    let rows = rows.as_array();
+    let out = out.as_array_mut();
+    run(py, threads, |workers| linear::add_precise_gram(rows, out, workers))
 }
 
 #[pyfunction]
-pub fn centre(
+fn combine_rows(
+    py: Python,
+    coefficients: &Bound<PyArray2<f64>>,
+    rows: &Bound<PyAny>,
+    mut out: PyReadwriteArray2<f64>,
+    threads: Option<usize>,
+) -> PyResult<()> {
+    let coefficients = read(coefficients)?;
+    let coefficients = coefficients.as_array();
+    let rows = read_flat(rows)?;
+    let rows = rows.as_slice()?;
+    let out = out.as_array_mut();
+    run(py, threads, |workers| linear::combine_rows(coefficients, rows, out, workers))
+}
+
+#[pyfunction]
+fn column_moments(
     py: Python,
     rows: &Bound<PyAny>,
     means: &Bound<PyAny>,
     deviations: &Bound<PyAny>,
+    threads: Option<usize>,
 ) -> PyResult<()> {
-    let (mut rows, mut means, mut deviations) = (write(rows)?, write(means)?, write(deviations)?);
-    let (rows, means) = (rows.as_slice_mut()?, means.as_slice_mut()?);
+    let rows = read_flat(rows)?;
+    let rows = rows.as_slice()?;
+    let mut means = write(means)?;
+    let means = means.as_slice_mut()?;
+    let mut deviations = write(deviations)?;
     let deviations = deviations.as_slice_mut()?;
-    run(py, None, |_| linear::centre(rows, means, deviations))
+    run(py, threads, |workers| linear::moments(rows, means, deviations, workers))
 }
 
 #[pyfunction]
-pub fn project(
+fn standardise_rows(
+    py: Python,
     rows: &Bound<PyAny>,
-    centre: &Bound<PyAny>,
+    means: &Bound<PyAny>,
+    scale: &Bound<PyAny>,
+    squared_lengths: &Bound<PyAny>,
+    threads: Option<usize>,
+) -> PyResult<()> {
+    let mut rows = write(rows)?;
+    let rows = rows.as_slice_mut()?;
+    let means = read_flat(means)?;
+    let means = means.as_slice()?;
+    let scale = read_flat(scale)?;
+    let scale = scale.as_slice()?;
+    let mut lengths = write(squared_lengths)?;
+    let lengths = lengths.as_slice_mut()?;
+    run_sized(py, rows.len(), threads, |workers| {
+        linear::standardise(rows, means, scale, lengths, workers)
+    })
+}
+
+#[pyfunction]
+fn project(
+    py: Python,
+    rows: &Bound<PyAny>,
     weights: &Bound<PyAny>,
+    width: usize,
     out: &Bound<PyAny>,
     threads: Option<usize>,
 ) -> PyResult<()> {
-    let (py, mut out) = (rows.py(), write(out)?);
-    let (rows, centre, weights) = (read_flat(rows)?, read_flat(centre)?, read_flat(weights)?);
-    let (rows, centre, weights) = (rows.as_slice()?, centre.as_slice()?, weights.as_slice()?);
+    let rows = read_flat(rows)?;
+    let rows = rows.as_slice()?;
+    let weights = read_flat(weights)?;
+    let weights = weights.as_slice()?;
+    let mut out = write(out)?;
     let out = out.as_slice_mut()?;
-    run(py, threads, |workers| linear::project(rows, centre, weights, out, workers))
+    run_sized(py, rows.len(), threads, |workers| {
+        linear::project(rows, weights, width, out, workers)
+    })
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(add_gram, module)?)?;
-    module.add_function(wrap_pyfunction!(mix, module)?)?;
-    module.add_function(wrap_pyfunction!(centre, module)?)?;
+    module.add_function(wrap_pyfunction!(add_precise_gram, module)?)?;
+    module.add_function(wrap_pyfunction!(column_moments, module)?)?;
+    module.add_function(wrap_pyfunction!(combine_rows, module)?)?;
     module.add_function(wrap_pyfunction!(project, module)?)?;
+    module.add_function(wrap_pyfunction!(standardise_rows, module)?)?;
     Ok(())
 }

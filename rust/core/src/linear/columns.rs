@@ -1,0 +1,95 @@
+//! The means and deviations of columns, and rows standardised by them.
+
+use fearless_simd::prelude::*;
+
+use super::dot_single;
+use crate::error::ensure;
+use crate::simd::vectorized;
+use crate::{Result, Workers};
+
+/// A task takes this many columns: a page of each row, which the processor reads ahead in.
+const STRIP: usize = 1024;
+
+/// A pass that waits only for memory covers about this many values in a nanosecond.
+const VALUES_A_NANOSECOND: usize = 4;
+
+/// Writes the mean and the standard deviation of each column of `rows`.
+pub fn moments(
+    rows: &[f32],
+    means: &mut [f32],
+    deviations: &mut [f32],
+    workers: &Workers,
+) -> Result<()> {
+    let width = means.len();
+    ensure!(
+        !rows.is_empty() && rows.len().is_multiple_of(width) && deviations.len() == width,
+        "the rows do not match the {width} columns"
+    );
+    let strips = means.chunks_mut(STRIP).zip(deviations.chunks_mut(STRIP)).enumerate();
+    let nanoseconds = 2 * rows.len() / VALUES_A_NANOSECOND;
+    workers.run(nanoseconds, strips, |(), (strip, (means, deviations)), _| {
+        vectorized!(_ => strip_moments(rows, width, strip * STRIP, means, deviations));
+        Ok(())
+    })
+}
+
+#[inline(always)]
+fn strip_moments(
+    rows: &[f32],
+    width: usize,
+    first_column: usize,
+    means: &mut [f32],
+    deviations: &mut [f32],
+) {
+    let count = (rows.len() / width) as f64;
+    let columns = first_column..first_column + means.len();
+
+    let mut sums = [0.0; STRIP];
+    for row in rows.chunks_exact(width) {
+        for (sum, &value) in sums.iter_mut().zip(&row[columns.clone()]) {
+            *sum += f64::from(value);
+        }
+    }
+    for (mean, sum) in means.iter_mut().zip(&sums) {
+        *mean = (sum / count) as f32;
+    }
+
+    let mut squares = [0.0; STRIP];
+    for row in rows.chunks_exact(width) {
+        for ((sum, value), mean) in squares.iter_mut().zip(&row[columns.clone()]).zip(&*means) {
+            *sum += f64::from(value - mean).powi(2);
+        }
+    }
+    for (deviation, sum) in deviations.iter_mut().zip(&squares) {
+        *deviation = (sum / count).sqrt() as f32;
+    }
+}
+
+/// Turns each row into `(row - means) * scale`, and writes its new squared length.
+pub fn standardise(
+    rows: &mut [f32],
+    means: &[f32],
+    scale: &[f32],
+    squared_lengths: &mut [f64],
+    workers: &Workers,
+) -> Result<()> {
+    let width = means.len();
+    ensure!(
+        width > 0 && scale.len() == width && rows.len() == width * squared_lengths.len(),
+        "the rows do not match the {width} columns"
+    );
+    let nanoseconds = rows.len() / VALUES_A_NANOSECOND;
+    let tasks = rows.chunks_exact_mut(width).zip(squared_lengths);
+    workers.run(nanoseconds, tasks, |(), (row, squared_length), _| {
+        *squared_length = vectorized!(simd => standardise_row(simd, row, means, scale));
+        Ok(())
+    })
+}
+
+#[inline(always)]
+fn standardise_row<S: Simd>(simd: S, row: &mut [f32], means: &[f32], scale: &[f32]) -> f64 {
+    for ((value, mean), factor) in row.iter_mut().zip(means).zip(scale) {
+        *value = (*value - mean) * factor;
+    }
+    dot_single(simd, row, row).into()
+}
