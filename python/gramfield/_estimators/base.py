@@ -14,6 +14,7 @@ from .._base.errors import InputError
 from .._base.state import Integer, Labels, Optional, State
 from .._base.types import Array
 from .._tables.inputs import as_batch
+from .lazy import is_dask
 from .names import require_same_names
 
 #: What `SeriesEstimator._remember_input` sets.
@@ -28,7 +29,7 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 def atomic_fit(method: _Method) -> _Method:
-    """Decorate ``fit`` or ``fit_transform``, so that a failure leaves the old model whole.
+    """Decorate `fit` or `fit_transform`, so that a failure leaves the old model whole.
 
     The method runs on an unfitted copy of the estimator, which takes its place only at the end.
     """
@@ -36,7 +37,7 @@ def atomic_fit(method: _Method) -> _Method:
 
 
 def atomic_update(method: _Method) -> _Method:
-    """Decorate ``partial_fit``: as `atomic_fit`, but the copy starts with what has been learnt.
+    """Decorate `partial_fit`: as `atomic_fit`, but the copy starts with what has been learnt.
 
     The copy is shallow, so the method must replace attributes and never change one in place.
     """
@@ -74,9 +75,15 @@ class SeriesEstimator(BaseEstimator):
         self._check_dimensions(len(batch.shape) + 1)
         return batch
 
+    def _own_targets(self, X: Any, y: Any) -> Any:
+        """Return `y`, or in its absence the labels that windows or a table bring with them."""
+        if y is not None or is_dask(X):
+            return y
+        return self._check_batch(X).y
+
     def _check_dimensions(self, ndim: int) -> None:
         if ndim not in (2, 3):
-            raise ValueError(
+            raise InputError(
                 f"{type(self).__name__} takes a batch, (series, time) or (series, channels, time), "
                 f"but got a {ndim}D array. Reshape your data: one series x is x[None]"
             )
@@ -101,12 +108,18 @@ class SeriesEstimator(BaseEstimator):
     def _check_fitted_batch(self, X: Any, attribute: str) -> Batch:
         self._require_fitted(attribute)
         batch = self._check_batch(X)
+        if batch.channels != self.n_channels_ and batch.length == self.n_channels_ > 1:
+            raise InputError(
+                f"X has {batch.channels} channels of {batch.length} points, but "
+                f"{type(self).__name__} was fitted on {self.n_channels_} channels. Time must be "
+                "the last axis: if X is (series, time, channels), pass X.transpose(0, 2, 1)"
+            )
         self._check_channels(batch.channels)
         self._check_names(batch)
         return batch
 
     def _check_channels(self, channels: int) -> None:
-        """Refuse another number of channels than ``fit`` saw, if it saw any."""
+        """Refuse another number of channels than `fit` saw, if it saw any."""
         fitted = vars(self).get("n_channels_", channels)
         if channels != fitted:
             raise InputError(
@@ -115,7 +128,7 @@ class SeriesEstimator(BaseEstimator):
             )
 
     def _check_names(self, batch: Batch) -> None:
-        """Refuse other names than ``fit`` saw. Input without names is taken by position."""
+        """Refuse other names than `fit` saw. Input without names is taken by position."""
         state = vars(self)
         if batch.column_names is not None and "feature_names_in_" in state:
             require_same_names("feature", state["feature_names_in_"], batch.column_names)

@@ -1,4 +1,4 @@
-"""What the classifiers share: a linear head on features, applied in blocks."""
+"""What the classifiers share: their score, and a linear head that is applied in blocks."""
 
 from typing import Any
 
@@ -12,13 +12,25 @@ from .._base.types import Array
 from .._linear.algebra import project
 from .._linear.decisions import winners
 from .base import SeriesEstimator
+from .targets import as_sample_weights
 
 #: Features are computed for prediction about this many at a time.
 _BLOCK_FEATURES = 1 << 21
 
 
-class LinearClassifier(ClassifierMixin, SeriesEstimator):
-    """Predicts by ``(features - feature_means_) @ coef_.T + intercept_``."""
+class SeriesClassifier(ClassifierMixin, SeriesEstimator):
+    """A classifier of series, whose labels may be of any type."""
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the share of series whose label is predicted. Windows bring their own `y`."""
+        predicted = np.asarray(self.predict(X))
+        labels = as_labels(self._own_targets(X, y), len(predicted), type(self).__name__)
+        is_right = predicted.astype(object) == labels.astype(object)
+        return float(np.average(is_right, weights=as_sample_weights(sample_weight, len(labels))))
+
+
+class LinearClassifier(SeriesClassifier):
+    """Predicts by `(features - feature_means_) @ coef_.T + intercept_`."""
 
     classes_: Array
     coef_: Array
@@ -47,11 +59,3 @@ class LinearClassifier(ClassifierMixin, SeriesEstimator):
         """Return the most likely label of each series."""
         best = winners(self._decide(X))
         return self.classes_[best]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of series whose label is predicted, for labels of any type."""
-        predicted = self.predict(X)
-        labels = as_labels(y, len(predicted), type(self).__name__)
-        return float(
-            np.average(predicted.astype(object) == labels.astype(object), weights=sample_weight)
-        )

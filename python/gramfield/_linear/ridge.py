@@ -1,102 +1,172 @@
-"""Ridge regression, with its penalty found by leave-one-out."""
+"""Weighted ridge regression in its dual form, which knows nothing of classes or of series."""
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import LinAlgError, lapack
 
 from .._base.types import Array
 from . import algebra
+from .folds import Fold
 
-#: Leave-one-out needs an eigendecomposition, so it looks at no more examples than this.
-_MOST_LEFT_OUT = 1024
+#: The penalties tried, as shares of an example's mean squared length. The search starts at 0.1.
+PENALTIES = np.logspace(-3, 3, 13)
+FIRST_TRIED = 4
 
-#: The penalties tried, as shares of an example's mean squared length.
-_PENALTIES = np.logspace(-3, 1, 9)
+#: The search stops when a step lowers the held-out squared error by less than this share.
+_LEAST_GAIN = 0.002
 
 #: The intercept is a constant feature, so much longer than the rest that it is hardly penalised.
-_INTERCEPT_POWER = 100.0
+FREE_INTERCEPT = 100.0
+
+#: The Gram matrix is summed in single precision. Whatever an example's weight, at least this
+#: share is added to its diagonal entry, so that rounding cannot make the matrix indefinite.
+_LEAST_PENALTY = 1e-4
 
 
-class Choice(NamedTuple):
-    """What leave-one-out chose."""
+class Solution(NamedTuple):
+    """A linear model, which predicts `features @ coef.T + intercept`."""
 
-    penalty: float
-    #: For the examples that were looked at: their left-out predictions, targets and weights.
-    held_out: tuple[Array, Array, Array]
+    #: float32, of shape (outputs, features).
+    coef: Array
+    intercept: Array
+
+    def predict(self, features: Array, threads: int | None) -> Array:
+        """Return the outputs for float32 features, with one row an example."""
+        outputs = algebra.project(features, self.coef, threads)
+        outputs += self.intercept
+        return outputs
+
+    def plus(self, other: "Solution", factor: float = 1.0) -> "Solution":
+        """Return this model with `factor` times another added."""
+        return Solution(self.coef + factor * other.coef, self.intercept + factor * other.intercept)
+
+
+class Validation(NamedTuple):
+    """What cross-validation found."""
+
+    #: The best of `PENALTIES` for each output.
+    penalties: Array
+    #: Under those, each example's outputs from a model that was not trained on it.
+    held_out: Array
 
 
 class Ridge:
-    """Weighted ridge regression on centred float32 features, through their Gram matrix."""
+    """Minimises `sum(weights * residuals**2) + penalty * power * sum(coef**2)`.
 
-    def __init__(self, features: Array, weights: Array, power: float, threads: int | None) -> None:
-        self._features, self._power, self._threads = features, power, threads
-        self._roots = np.sqrt(weights)[:, None]
-        self._kernel = algebra.gram(features, threads)
-        self._kernel /= power
-        self._kernel += _INTERCEPT_POWER
-        self._kernel *= self._roots
-        self._kernel *= self._roots.T
-
-    def choose(self, targets: Array) -> Choice:
-        """Choose the penalty by the first examples."""
-        head = slice(_MOST_LEFT_OUT)
-        roots, targets = self._roots[head], targets[head]
-        with algebra.one_blas_thread():
-            values, vectors = linalg.eigh(
-                self._kernel[head, head], driver="evd", check_finite=False
-            )
-            rotated, squares = vectors.T @ (roots * targets), np.square(vectors)
-            inverses = 1 / (np.maximum(values, 0) + _PENALTIES[:, None])
-            misses = [
-                vectors @ (inverse[:, None] * rotated) / (squares @ inverse)[:, None]
-                for inverse in inverses
-            ]
-        best = int(np.argmin([np.square(miss).sum() for miss in misses]))
-        counts = roots[:, 0] > 0
-        held_out = targets[counts] - misses[best][counts] / roots[counts]
-        weights = np.square(roots[counts, 0])
-        return Choice(float(_PENALTIES[best]), (held_out, targets[counts], weights))
-
-    def solve(self, targets: Array, penalty: float) -> tuple[Array, Array]:
-        """Return the weights and the intercepts. This uses up the Gram matrix."""
-        self._kernel.flat[:: len(targets) + 1] += penalty
-        with algebra.one_blas_thread():
-            factor = linalg.cho_factor(self._kernel.T, overwrite_a=True, check_finite=False)
-            mixture = (self._roots * linalg.cho_solve(factor, self._roots * targets)).T
-        weights = algebra.mix(mixture, self._features, self._threads) / self._power
-        return weights, _INTERCEPT_POWER * mixture.sum(axis=1)
-
-
-class Head:
-    """Fits a set part by part, each part correcting what those before it got wrong.
-
-    The mean of the successive models is kept, so time is linear and memory is constant.
+    `power` is the usual squared length of a row of the float32 `features`. The intercept is the
+    coefficient of a constant feature whose square is `intercept_power` times that.
     """
 
-    choice: Choice
+    def __init__(
+        self,
+        features: Array,
+        weights: Array,
+        power: float,
+        threads: int | None,
+        intercept_power: float = FREE_INTERCEPT,
+    ) -> None:
+        self._features = features
+        self.weights = weights
+        self._power = power
+        self._threads = threads
+        self._constant = intercept_power * power
+        #: The inner products of the rows, without the constant feature.
+        self.kernel = algebra.gram(features, threads)
 
-    def __init__(self, threads: int | None) -> None:
-        self._threads, self._parts = threads, 0
-        self._coef = self._intercept = self._coef_sum = self._intercept_sum = np.zeros(())
+    def solve(self, targets: Array, penalties: Array) -> Solution:
+        """Fit `targets`, of shape (examples, outputs), with a penalty for each output."""
+        dual = np.empty(targets.shape)
+        with algebra.one_blas_thread():
+            for penalty in np.unique(penalties):
+                outputs = penalties == penalty
+                factor = self._factorise(self.kernel, self.weights, penalty)
+                dual[:, outputs] = _solve_factorised(factor, targets[:, outputs])
+        coef = algebra.mix(dual.T, self._features, self._threads)
+        return Solution(coef.astype(np.float32), self._constant * dual.sum(axis=0))
 
-    def learn(self, features: Array, targets: Array, weights: Array) -> None:
-        """Take a part. The first chooses the penalty."""
-        if self._parts == 0:
-            lengths = np.einsum("ij,ij->i", features, features)
-            self._power = float(lengths.mean(dtype=np.float64)) or 1.0
-        else:
-            origin, coef = np.zeros_like(features[0]), self._coef.astype(np.float32)
-            targets = targets - algebra.project(features, origin, coef, self._threads)
-        ridge = Ridge(features, weights, self._power, self._threads)
-        if self._parts == 0:
-            self.choice = ridge.choose(targets)
-        step, shift = ridge.solve(targets - self._intercept, self.choice.penalty)
-        self._coef, self._intercept = self._coef + step, self._intercept + shift
-        self._coef_sum = self._coef_sum + self._coef
-        self._intercept_sum = self._intercept_sum + self._intercept
-        self._parts += 1
+    def validate(
+        self, rows: Array, targets: Array, folds: list[Fold], share_penalty: bool
+    ) -> Validation:
+        """Choose penalties by cross-validation among `rows`, whose `targets` are given.
 
-    def mean(self) -> tuple[Array, Array]:
-        """Return the weights and the intercepts."""
-        return self._coef_sum / self._parts, self._intercept_sum / self._parts
+        `folds` are positions in `rows`. With `share_penalty`, one penalty serves every output.
+        """
+        kernel = self.kernel_of(rows)
+        weights = self.weights[rows]
+
+        @functools.cache
+        def residuals(index: int) -> Array:
+            factor = self._factorise(kernel, weights, PENALTIES[index])
+            return _held_out_residuals(factor, targets, folds)
+
+        def error(outputs: slice, index: int) -> float:
+            return float(weights @ np.square(residuals(index)[:, outputs]).sum(axis=1))
+
+        n_outputs = targets.shape[1]
+        together = n_outputs if share_penalty else 1
+        penalties = np.empty(n_outputs)
+        held_out = np.empty(targets.shape)
+        with algebra.one_blas_thread():
+            for first in range(0, n_outputs, together):
+                outputs = slice(first, first + together)
+                best = _descend(functools.partial(error, outputs))
+                penalties[outputs] = PENALTIES[best]
+                held_out[:, outputs] = targets[:, outputs] - residuals(best)[:, outputs]
+        return Validation(penalties, held_out)
+
+    def kernel_of(self, rows: Array) -> Array:
+        """Return the inner products among `rows`, which are distinct and in rising order."""
+        if len(rows) == len(self.kernel):
+            return self.kernel
+        return self.kernel[np.ix_(rows, rows)]
+
+    def _factorise(self, kernel: Array, weights: Array, penalty: float) -> Array:
+        system = kernel + self._constant
+        least = _LEAST_PENALTY * kernel.diagonal()
+        system.flat[:: len(system) + 1] += np.maximum(penalty * self._power / weights, least)
+        return _cholesky(system)
+
+
+def _held_out_residuals(factor: Array, targets: Array, folds: list[Fold]) -> Array:
+    """Return each example's residuals under the model that is fitted without its fold.
+
+    No such model need be fitted. With G the inverse of the whole system, the residuals of a block
+    B are `inv(G[B, B]) @ dual[B]` (An, Liu and Venkatesh, 2007).
+    """
+    dual = _solve_factorised(factor, targets)
+    inverse, _ = lapack.dpotri(factor, overwrite_c=True)
+    residuals = np.empty(targets.shape)
+    for left_out, is_tested in folds:
+        # LAPACK keeps only the upper triangle, which is the lower one of the transpose.
+        block = _cholesky(inverse.T[left_out[:, None], left_out])
+        residuals[left_out[is_tested]] = _solve_factorised(block, dual[left_out])[is_tested]
+    return residuals
+
+
+def _descend(error: Callable[[int], float]) -> int:
+    """Walk along `PENALTIES` while the error falls, and return the index at which that ends."""
+    best = FIRST_TRIED
+    for step in (-1, 1):
+        while 0 <= best + step < len(PENALTIES):
+            if error(best + step) >= (1 - _LEAST_GAIN) * error(best):
+                break
+            best += step
+        if best != FIRST_TRIED:
+            break
+    return best
+
+
+def _cholesky(matrix: Array) -> Array:
+    """Factorise a symmetric row-major matrix in place, reading only its lower triangle."""
+    # SciPy's own wrappers cost more than the work on a small fold does.
+    factor, failure = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
+    if failure:
+        raise LinAlgError("the ridge's system is not positive definite")
+    return factor
+
+
+def _solve_factorised(factor: Array, targets: Array) -> Array:
+    return lapack.dpotrs(factor, targets)[0]

@@ -1,63 +1,107 @@
 """The classifier that we recommend."""
 
-import math
+import functools
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 
-from .._base import checks
-from .._base.batch import Batch, interpolates
-from .._base.labels import class_weights, encode_labels, stratified_order
-from .._base.memory import require_memory
-from .._base.state import ArrayOf, Labels, Nested, Real, Savable, State, require
+from .._base import labels
+from .._base.errors import InputError, option
+from .._base.state import ArrayOf, Flag, Labels, Real, State, require
 from .._base.types import Array, Missing, Seed
-from .._estimators.base import INPUT_STATE, atomic_fit
-from .._estimators.classifier import LinearClassifier
-from .._linear import calibration, ridge
-from .._linear.decisions import targets_of
-from .bank import FeatureBank
-from .features import FieldFeatures
-from .standardiser import Standardiser
+from .._estimators import lazy
+from .._estimators.base import atomic_fit, atomic_update
+from .._estimators.classifier import SeriesClassifier
+from .._linear import calibration
+from .._linear.decisions import one_for_each_class, targets_of
+from .._linear.ridge import Solution
+from . import learning, novelty
+from .history import History
+from .learner import LEAST_WEIGHT, MODEL_STATE, Learner
 
 
-class FieldClassifier(Savable, LinearClassifier):
-    """A fast and accurate classifier of raw series: :class:`FieldFeatures` and a ridge head.
+class FieldClassifier(SeriesClassifier, Learner):
+    """A fast and accurate classifier of raw series: `FieldFeatures` and a ridge.
 
-    It needs no tuning, and takes channels, gaps and unequal lengths.
+    It needs no tuning, and takes channels, gaps and unequal lengths. Its probabilities are
+    calibrated, and fall toward the classes' shares for series unlike those that it was fitted on.
 
     Parameters
     ----------
-    class_weight : "balanced", dict or None
-        What an example of each class counts for. "balanced" makes the classes count equally.
-    n_bands, missing, random_state, n_jobs
-        As in :class:`FieldFeatures`.
+    n_bands : int or None, default None
+        The number of paths along the fields, as in `FieldFeatures`. Time grows with it.
+    class_weight : "balanced", dict or None, default None
+        What an example of each class counts for. "balanced" makes the classes count equally. The
+        probabilities then describe the weighted classes.
+    standardize : "auto" or bool, default "auto"
+        Whether each series is standardised before it is read, so that its level and its scale do
+        not count. "auto" does so if the training series already were.
+    half_life : float or None, default None
+        For signals that drift: in `partial_fit`, a series loses half of its weight when this many
+        more have come. None forgets nothing. `fit` weights all of its series alike.
+    channels_first : bool, default False
+        True insists that a batch which looks like (series, time, channels) really is (series,
+        channels, time). Otherwise `fit` refuses it.
+    missing : {"interpolate", "raise"}, default "interpolate"
+        Whether gaps (NaN) are filled and padding is dropped, or are refused.
+    random_state : int, RandomState or None, default None
+        Seeds the filters, and every sample that is drawn.
+    n_jobs : int or None, default None
+        The most threads. None means every core. Results do not depend on it.
+    verbose : bool or None, default None
+        Whether fitting shows its progress. None shows it at a terminal, after two seconds.
 
     Attributes
     ----------
-    classes_ : ndarray
-        The labels, in the order of the columns of ``predict_proba``.
+    classes_ : ndarray of shape (classes,)
+        The labels, in the order of the columns of `predict_proba`.
+    class_shares_ : ndarray of shape (classes,)
+        Each class's share of the training set's weight.
+    coef_ : ndarray of shape (classes, features), or (1, features) for two classes
+        The weights of what `features_.transform` returns.
+    intercept_ : ndarray of shape (classes,), or (1,) for two classes
+        What is added to each decision.
+    alpha_ : float
+        The ridge's penalty, as a share of the features' mean squared length.
+    inverse_temperature_ : float
+        What the decisions are multiplied by before the softmax.
     features_ : FieldFeatures
         The fitted transformer.
-    alpha_ : float
-        The penalty chosen by leave-one-out, as a share of the features' mean squared length.
+    channel_weights_ : ndarray of shape (channels,)
+        How much each channel counts. The weights sum to 1.
+    novelty_limit_ : float
+        The squared length of a series' features at which its `novelty` is 1.
+    n_samples_seen_ : int
+        The number of series that the model has learnt from.
+    n_channels_ : int
+        The number of channels.
+    n_features_in_ : int
+        The length of the training series. It is absent if their lengths differed.
+    feature_names_in_, channel_names_ : ndarray of str
+        The names of a frame's columns, or of the channels. Each is absent if there were none.
+    windowing_ : Windowing or None
+        If the model was fitted on windows: their `window` and `hop` in samples, the `step` between
+        samples in seconds, and the `rate` that they were resampled to.
 
     Examples
     --------
-    >>> X, y = datasets.make_cbf(90, random_state=0)
-    >>> FieldClassifier(random_state=0).fit(X[:30], y[:30]).score(X[30:], y[30:]) > 0.95
+    >>> import gramfield as gf
+    >>> X, y = gf.datasets.make_cbf(90, random_state=0)
+    >>> model = gf.FieldClassifier(random_state=0).fit(X[:30], y[:30])
+    >>> model.score(X[30:], y[30:]) > 0.95
+    True
+    >>> bool(model.novelty(X[30:] + 100).min() > 1)
     True
     """
 
-    _STATE = INPUT_STATE | State(
-        classes_=Labels("classes"),
-        features_=Nested("FieldFeatures", shared=("features", "channels")),
-        coef_=ArrayOf(np.float32, "outputs", "features"),
-        intercept_=ArrayOf(np.float64, "outputs"),
-        alpha_=Real(),
-        inverse_temperature_=Real(),
+    _STATE = (
+        State(classes_=Labels("classes"), class_shares_=ArrayOf(np.float64, "classes"))
+        | MODEL_STATE
+        | State(inverse_temperature_=Real(), _fade_rate=Real(), _takes_new_classes=Flag())
     )
+
+    classes_: Array
 
     def __init__(
         self,
@@ -65,69 +109,217 @@ class FieldClassifier(Savable, LinearClassifier):
         *,
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
         standardize: bool | Literal["auto"] = "auto",
+        half_life: float | None = None,
+        channels_first: bool = False,
         missing: Missing = "interpolate",
         random_state: Seed = None,
         n_jobs: int | None = None,
+        verbose: bool | None = None,
     ) -> None:
         self.n_bands = n_bands
         self.class_weight = class_weight
         self.standardize = standardize
+        self.half_life = half_life
+        self.channels_first = channels_first
         self.missing = missing
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     @atomic_fit
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit on a batch, ``(N, n)`` or ``(N, C, n)``, or on a list of series."""
-        batch = self._check_batch(X)
-        random = check_random_state(self.random_state)
-        interpolate = interpolates(self.missing)
-        threads = checks.threads(self.n_jobs)
-        classes, labels = encode_labels(y, len(batch), type(self).__name__)
-        weights = class_weights(self.class_weight, classes, labels)[labels]
-        bank = FeatureBank.learn(
-            batch, random, n_bands=self.n_bands, interpolate=interpolate, threads=threads
-        )
-        outputs = targets_of(len(classes))
-        require_memory(
-            len(outputs) * (48 * bank.n_features + 64 * bank.most_at_once),
-            f"a model of {len(classes):,} classes",
-            "check that y holds classes, or lower n_bands",
-        )
-        head = ridge.Head(threads)
-        count = math.ceil(len(batch) / bank.most_at_once)
-        for number, part in enumerate(np.array_split(stratified_order(labels, random), count)):
-            features = bank.transform(batch.take(part), interpolate, threads)
-            if number == 0:
-                standardiser = Standardiser.learn(features, bank.group_weights, threads)
-            else:
-                standardiser.apply(features, threads)
-            head.learn(features, np.where(labels[part, None] == outputs, 1.0, -1.0), weights[part])
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn from a training set, in place of anything learnt before.
 
-        coef, self.intercept_ = head.mean()
-        self.coef_ = coef.astype(np.float32)
-        self.classes_ = classes
-        options = {name: getattr(self, name) for name in FieldFeatures().get_params()}
-        self.features_ = FieldFeatures.from_parts(bank, standardiser, batch, **options)
-        self.alpha_ = head.choice.penalty
-        self.inverse_temperature_ = calibration.fit_inverse_temperature(*head.choice.held_out)
-        self._remember_input(batch)
+        Parameters
+        ----------
+        X : array, list of series, frame, windows or Dask array
+            The series, as (series, time) or (series, channels, time). A memory map or a Dask array
+            is read block by block.
+        y : array of shape (series,)
+            The labels, of any type. Windows bring their own.
+        sample_weight : array of shape (series,), optional
+            What each series counts for. Only the ratios matter, and a weight of 0 leaves it out.
+        groups : array of shape (series,), optional
+            The subject or recording of each series. Windows bring their own. The model is then
+            tuned on whole groups that it has not seen, and otherwise on contiguous blocks.
+        """
+        batch = self._training_batch(X)
+        y = self._own_targets(batch, y)
+        self.classes_, indices = labels.encode_labels(y, len(batch), type(self).__name__)
+        self._takes_new_classes = False
+        self._fit(self._examples(batch, indices, sample_weight, groups), len(self.classes_))
+        self._keep_shares()
         return self
 
+    @atomic_update
+    def partial_fit(
+        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Learn from one more batch, of any size and of any of the classes.
+
+        The model keeps a sample of up to 1,024 of the series that it is given in this way, and
+        saves them with itself.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+        classes : array, optional
+            Labels that may come, now or later. Once they have been given, or after `fit`, any
+            other label is refused until `classes` names it. Otherwise each is added when it comes.
+        """
+        batch = self._training_batch(X)
+        given = labels.as_labels(self._own_targets(batch, y), len(batch), type(self).__name__)
+        present, indices = labels.find_classes(given)
+        if "coef_" not in vars(self):
+            self._takes_new_classes = True
+        if classes is not None:
+            self._add_classes(labels.find_classes(labels.label_array(classes))[0])
+            self._takes_new_classes = False
+        if self._takes_new_classes:
+            self._add_classes(present)
+        indices = self._indices_of(present)[indices]
+        self._partial_fit(self._examples(batch, indices, sample_weight, None))
+        self._keep_shares()
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return the most probable label of each series. A Dask array gives a lazy result."""
+        self._require_fitted("coef_")
+        if lazy.is_dask(X):
+            return self._lazily("predict", X, (), self.classes_.dtype)
+        return self.classes_[self._most_probable(X)]
+
     def predict_proba(self, X: Any) -> Array:
-        """Return each class's probability, calibrated on left-out training series."""
-        return calibration.probabilities(self._decide(X), self.inverse_temperature_)
+        """Return each class's probability, as (series, classes). A Dask array gives a lazy result.
+
+        They are calibrated on training series that were left out. Where `novelty` is over 1, they
+        fall toward `class_shares_`.
+        """
+        self._require_fitted("coef_")
+        if lazy.is_dask(X):
+            return self._lazily("predict_proba", X, self.classes_.shape, np.float64)
+        return self._probabilities(*self._respond(X))
+
+    def decision_function(self, X: Any) -> Array:
+        """Return each class's score, or for two classes one that is positive for the second.
+
+        It is `features_.transform(X) @ coef_.T + intercept_`, which takes no account of novelty. A
+        Dask array gives a lazy result.
+        """
+        self._require_fitted("coef_")
+        is_binary = len(self.classes_) == 2
+        if lazy.is_dask(X):
+            row_shape = () if is_binary else self.classes_.shape
+            return self._lazily("decision_function", X, row_shape, np.float64)
+        decisions, _ = self._respond(X)
+        return decisions[:, 0] if is_binary else decisions
+
+    def explain(self, X: Any, label: Any = None) -> Array | list[Array]:
+        """Return each sample's evidence for its series' predicted class.
+
+        The evidence of a series sums to that class's decision, less its intercept. A positive
+        value speaks for the class, and a negative one against it.
+
+        Parameters
+        ----------
+        X : array, list of series, frame or windows
+            The series.
+        label : optional
+            A class to give the evidence for, in place of the predicted ones.
+
+        Returns
+        -------
+        ndarray of shape (series, channels, time), or a list of arrays for unequal lengths
+        """
+        batch = self._check_fitted_batch(X, "coef_")
+        if label is None:
+            indices = self._most_probable(batch)
+        elif label in labels.as_list(self.classes_):
+            indices = np.full(len(batch), labels.as_list(self.classes_).index(label))
+        else:
+            raise InputError(f"the label {label!r} is not one of the model's classes_")
+        return self._evidence(batch, self._solution_by_class().coef, indices)
 
     @property
-    def feature_means_(self) -> Array:  # type: ignore[override]
-        return np.zeros_like(self.coef_[0])
+    def alpha_(self) -> float:
+        self._require_fitted("coef_")
+        return float(self._penalties[0])
 
-    def _features(self, batch: Batch, rows: slice) -> Array:
-        threads = checks.threads(self.n_jobs)
-        bank = self.features_.bank_
-        pooled = bank.transform(batch.take(rows), interpolates(self.missing), threads, rows.start)
-        return self.features_.standardiser_.apply(pooled, threads)
+    def _most_probable(self, X: Any) -> Array:
+        decisions, novelties = self._respond(X)
+        if novelties.max() <= 1:  # The softmax keeps the order of the decisions.
+            return one_for_each_class(decisions, len(self.classes_)).argmax(axis=1)
+        return self._probabilities(decisions, novelties).argmax(axis=1)
+
+    def _probabilities(self, decisions: Array, novelties: Array) -> Array:
+        scores = one_for_each_class(decisions, len(self.classes_))
+        calibrated = calibration.softmax(scores, self.inverse_temperature_)
+        return novelty.fade(calibrated, novelties, self.class_shares_, self._fade_rate)
+
+    def _task(self, targets: Array) -> learning.Task:
+        outputs = targets_of(len(self.classes_))
+        return learning.Task(len(outputs), functools.partial(_signs, outputs), shares_penalty=True)
+
+    def _class_factors(self) -> Array:
+        factors = labels.class_weights(self.class_weight, self.classes_, self._history.totals)
+        return np.maximum(factors, LEAST_WEIGHT)
+
+    def _keep_review(self, review: learning.Review) -> None:
+        super()._keep_review(review)
+        scores = one_for_each_class(review.held_out, len(self.classes_))
+        self.inverse_temperature_ = calibration.fit_inverse_temperature(
+            scores, review.targets, review.weights
+        )
+        self._fade_rate = novelty.FADE_RATE
+
+    def _keep_shares(self) -> None:
+        weights = self._history.totals * self._class_factors()
+        self.class_shares_ = weights / weights.sum()
+
+    def _solution_by_class(self) -> Solution:
+        """Return the solution with one output a class, even where there are two."""
+        n_classes = len(self.classes_)
+        coef = one_for_each_class(self.coef_.T, n_classes).T
+        return Solution(coef, one_for_each_class(self.intercept_, n_classes))
+
+    def _add_classes(self, classes: Array) -> None:
+        """Make room for any of `classes` that are new. No series so far has been of them."""
+        if "coef_" not in vars(self):
+            self.classes_ = classes
+            self._history = History.empty(len(classes))
+            return
+        merged, positions = labels.distinct(labels.join_labels(self.classes_, classes))
+        if len(merged) == len(self.classes_):
+            return
+        old = positions[: len(self.classes_)]
+        coef = np.zeros((len(merged), self.coef_.shape[1]), np.float32)
+        intercept = np.full(len(merged), -1.0)
+        coef[old], intercept[old] = self._solution_by_class()
+
+        outputs = targets_of(len(merged))
+        self.classes_ = merged
+        self._keep_solution(Solution(coef[outputs], intercept[outputs]))
+        self._penalties = np.full(len(outputs), self.alpha_)
+        self._history = self._history.with_classes(old, len(merged))
+
+    def _indices_of(self, classes: Array) -> Array:
+        known = {label: index for index, label in enumerate(labels.as_list(self.classes_))}
+        unknown = [label for label in labels.as_list(classes) if label not in known]
+        if unknown:
+            raise InputError(
+                f"y has the label {unknown[0]!r}, which is not one of the model's classes. To add "
+                f"it, name it in {option('classes')}",
+                option="classes",
+            )
+        return np.array([known[label] for label in labels.as_list(classes)])
 
     def _after_load(self) -> None:
-        outputs = len(targets_of(len(self.classes_)))
-        require(len(self.coef_) == outputs, "coef_", f"have {outputs} rows")
+        super()._after_load()
+        n_outputs = len(targets_of(len(self.classes_)))
+        require(len(self.coef_) == n_outputs, "coef_", f"have {n_outputs} rows")
+
+
+def _signs(outputs: list[int], indices: Array) -> Array:
+    """Return +1 in the output of each example's class, and -1 in the others."""
+    return np.where(indices[:, None] == outputs, 1.0, -1.0)

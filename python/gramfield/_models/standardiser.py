@@ -19,7 +19,7 @@ _LEAST_DEVIATION = 1e-5
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Standardiser:
-    """The map from pooled features to ``(pooled - means) * scale``, in float32."""
+    """The map from pooled features to `(pooled - means) * scale`, in float32."""
 
     means: Array
     scale: Array
@@ -27,23 +27,31 @@ class Standardiser:
     _STATE = State(means=ArrayOf(np.float32, "features"), scale=ArrayOf(np.float32, "features"))
 
     @classmethod
-    def learn(cls, pooled: Array, group_weights: Array, threads: int | None) -> Self:
-        """Learn from ``pooled``, of shape (series, features), and standardise it in place.
+    def of(cls, pooled: Array, group_weights: Array, threads: int | None) -> Self:
+        """Return the standardiser for `pooled`, of shape (series, features).
 
         The features are consecutive groups of equal size, each one statistic of many filters.
-        ``group_weights`` says what each group counts for.
+        `group_weights` says what each group counts for.
         """
-        means, deviations = algebra.centre(pooled)
+        means, deviations = algebra.moments(pooled, threads)
         groups = deviations.reshape(group_weights.size, -1)
         shared = _SHARED_DEVIATION * groups.mean(axis=1, keepdims=True)
         spread = groups + shared + _LEAST_DEVIATION
         scale = np.where(groups > 0, group_weights.reshape(-1, 1) / spread, 0)
-        standardiser = cls(means, scale.astype(np.float32).ravel())
-        pooled *= standardiser.scale
+        return cls(means, scale.astype(np.float32).ravel())
+
+    @classmethod
+    def learn(cls, pooled: Array, group_weights: Array, threads: int | None) -> Self:
+        """Return the standardiser `of` the features, and standardise them in place."""
+        standardiser = cls.of(pooled, group_weights, threads)
+        standardiser.apply(pooled, threads)
         return standardiser
 
     def apply(self, pooled: Array, threads: int | None) -> Array:
-        """Standardise ``pooled`` in place, and return it."""
-        pooled -= self.means
-        pooled *= self.scale
+        """Standardise `pooled` in place, and return it."""
+        self.apply_and_measure(pooled, threads)
         return pooled
+
+    def apply_and_measure(self, pooled: Array, threads: int | None) -> Array:
+        """Standardise `pooled` in place, and return the new squared length of each row."""
+        return algebra.standardise(pooled, self.means, self.scale, threads)

@@ -1,0 +1,275 @@
+"""How both models learn: from a whole training set, or from one batch after another."""
+
+import math
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from .._base import checks
+from .._base.batch import Batch, interpolates
+from .._base.errors import bad_option
+from .._base.progress import progress
+from .._base.shared_samples import Windowing
+from .._base.state import ArrayOf, Integer, Nested, Optional, Part, Real, State, require
+from .._base.types import Array
+from .._estimators import lazy
+from .._estimators.base import INPUT_STATE, check_values
+from .._estimators.orientation import refuse_channels_last
+from .._estimators.targets import as_groups, as_sample_weights
+from .._linear.ridge import Ridge, Solution
+from . import learning, novelty
+from .bank import FeatureBank
+from .examples import Examples
+from .features import FieldFeatures
+from .history import FORGOTTEN, History
+from .memory import MOST_SERIES
+from .model import FieldModel
+
+#: At a terminal, a fit shows its progress once it has taken this many seconds.
+_PROGRESS_DELAY = 2.0
+
+#: When the remembered series are this many times farther from the centre of the features than
+#: those that the bank was learnt from, in the mean of their squares, the bank is learnt again.
+_MOST_DRIFT = 3.0
+
+#: A weight is never under this share of the mean, so that a penalty can be divided by it.
+LEAST_WEIGHT = 1e-12
+
+#: The options that a model passes on to its `features_`.
+_FEATURE_OPTIONS = tuple(FieldFeatures().get_params())
+
+
+class _WindowingKind(State):
+    """A `Windowing`, which as plain data is a dict."""
+
+    def to_plain(self, value: Any) -> dict[str, Any]:
+        return value._asdict()
+
+    def from_plain(self, value: Any) -> Any:
+        return Windowing(**value)
+
+
+#: What both models save.
+MODEL_STATE = INPUT_STATE | State(
+    windowing_=Optional(
+        _WindowingKind(
+            window=Integer(least=1), hop=Integer(least=1), step=Optional(Real()), rate=Optional(Real())
+        )
+    ),
+    features_=Nested("FieldFeatures", shared=("features", "channels")),
+    coef_=ArrayOf(np.float32, "outputs", "features"),
+    intercept_=ArrayOf(np.float64, "outputs"),
+    novelty_limit_=Real(),
+    _penalties=ArrayOf(np.float64, "outputs"),
+    _power=Real(),
+    _history=Part(History, "classes", "channels"),
+)
+
+
+class Learner(FieldModel):
+    """Fits a `FieldModel`. A subclass checks the targets, and says what its task is."""
+
+    half_life: float | None
+    channels_first: bool
+    verbose: bool | None
+
+    _penalties: Array
+    _power: float
+    _history: History
+
+    def _task(self, targets: Array) -> learning.Task:
+        """Return the task, for the targets of some examples."""
+        raise NotImplementedError
+
+    def _class_factors(self) -> Array:
+        """Return what the weights of each class are multiplied by."""
+        return np.ones(1)
+
+    def _keep_solution(self, solution: Solution) -> None:
+        self.coef_, self.intercept_ = solution
+
+    def _keep_review(self, review: learning.Review) -> None:
+        self._penalties = review.penalties
+        self.novelty_limit_ = review.novelty_limit
+
+    @property
+    def n_samples_seen_(self) -> int:
+        """The number of series that the model has learnt from."""
+        self._require_fitted("coef_")
+        return self._history.n_seen
+
+    def _after_load(self) -> None:
+        require(self.novelty_limit_ > 0, "novelty_limit_", "be positive")
+        require(self._penalties.min() > 0, "_penalties", "be positive")
+        require(self._power > 0, "_power", "be positive")
+
+    # Input
+
+    def _training_batch(self, X: Any) -> Batch:
+        """Check the input of `fit` or `partial_fit`, and if it is the first, remember its form."""
+        X = lazy.stored(X)
+        if "coef_" in vars(self):
+            return self._check_fitted_batch(X, "coef_")
+        batch = self._check_batch(X)
+        if not checks.flag("channels_first", self.channels_first):
+            refuse_channels_last(batch)
+        self._remember_input(batch)
+        self.windowing_ = batch.windowing
+        return batch
+
+    def _examples(self, batch: Batch, targets: Array, sample_weight: Any, groups: Any) -> Examples:
+        """Check the weights and the groups, and leave out the series of no weight."""
+        weights = as_sample_weights(sample_weight, len(batch))
+        groups = as_groups(batch.groups if groups is None else groups, len(batch))
+        examples = Examples(batch, targets, weights, groups)
+        if weights.all():
+            return examples
+        self._check_values(batch)
+        return examples.take(np.flatnonzero(weights))
+
+    def _check_values(self, batch: Batch) -> None:
+        check_values(batch, interpolates(self.missing), checks.threads(self.n_jobs))
+
+    def _decay_rate(self) -> float:
+        """Check `half_life`, and return how much a weight's logarithm falls with each series."""
+        if self.half_life is None:
+            return 0.0
+        half_life = checks.real("half_life", self.half_life)
+        if not half_life >= 1:
+            raise bad_option("half_life", f"must be None or at least 1 series, got {half_life}")
+        return math.log(2) / half_life
+
+    def _weighted(self, examples: Examples, total: float | None = None) -> Examples:
+        """Apply the classes' factors, and scale the weights so that a usual new series has 1.
+
+        With `total`, they are scaled to that sum instead.
+        """
+        factors = self._class_factors()
+        weights = examples.weights * factors[examples.strata]
+        if total is None:
+            weights *= self._history.count / np.sum(factors * self._history.totals)
+        else:
+            weights *= total / weights.sum()
+        return examples._replace(weights=np.maximum(weights, LEAST_WEIGHT))
+
+    def _as_training_set(self, examples: Examples) -> Examples:
+        """Weight examples so that none counts for more series than it is, on the whole."""
+        return self._weighted(examples, min(self._history.count, len(examples.batch)))
+
+    # Learning at once
+
+    def _fit(self, examples: Examples, n_strata: int) -> None:
+        self._decay_rate()
+        self._history = History.of_fit(examples, n_strata)
+        self._learn(examples)
+
+    def _learn(self, examples: Examples) -> None:
+        """Learn everything afresh from the examples."""
+        examples = self._as_training_set(examples)
+        random = check_random_state(self.random_state)
+        delay = 0 if self.verbose else _PROGRESS_DELAY
+        count = len(examples.batch)
+        with progress(None, count, "fit", self.verbose, unit="series", delay=delay) as bar:
+            bank = FeatureBank.learn(
+                examples.batch,
+                random,
+                n_bands=self.n_bands,
+                interpolate=interpolates(self.missing),
+                threads=checks.threads(self.n_jobs),
+                targets=examples.targets,
+                groups=examples.groups,
+                standardize=self.standardize,
+            )
+            task = self._task(examples.targets)
+            fit = learning.fit(self._pooler(bank), examples, task, random, bar)
+        options = {name: getattr(self, name) for name in _FEATURE_OPTIONS}
+        self.features_ = FieldFeatures.from_parts(bank, fit.standardiser, examples.batch, **options)
+        self._share_input_with(self.features_)
+        self._power = fit.power
+        self._keep_solution(fit.solution)
+        self._keep_review(fit.review)
+        self._history = self._history.reviewed()
+
+    def _share_input_with(self, features: FieldFeatures) -> None:
+        """Remembered series have no names, so the transformer takes those that the model knows."""
+        known = {name: value for name, value in vars(self).items() if name in INPUT_STATE.kinds}
+        vars(features).update(known)
+
+    def _pooler(self, bank: FeatureBank) -> learning.Pooler:
+        return learning.Pooler(bank, interpolates(self.missing), checks.threads(self.n_jobs))
+
+    # Learning batch by batch
+
+    def _partial_fit(self, examples: Examples) -> None:
+        self._check_values(examples.batch)
+        # An integer seed gives the same number at every call, so the count is mixed in.
+        seed = check_random_state(self.random_state).randint(2**31, dtype=np.int64)
+        random = np.random.default_rng([seed, self._history.n_seen])
+        count = len(examples.batch)
+        at_once = count if self._history.is_held() else MOST_SERIES
+        for first in range(0, count, at_once):
+            self._take_in(examples.take(slice(first, first + at_once)), random)
+
+    def _take_in(self, examples: Examples, random: np.random.Generator) -> None:
+        """Learn afresh while the memory holds the whole past, and from then on by corrections."""
+        rate = self._decay_rate()
+        count = len(examples.batch)
+        log_decays = -rate * np.arange(count)[::-1]
+        past = self._history.aged(-rate * count)
+        self._history = past.with_more(examples, log_decays, random)
+
+        decayed = examples._replace(weights=examples.weights * np.exp(log_decays))
+        recent = decayed.take(slice(np.searchsorted(log_decays, math.log(FORGOTTEN)), None))
+        is_due = self._history.is_due_for_review()
+        if is_due and past.is_held():
+            self._learn(_joined(past.stand_ins(MOST_SERIES, random), recent))
+            return
+        self._correct(past, recent, random)
+        if is_due and self._history.is_sampled():
+            self._review(random)
+
+    def _correct(self, past: History, examples: Examples, random: np.random.Generator) -> None:
+        count = len(examples.batch)
+        most = max(learning.LEAST_ANCHORS, learning.ANCHORS_A_SERIES * count)
+        joined = self._weighted(_joined(past.stand_ins(most, random), examples))
+        features, squared_lengths = self._standardised(joined.batch)
+
+        threads = checks.threads(self.n_jobs)
+        predicted = self._solution.predict(features[-count:], threads)
+        residuals = self._task(examples.targets).encode(examples.targets) - predicted
+        known = learning.Past(self._power, self._penalties, past.count, past.is_sampled())
+        change = learning.correct(features, joined.weights, residuals, known, threads)
+        self._keep_solution(self._solution.plus(change))
+
+        # A class that the model has now learnt must not stay novel until the next review.
+        needed = novelty.limit_for_classes(squared_lengths, joined.strata)
+        self.novelty_limit_ = max(self.novelty_limit_, needed)
+
+    def _review(self, random: np.random.Generator) -> None:
+        """Choose the penalty and the calibration again, or start afresh if the series drifted."""
+        remembered = self._history.stand_ins(MOST_SERIES, random)
+        if remembered is None:
+            return
+        features, squared_lengths = self._standardised(remembered.batch)
+        if squared_lengths.mean() > _MOST_DRIFT * self._power:
+            del features
+            self._learn(remembered)
+            return
+        weights = self._as_training_set(remembered).weights
+        ridge = Ridge(features, weights, self._power, checks.threads(self.n_jobs))
+        seed = check_random_state(self.random_state)
+        task = self._task(remembered.targets)
+        review = learning.review(ridge, remembered.targets, None, squared_lengths, task, seed)
+        self._keep_review(review)
+        self._history = self._history.reviewed()
+
+    def _standardised(self, batch: Batch) -> tuple[Array, Array]:
+        """Return the features of a batch, and their squared lengths."""
+        threads = checks.threads(self.n_jobs)
+        features = self.features_.bank_.transform(batch, interpolates(self.missing), threads)
+        return features, self.features_.standardiser_.apply_and_measure(features, threads)
+
+
+def _joined(earlier: Examples | None, later: Examples) -> Examples:
+    return later if earlier is None else earlier.followed_by(later)
