@@ -6,7 +6,7 @@ import gramfield as gf
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 ANY_LENGTH = "the output's size is fixed, so series of any length are taken after fit"
+COPIES = "copies of a series change the scale of the features and the folds; a weight does not"
 LENGTH_CHECKS = (
     "check_n_features_in_after_fitting",
     "check_classifiers_train",
@@ -23,6 +24,7 @@ TAKE_ANY_LENGTH = [
     gf.FieldEncoder(image_size=4, scaling="dataset", bin_edges="dataset"),
     gf.FieldFeatures(2),
     gf.FieldClassifier(4),
+    gf.FieldRegressor(2),
     gf.TiledCNNClassifier(image_sizes=10, n_bins=4),
 ]
 ESTIMATORS = [
@@ -37,7 +39,10 @@ ESTIMATORS = [
 
 def expected_failures(estimator):
     takes_any_length = any(repr(estimator) == repr(other) for other in TAKE_ANY_LENGTH)
-    return dict.fromkeys(LENGTH_CHECKS, ANY_LENGTH) if takes_any_length else {}
+    failures = dict.fromkeys(LENGTH_CHECKS, ANY_LENGTH) if takes_any_length else {}
+    if isinstance(estimator, gf.FieldClassifier | gf.FieldRegressor):
+        failures["check_sample_weight_equivalence_on_dense_data"] = COPIES
+    return failures
 
 
 @estimator_checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
@@ -45,7 +50,9 @@ def test_common_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("estimator", TAKE_ANY_LENGTH, ids=repr)
+@pytest.mark.parametrize(
+    "estimator", [each for each in TAKE_ANY_LENGTH if not is_regressor(each)], ids=repr
+)
 def test_the_expected_failures_fail_on_length_alone(estimator):
     """With a check of the length put in, they pass."""
 
@@ -58,7 +65,7 @@ def test_the_expected_failures_fail_on_length_alone(estimator):
             )
         return original(self, X, *arguments)
 
-    method = "_decide" if hasattr(estimator, "predict") else "transform"
+    method = next(name for name in ("_decide", "_respond", "transform") if hasattr(estimator, name))
     original = getattr(type(estimator), method)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(type(estimator), method, checked)

@@ -76,7 +76,7 @@ def join_labels(first: Array, second: Array) -> Array:
 def label_array(y: Any) -> Array:
     """Return labels as a one-dimensional array, in which those that differed still do."""
     if isinstance(y, list | tuple):
-        # NumPy would make a row of a tuple, "1" of the 1 in [1, "a"], and a float of a huge integer.
+        # NumPy makes a row of a tuple, "1" of the 1 in [1, "a"], and a float of a huge integer.
         if tuple in set(map(type, y)):
             return np.fromiter(y, object, len(y))
         labels = np.asarray(y)
@@ -109,7 +109,7 @@ def refuse_missing(labels: Array, name: str = "y") -> None:
     if missing.any():
         position = int(missing.argmax())
         raise InputError(
-            f"{name} contains {labels[position]} at position {position}: every series needs a label",
+            f"{name} contains {labels[position]} at position {position}: every series needs one",
             series=position,
         )
 
@@ -126,7 +126,9 @@ def class_weights(class_weight: Any, classes: Array, totals: Array) -> Array:
     elif isinstance(class_weight, str) and class_weight == "balanced":
         weights = np.divide(1, totals, out=np.zeros(len(classes)), where=totals > 0)
     else:
-        raise bad_option("class_weight", f"must be None, 'balanced' or a dict, got {class_weight!r}")
+        raise bad_option(
+            "class_weight", f"must be None, 'balanced' or a dict, got {class_weight!r}"
+        )
     return weights / weights.max()
 
 
@@ -134,7 +136,9 @@ def _named_weights(class_weight: Mapping[Any, Any], labels: list[Any]) -> Array:
     unknown = [label for label in class_weight if label not in labels]
     # A fold may lack a class, so spare keys are a mistake only while a class has none.
     if unknown and len(class_weight) - len(unknown) < len(labels):
-        raise bad_option("class_weight", f"names {unknown}, which are not among the labels {labels}")
+        raise bad_option(
+            "class_weight", f"names {unknown}, which are not among the labels {labels}"
+        )
     given = [class_weight.get(label, 1) for label in labels]
     weights = np.array([checks.real("each class_weight", weight) for weight in given])
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):

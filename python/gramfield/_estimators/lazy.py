@@ -52,7 +52,9 @@ def _compute_chunk(
     except InputError as error:
         first, _ = block_info[0]["array-location"][0]
         if math.isnan(first):
-            error.add_note(f"The series is counted within chunk {block_info[0]['chunk-location'][0]}.")
+            error.add_note(
+                f"The series is counted within chunk {block_info[0]['chunk-location'][0]}."
+            )
             raise
         raise error.shifted(series=int(first)) from None
 

@@ -15,7 +15,9 @@ def as_targets(y: Any, count: int, owner: str) -> Array:
     require_y(y, owner)
     targets = _as_finite(y, "y")
     if targets.ndim not in (1, 2) or 0 in targets.shape[1:]:
-        raise InputError(f"y must have the shape (series,) or (series, targets), got {targets.shape}")
+        raise InputError(
+            f"y must have the shape (series,) or (series, targets), got {targets.shape}"
+        )
     _require_count(targets, count, "y")
     return targets
 

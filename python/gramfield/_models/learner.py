@@ -54,7 +54,10 @@ class _WindowingKind(State):
 MODEL_STATE = INPUT_STATE | State(
     windowing_=Optional(
         _WindowingKind(
-            window=Integer(least=1), hop=Integer(least=1), step=Optional(Real()), rate=Optional(Real())
+            window=Integer(least=1),
+            hop=Integer(least=1),
+            step=Optional(Real()),
+            rate=Optional(Real()),
         )
     ),
     features_=Nested("FieldFeatures", shared=("features", "channels")),

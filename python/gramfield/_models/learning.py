@@ -61,7 +61,9 @@ class Pooler(NamedTuple):
         out = out[: len(rows)]
         for first in range(0, len(rows), at_once):
             chunk = slice(first, first + at_once)
-            self.bank.transform(batch.take(rows[chunk]), self.interpolate, self.threads, out=out[chunk])
+            out[chunk] = self.bank.transform(
+                batch.take(rows[chunk]), self.interpolate, self.threads
+            )
             bar.update(len(rows[chunk]))
         return out
 

@@ -95,7 +95,9 @@ class Memory:
 
     def totals(self, n_strata: int) -> Array:
         """Return the weight that is held of each class."""
-        return np.bincount(strata_of(self.targets), self.weights * np.exp(self.log_decays), n_strata)
+        return np.bincount(
+            strata_of(self.targets), self.weights * np.exp(self.log_decays), n_strata
+        )
 
     def examples(self) -> Examples:
         """Return the series that are held, uncopied, with the weights that they came with."""

@@ -7,9 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._base import checks
-from .._base.arrays import FLOAT32
 from .._base.batch import Batch, interpolates
-from .._base.memory import allocate
 from .._base.shared_samples import Windowing
 from .._base.state import Savable
 from .._base.types import Array, Missing, Seed
@@ -68,13 +66,33 @@ class FieldModel(Savable, SeriesEstimator):
         return self.features_.bank_.channel_weights(shares.sum(axis=0))
 
     def stream(
-        self, hop: int = 1, window: int | None = None, method: str = "predict", **options: Any
+        self,
+        hop: int = 1,
+        window: int | None = None,
+        method: str = "predict",
+        max_hold: int | None = None,
     ) -> Any:
-        """Return a stream that takes samples as they come, and predicts from the latest window."""
+        """Return a stream that takes samples as they come, and predicts from the latest window.
+
+        Its `push` takes one sample and its `extend` takes many. The results equal those of
+        `method` on the same windows, and `gramfield.save` keeps the stream with its model.
+
+        Parameters
+        ----------
+        hop : int, default 1
+            The samples from one result to the next.
+        window : int or None, default None
+            The samples in a window. None means the length of the training series.
+        method : {"predict", "predict_proba", "decision_function", "novelty"}, default "predict"
+            The method that gives each result.
+        max_hold : int or None, default None
+            The most missing samples in a row for which a channel's last value is held. Past that,
+            results are NaN until the gap has left the window. None means a quarter of the window.
+        """
         from .live import ModelStream
 
         self._require_fitted("coef_")
-        return ModelStream(self, hop=hop, window=window, method=method, **options)
+        return ModelStream(self, hop=hop, window=window, method=method, max_hold=max_hold)
 
     @property
     def _solution(self) -> Solution:
@@ -103,11 +121,10 @@ class FieldModel(Savable, SeriesEstimator):
         if len(batch) <= most:
             yield slice(None), bank.transform(batch, interpolate, threads)
             return
-        buffer = allocate((most, bank.n_features), FLOAT32, "lower n_bands")
         for rows in batch.slices(most):
             block = batch.take(rows)
-            out = buffer[: len(block)]
-            yield rows, bank.transform(block, interpolate, threads, rows.start, out=out)
+
+            yield rows, bank.transform(block, interpolate, threads, rows.start)
 
     def _evidence(self, batch: Batch, coef: Array, rows: Array) -> Array | list[Array]:
         """Spread `coef[row] @ features` over the samples of each series, for its own of `rows`."""
