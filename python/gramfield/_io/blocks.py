@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._base.arrays import to_floats
 from .._base.types import Array
 from .._signals.cutting import Cut
-from .._signals.gaps import hold_gaps
+from .._signals.gaps import hold_gaps, with_nan_for_gaps
 
 #: Smaller chunks are computed together, since each call to Dask's scheduler costs milliseconds.
 _LEAST_BLOCK_BYTES = 1 << 21
@@ -49,9 +48,9 @@ def stretches(signal: Any, cut: Cut, hold: bool) -> Iterator[tuple[int, Array]]:
     kept = None
     next_window = 0
     for first, block in computed_blocks(signal, axis=1):
-        if hold or np.ma.isMaskedArray(block):
-            block = to_floats(block)
-        samples = block if kept is None else np.hstack([kept, block])
+        samples = with_nan_for_gaps(block)
+        if kept is not None:
+            samples = np.hstack([kept, samples])
         if hold:
             samples = hold_gaps(samples)
         end = first + block.shape[1]

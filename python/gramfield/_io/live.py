@@ -22,7 +22,7 @@ from typing import Any, Self
 
 from .._base import checks
 from .._base.types import Array
-from .._signals.settings import check_window
+from .._signals.settings import check_cut
 from .atomic import FileOutput, PathLike, TargetTaken, rename_to_free
 from .flushing import flush, flush_names
 from .formats import check_format, is_npy
@@ -186,7 +186,7 @@ def live_output(
     check_format(path, cmap, dtype)
     if is_npy(path):
         return _LiveArray(path, overwrite, dtype)
-    window, hop = check_window(window, hop)
+    window, hop = check_cut(window, hop)
     examples = Examples(starts=range(0, sys.maxsize, hop), stops=range(window, sys.maxsize, hop))
     tiling = Tiling(checks.one_or_more("fields", fields), cmap)
     return _LivePictures(path, overwrite, tiling, examples, n_jobs)

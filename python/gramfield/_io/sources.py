@@ -1,6 +1,6 @@
 """The input of `export`, as images that have yet to be drawn."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,8 @@ from .._base.errors import InputError, option
 from .._base.types import Array
 from .._fields.drawing import BatchImages
 from .._fields.options import ImageOptions
-from .._signals.cutting import Cut
-from .._signals.images import Windows as SignalImages
+from .._signals.frames import WindowImages
+from .._signals.images import window_images
 from .._tables.inputs import as_batch
 from . import blocks
 from .manifest import Examples
@@ -44,28 +44,18 @@ def signal_source(
     signal: Any, window: Any, hop: Any, options: ImageOptions, **settings: Any
 ) -> Source:
     """Return the images of a signal's windows."""
-    is_lazy = is_instance(signal, "dask.array", "Array")
-    if is_lazy:
-        signal = blocks.with_known_shape(signal)
-
-    def images_of(samples: Any) -> SignalImages:
-        return SignalImages(samples, window, hop, **options.as_keywords(), **settings)
-
-    images = images_of(signal)
-    if images.count == 0:
+    images = window_images(signal, window, hop, options, **settings)
+    cut = images.cut
+    if len(images) == 0:
+        longest = max(stretch.shape[1] for stretch in images.stretches)
         raise InputError(
-            f"the signal has {images.signal.shape[1]} samples, fewer than "
-            f"{option('window', images.window)}",
+            f"the signal has {longest} samples, fewer than {option('window', cut.window)}",
             option="window",
         )
-    starts = range(0, images.count * images.hop, images.hop)
-    stops = range(images.window, starts.stop + images.window, images.hop)
-    if is_lazy:
-        settings["dtype"] = images.dtype
-        stretches = blocks.stretches(images.signal, Cut(images.window, images.hop), images.hold)
-        batches = _draw_stretches(stretches, images_of)
-    else:
-        batches = images.batches()
+    starts = range(0, len(images) * cut.hop, cut.hop)
+    stops = range(cut.window, starts.stop + cut.window, cut.hop)
+    is_lazy = is_instance(signal, "dask.array", "Array")
+    batches = _lazy_signal_batches(images) if is_lazy else images.batches()
     return Source(images.shape, images.dtype, batches, Examples(starts, stops))
 
 
@@ -100,11 +90,19 @@ def _lazy_series_source(X: Any, options: ImageOptions, settings: dict[str, Any])
     return Source(images.shape, images.dtype, batches())
 
 
-def _draw_stretches(
-    stretches: Iterator[tuple[int, Array]], images_of: Callable[[Array], SignalImages]
-) -> Iterator[Array]:
-    for first, samples in stretches:
+def _lazy_signal_batches(images: WindowImages) -> Iterator[Array]:
+    """Draw a Dask signal. `WindowImages` alone would compute a chunk again for every batch."""
+    (signal,) = images.stretches
+    for first, samples in blocks.stretches(signal, images.cut, images.holds_gaps):
+        part = WindowImages(
+            [samples],
+            images.cut,
+            images.options,
+            missing="hold" if images.holds_gaps else "raise",
+            dtype=images.dtype,
+            n_jobs=images.threads,
+        )
         try:
-            yield from images_of(samples).batches()
+            yield from part.batches()
         except InputError as error:
             raise error.shifted(position=first) from None
