@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
+from gramfield import _core
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
@@ -194,3 +195,76 @@ def test_a_mapped_signal_is_not_copied(dtype):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (count, peak < 4e6) == (8000, True)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64", "longdouble"])
+def test_samples_with_more_digits_than_a_float_keep_their_differences(rng, dtype):
+    signal = (1_700_000_000_000_000_000 + rng.integers(100, size=(2, 120))).astype(dtype)
+    signal[:, :10] = np.arange(10)
+    expected = afresh(signal, 20, 3, image_size=10)
+
+    stream = gf.Stream(20, image_size=10, hop=3, n_channels=2)
+    frames = [stream.view().copy() for sample in signal.T[:40] if stream.push(sample)]
+    stream = pickle.loads(pickle.dumps(stream))
+    frames.extend(stream.extend(signal[:, 40:]))
+    # The first four windows span so much that a batch, too, rounds their large values.
+    assert_allclose(frames[4:], expected[4:], atol=1e-9)
+    assert_allclose(stream.image(), gf.encode(signal[None, :, -20:], image_size=10)[0], atol=1e-9)
+
+
+@pytest.mark.parametrize("missing", ["raise", "hold"])
+def test_large_integers_in_a_recorded_signal_and_one_at_a_time(rng, missing):
+    signal = -1_700_000_000_000_000_000 + rng.integers(100, size=90)
+    signal[:30] = np.iinfo(np.int64).min + rng.integers(100, size=30)
+    expected = afresh(signal, 30, 30)
+    assert_array_equal(gf.encode_windows(signal, 30, 30, missing=missing), expected)
+    stream = gf.Stream(30, hop=30, missing=missing)
+    assert_allclose([stream.image() for x in signal.tolist() if stream.push(x)], expected)
+
+
+def test_an_image_is_drawn_into_an_array_that_another_call_is_reading(rng):
+    stream = gf.Stream(16, "gasf")
+    stream.extend(rng.normal(size=16))
+    out = np.zeros(stream.shape)
+    # The core reads `out` as a signal for as long as the call that it makes lasts.
+    reader = _core.SlidingWindow(1, 1, 16, _core.Gaps.Raise())
+    reader.extend(out, lambda samples: stream.image(out))
+    assert_array_equal(out, stream.image())
+
+
+def test_an_image_is_drawn_into_a_strided_array_and_a_wrong_one_is_refused(rng):
+    stream = gf.Stream(16, "gadf")
+    stream.extend(rng.normal(size=16))
+    out = np.zeros(stream.shape, order="F")
+    assert stream.image(out) is out
+    assert_array_equal(out, stream.image())
+    with pytest.raises(ValueError, match="shape"):
+        stream.image(np.zeros((16, 16)))
+    with pytest.raises(ValueError, match="float32"):
+        stream.image(out.astype("float32"))
+
+
+def test_frames_are_right_however_seldom_they_are_drawn(rng):
+    signal = rng.normal(size=12_000).round(1)
+    stream = gf.Stream(2000, image_size=8)
+    for stop in (2000, 2001, 2500, 4499, 6499, 6500, 12_000):
+        for value in signal[stream.n_seen : stop]:
+            stream.push(value)
+        expected = gf.encode(signal[stop - 2000 : stop], image_size=8)
+        assert_allclose(stream.image(), expected, atol=1e-9)
+
+
+def test_three_fields_are_the_default(rng):
+    signal = rng.normal(size=12)
+    expected = afresh(signal, 8, fields=FIELDS)
+    assert_array_equal(gf.Stream(8).extend(signal), expected)
+    assert_array_equal(gf.encode_windows(signal, 8), expected)
+    assert_array_equal(next(gf.iter_windows(signal, 8)), expected)
+
+
+@pytest.mark.parametrize("function", [gf.encode_windows, gf.iter_windows])
+def test_the_limit_on_channels(function):
+    signal = np.zeros((65_537, 2))
+    with pytest.raises(ValueError, match="limit is 65,536"):
+        function(signal, 2)
+    assert len(list(function(signal[1:], 2))) == 1

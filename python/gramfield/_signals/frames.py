@@ -5,8 +5,6 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from .. import _core
 from .._base import checks
 from .._base.arrays import BLOCK_VALUES, is_native, to_floats
@@ -15,7 +13,7 @@ from .._base.output import fill, images_per_batch, pixel_dtype
 from .._base.types import Array
 from .._fields.options import ImageOptions
 from .cutting import Cut
-from .gaps import HeldSignal
+from .gaps import HeldSignal, read_stretch
 from .precise import draw_windows, needs_more_digits
 from .settings import holds
 from .sliding import view_windows
@@ -93,7 +91,7 @@ class WindowImages:
                     readers[index] = HeldSignal(self.stretches[index])
                 samples = readers[index].read(time)
             else:
-                samples = np.asanyarray(self.stretches[index][:, time])
+                samples = read_stretch(self.stretches[index], time)
             self._draw_samples(samples, time.start, target)
 
         return fill(out, len(out), parts, draw_part)

@@ -24,6 +24,12 @@ def with_nan_for_gaps(values: Array) -> Array:
     return np.where(np.ma.getmaskarray(values), np.nan, np.ma.getdata(values))
 
 
+def read_stretch(signal: Any, time: slice) -> Array:
+    """Return a stretch of a NumPy or Dask signal in memory, with its mask if it has one."""
+    stretch = signal[:, time]
+    return stretch if isinstance(stretch, np.ndarray) else stretch.compute()
+
+
 class HeldSignal:
     """Reads a signal with its gaps held. No read may start before an earlier one did."""
 
@@ -35,7 +41,7 @@ class HeldSignal:
 
     def read(self, time: slice) -> Array:
         """Return a stretch of time, as (channels, time)."""
-        unread = with_nan_for_gaps(np.asanyarray(self._signal[:, self._start : time.stop]))
+        unread = with_nan_for_gaps(read_stretch(self._signal, slice(self._start, time.stop)))
         skipped = time.start - self._start
         self._start = time.start
         if unread.dtype.kind != "f":  # Integers have no gaps.

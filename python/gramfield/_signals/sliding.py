@@ -1,6 +1,6 @@
 """The latest samples of a live signal, which images and predictions are both made from."""
 
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,6 +9,7 @@ from .._base import checks
 from .._base.arrays import real_array
 from .._base.errors import InputError
 from .._base.limits import MAX_CHANNELS
+from .._base.state import Savable
 from .._base.types import Array
 from .cutting import Cut
 from .settings import check_cut
@@ -29,7 +30,7 @@ class Engine(Protocol):
     def restore(self, state: WindowState, /) -> None: ...
 
 
-class SlidingWindow:
+class SlidingWindow(Savable):
     """The base of a stream. A subclass sets `_engine`, and says what a due window gives."""
 
     _engine: Engine
@@ -86,6 +87,22 @@ class SlidingWindow:
         if length == self._channels:
             message += ". Time is the last axis of an array: pass its transpose"
         raise InputError(message)
+
+    def _resume(self, options: dict[str, Any], state: dict[str, Any]) -> None:
+        """Make a blank object into the stream that gave these saved options and this state."""
+        raise NotImplementedError
+
+    @classmethod
+    def _from_saved(cls, options: dict[str, Any], state: dict[str, Any]) -> Self:
+        stream = cls.__new__(cls)
+        stream._resume(options, state)
+        return stream
+
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self._saved_options(), self._saved_state()
+
+    def __setstate__(self, saved: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        self._resume(*saved)
 
 
 def view_windows(samples: Array, cut: Cut) -> Array:

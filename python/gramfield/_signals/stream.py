@@ -1,6 +1,6 @@
 """The fields of a live signal."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from .._base import checks
 from .._base.arrays import FLOAT64, LARGEST_EXACT_INTEGER, to_floats
 from .._base.memory import allocate, require_memory
 from .._base.output import pixel_dtype, prepare
-from .._base.state import ArrayOf, Integer, Optional, Savable, State
+from .._base.state import ArrayOf, Integer, Optional, State
 from .._base.types import (
     Array,
     DType,
@@ -41,7 +41,7 @@ class _ViewBuffer(NamedTuple):
     strides: tuple[int, int, int]
 
 
-class Stream(SlidingWindow, Savable):
+class Stream(SlidingWindow):
     """The fields of a signal's latest samples, kept current as new ones arrive.
 
     Every frame equals `encode` of its window. A call that raises changes nothing. A stream can be
@@ -226,17 +226,7 @@ class Stream(SlidingWindow, Savable):
             state["remainders"] = self._engine.remainders()
         return state
 
-    @classmethod
-    def _from_saved(cls, options: dict[str, Any], state: dict[str, Any]) -> Self:
-        stream = cls.__new__(cls)
-        stream.__setstate__((options, state))
-        return stream
-
-    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        return self._saved_options(), self._saved_state()
-
-    def __setstate__(self, saved: tuple[dict[str, Any], dict[str, Any]]) -> None:
-        options, state = saved
+    def _resume(self, options: dict[str, Any], state: dict[str, Any]) -> None:
         Stream.__init__(self, **options)
         # The lengths of gaps matter only where holding has a limit.
         self._engine.restore((to_floats(state["recent"]), state["seen"], [0] * self._channels))

@@ -1,0 +1,218 @@
+"""A fitted model's results for a live signal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._base import checks
+from .._base.arrays import is_instance, to_floats
+from .._base.errors import InputError, option
+from .._base.state import ArrayOf, Integer, Nested, State, require
+from .._base.types import Array
+from .._signals.sliding import SlidingWindow, view_windows
+from .._tables.inputs import as_signal
+
+#: The methods that give one result for each window. A model need not have them all.
+_METHODS = ("predict", "predict_proba", "decision_function", "novelty")
+
+#: By default a value is held for at most a window over this. Brief dropouts then pass, and three
+#: quarters of a window with one gap in it are still real readings.
+_WINDOWS_PER_HOLD = 4
+
+
+class ModelStream(SlidingWindow):
+    """A fitted model's results for the latest samples of a signal. `model.stream` returns one.
+
+    Each result equals that of the model's own method on the same window. A call that raises
+    changes nothing. A stream can be pickled and saved, with its model, and it serves one thread at
+    a time. It uses the model as that is at each call, so it follows `partial_fit`.
+
+    A NaN repeats its channel's last value, for at most `max_hold` samples in a row. After that,
+    and before its first value, the channel is dead. The result for a window that includes a dead
+    sample is NaN, whatever the method, and results resume once the last such sample has left the
+    window. If the model has `missing="raise"`, a NaN is an error instead.
+
+    Parameters
+    ----------
+    model : FieldClassifier or FieldRegressor
+        A fitted model.
+    hop : int
+        A result falls due when the window is full, and then every `hop` samples.
+    window : int or None
+        The number of samples in a window. None means the length of the training series.
+    method : {"predict", "predict_proba", "decision_function", "novelty"}
+        The method of the model that gives the results.
+    max_hold : int or None
+        The most samples in a row for which a value is held. None means a quarter of the window.
+
+    Attributes
+    ----------
+    model, method, max_hold
+        As given, with the default of `max_hold` worked out.
+
+    Examples
+    --------
+    >>> import gramfield as gf
+    >>> X, y = gf.datasets.make_cbf(30, random_state=0)
+    >>> model = gf.FieldClassifier(random_state=0).fit(X, y)
+    >>> live = model.stream(hop=128)
+    >>> live.extend(X[:5].ravel()).tolist() == model.predict(X[:5]).tolist()
+    True
+    """
+
+    _STATE = State(
+        model=Nested("FieldClassifier", "FieldRegressor", shared=("channels",)),
+        recent=ArrayOf(np.float64, "channels", None, finite=False),
+        seen=Integer(),
+        gap_lengths=ArrayOf(np.int64, "channels"),
+    )
+
+    _engine: _core.SlidingWindow
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        hop: int = 1,
+        window: int | None = None,
+        method: str = "predict",
+        max_hold: int | None = None,
+    ) -> None:
+        if window is None:
+            window = _training_length(model)
+        super().__init__(window, hop, model.n_channels_)
+        self.model = model
+        methods = [name for name in _METHODS if hasattr(model, name)]
+        self.method = checks.choice("method", method, methods)
+        if max_hold is None:
+            max_hold = self.window // _WINDOWS_PER_HOLD
+        self.max_hold = checks.count("max_hold", max_hold, least=0)
+
+        is_strict = model.missing == "raise"
+        gaps = _core.Gaps.Raise() if is_strict else _core.Gaps.HoldFor(self.max_hold)
+        self._engine = _core.SlidingWindow(self.window, self.hop, self._channels, gaps)
+        #: An empty array with the type and shape of results. Making it also shows at once, and not
+        #: a window later, whether the model takes windows of this length.
+        self._no_results = self._apply(np.zeros((1, self._channels, self.window)))[:0]
+
+    @property
+    def dead_channels(self) -> list[int]:
+        """The positions of the channels that have a dead sample in the current window."""
+        return np.flatnonzero(np.isnan(self.series()).any(axis=1)).tolist()
+
+    def push(self, sample: Any) -> Any:
+        """Take one sample; return the result for the latest window if one is due, or else None.
+
+        A sample is a number, or one number for each channel. If the model knows its channels'
+        names, it may be a dict or a pandas row, from which they are picked by name.
+        """
+        if isinstance(sample, float):
+            values = [sample]
+        else:
+            values = to_floats(self._check_sample(self._pick_channels(sample))).tolist()
+        results = self._engine.push(values, self._results_for)
+        return None if results is None else results[0]
+
+    def extend(self, values: Any) -> Array:
+        """Take many samples, and return an array with a result for each window that fell due.
+
+        `values` is `(T,)`, `(C, T)`, or a pandas, polars or Arrow frame with time down its rows,
+        from which the model's channels are picked by name if it knows their names. If any result
+        is NaN, labels come in an array of objects.
+        """
+        names = self._channel_names()
+        signal = as_signal(values) if names is None else as_signal(values, channels=names)
+        self._check_channels(signal)
+        results = self._engine.extend(to_floats(signal)[None], self._results_for)
+        return self._no_results.copy() if results is None else results
+
+    def _channel_names(self) -> list[str] | None:
+        names = getattr(self.model, "channel_names_", None)
+        return None if names is None else list(names)
+
+    def _pick_channels(self, sample: Any) -> Any:
+        """Return a sample that has names in the model's order, and any other as it is."""
+        if is_instance(sample, "pandas", "Series"):
+            has_names = any(isinstance(name, str) for name in sample.index)
+        else:
+            has_names = isinstance(sample, Mapping)
+        names = self._channel_names() if has_names else None
+        if names is None:
+            return sample
+        absent = [name for name in names if name not in sample]
+        if absent:
+            raise InputError(f"the sample lacks the model's channels {absent}; give NaN for a gap")
+        return [sample[name] for name in names]
+
+    def _apply(self, windows: Array) -> Array:
+        return getattr(self.model, self.method)(windows)
+
+    def _results_for(self, samples: Array) -> Array:
+        """Return a result for each window of (channels, time), in which dead samples are NaN."""
+        windows = view_windows(samples, self._cut)
+        is_dead = np.isnan(samples)
+        if not is_dead.any():
+            return self._apply(windows)
+
+        dead_before = np.concatenate([[0], np.cumsum(is_dead.any(axis=0))])
+        starts = self._cut.starts(0, samples.shape[1])
+        is_whole = dead_before[starts + self.window] == dead_before[starts]
+        if is_whole.all():  # The dead samples lie between windows.
+            return self._apply(windows)
+        # A run of windows is a view, whereas picking them all at once would copy every one.
+        runs = [self._apply(windows[run]) for run in _runs_of(is_whole)]
+        return _spread(np.concatenate(runs) if runs else self._no_results, is_whole)
+
+    def _saved_options(self) -> dict[str, Any]:
+        return {
+            "hop": self.hop,
+            "window": self.window,
+            "method": self.method,
+            "max_hold": self.max_hold,
+        }
+
+    def _saved_state(self) -> dict[str, Any]:
+        recent, seen, gap_lengths = self._engine.state()
+        return {
+            "model": self.model,
+            "recent": recent,
+            "seen": seen,
+            "gap_lengths": np.array(gap_lengths, np.int64),
+        }
+
+    def _resume(self, options: dict[str, Any], state: dict[str, Any]) -> None:
+        ModelStream.__init__(self, state["model"], **options)
+        gap_lengths = state["gap_lengths"].tolist()
+        require(min(gap_lengths) >= 0, "gap_lengths", "not be negative")
+        self._engine.restore((to_floats(state["recent"]), state["seen"], gap_lengths))
+
+    def __repr__(self) -> str:
+        source = f"{type(self.model).__name__}.{self.method}"
+        return f"<ModelStream of {source}, window {self.window}, {self.n_seen} samples seen>"
+
+
+def _training_length(model: Any) -> int:
+    if not hasattr(model, "n_features_in_"):
+        raise InputError(
+            f"the model was fitted on series of unequal lengths, so {option('window')} is needed",
+            option="window",
+        )
+    return model.n_features_in_
+
+
+def _runs_of(flags: Array) -> list[slice]:
+    """Return each run of True."""
+    borders = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return [slice(start, stop) for start, stop in borders.reshape(-1, 2)]
+
+
+def _spread(results: Array, is_whole: Array) -> Array:
+    """Return the results in the places of the whole windows, and NaN in the others."""
+    if results.dtype.kind != "f":
+        # Each label is kept as it is. A cast to objects would turn some dates into integers.
+        results = np.fromiter(results, object, len(results))
+    spread = np.full((len(is_whole), *results.shape[1:]), np.nan, results.dtype)
+    spread[is_whole] = results
+    return spread
