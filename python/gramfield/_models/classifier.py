@@ -259,7 +259,8 @@ class FieldClassifier(SeriesClassifier, Learner):
 
     def _task(self, targets: Array) -> learning.Task:
         outputs = targets_of(len(self.classes_))
-        return learning.Task(len(outputs), functools.partial(_signs, outputs), shares_penalty=True)
+        encode = functools.partial(_signs, outputs)
+        return learning.Task(len(outputs), encode, shares_penalty=True, has_outliers=False)
 
     def _class_factors(self) -> Array:
         factors = labels.class_weights(self.class_weight, self.classes_, self._history.totals)

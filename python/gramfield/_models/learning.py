@@ -33,6 +33,10 @@ LEAST_ANCHORS = 256
 #: batches did best with 0.3 to 1, and batches sorted by class with 1.
 _STIFFNESS = 0.7
 
+#: A held-out residual of over this many times their root mean square is an outlier's. On resamples
+#: of the regression sets, 3 and 4 did equally well, and 2 began to cost on the clean ones.
+_OUTLYING_RESIDUAL = 3.0
+
 #: What a fit holds at once for each output: bytes for each feature, and for each example.
 _BYTES_A_FEATURE = 32
 _BYTES_AN_EXAMPLE = 96
@@ -46,6 +50,8 @@ class Task(NamedTuple):
     encode: Callable[[Array], Array]
     #: Whether one penalty serves every output.
     shares_penalty: bool
+    #: Whether a target can lie far from all the others.
+    has_outliers: bool
 
 
 class Pooler(NamedTuple):
@@ -73,8 +79,9 @@ class Review(NamedTuple):
 
     #: The penalty of each output.
     penalties: Array
-    #: For the examples that were validated: outputs from models that had not seen them, and their
-    #: own targets and weights.
+    #: The examples that were validated, outputs for them from models that had not seen them, and
+    #: their own targets and weights.
+    rows: Array
     held_out: Array
     targets: Array
     weights: Array
@@ -126,7 +133,10 @@ def fit(
     groups = None if examples.groups is None else examples.groups[first.rows]
     ridge = Ridge(features, examples.weights[first.rows] * first.shares, power, threads)
     found = review(ridge, targets, groups, squared_lengths, task, random)
-    latest = _solve_centred(ridge, task.encode(targets), found.penalties)
+    outputs = task.encode(targets)
+    if task.has_outliers:
+        outputs = _without_outliers(outputs, found)
+    latest = _solve_centred(ridge, outputs, found.penalties)
     del ridge
 
     mean = latest
@@ -181,7 +191,7 @@ def review(
     centre = np.average(outputs, axis=0, weights=weights)
     penalties, held_out = ridge.validate(rows, outputs - centre, folds, task.shares_penalty)
     limit = novelty.find_limit(squared_lengths, strata)
-    return Review(penalties, held_out + centre, targets[rows], weights, limit)
+    return Review(penalties, rows, held_out + centre, targets[rows], weights, limit)
 
 
 def _rows_to_validate(strata: Array, random: np.random.RandomState) -> Array:
@@ -189,6 +199,21 @@ def _rows_to_validate(strata: Array, random: np.random.RandomState) -> Array:
     if len(strata) <= most:
         return np.arange(len(strata))
     return np.sort(stratified_order(strata, random)[:most])
+
+
+def _without_outliers(outputs: Array, found: Review) -> Array:
+    """Pull in the targets that validation missed by far, and spread what they lose over the rest.
+
+    A ridge would give much of such a target to any series that happens to resemble its own. This
+    is one step of Huber's method, with the mean kept.
+    """
+    residuals = outputs[found.rows] - found.held_out
+    spread = np.sqrt(np.average(np.square(residuals), axis=0, weights=found.weights))
+    limit = _OUTLYING_RESIDUAL * spread
+    excess = residuals - np.clip(residuals, -limit, limit)
+    outputs = outputs.copy()
+    outputs[found.rows] -= excess - np.average(excess, axis=0, weights=found.weights)
+    return outputs
 
 
 def _solve_centred(ridge: Ridge, outputs: Array, penalties: Array) -> Solution:

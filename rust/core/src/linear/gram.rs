@@ -9,7 +9,7 @@ use fearless_simd::{f32x16, prelude::*};
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 
-use super::has_wide_registers;
+use super::{first_chunks, has_wide_registers};
 use crate::error::ensure;
 use crate::simd::vectorized;
 use crate::workers::Cancellation;
@@ -51,7 +51,7 @@ pub fn add_gram(
         for start in (0..width).step_by(DEPTH) {
             cancellation.check()?;
             let features = start..width.min(start + DEPTH);
-            pack(&rows[..band.ncols() * width], width, features.clone(), packed)?;
+            packed.try_resize(band.ncols().div_ceil(PANEL) * features.len(), Packed::default())?;
             vectorized!(simd => add_band(simd, rows, width, features, packed, &mut band));
         }
         Ok(())
@@ -112,28 +112,48 @@ fn mirror(mut matrix: ArrayViewMut2<f64>) {
     }
 }
 
-/// Transposes some `features` of `rows`, panel by panel. Lanes past the last row keep old values,
-/// whose products are never used.
-fn pack(
-    rows: &[f32],
-    width: usize,
-    features: Range<usize>,
-    packed: &mut Vec<Packed>,
-) -> Result<()> {
-    let panels = rows.chunks(PANEL * width);
-    packed.try_resize(panels.len() * features.len(), Packed::default())?;
-    for (rows, panel) in panels.zip(packed.chunks_exact_mut(features.len())) {
-        let last = rows.len() / width - 1;
-        // Four rows at a time make whole stores, which the compiler turns into shuffles.
-        for lane in (0..=last).step_by(4) {
-            let [a, b, c, d] =
-                std::array::from_fn(|k| &rows[last.min(lane + k) * width..][features.clone()]);
-            for ((((to, a), b), c), d) in panel.iter_mut().zip(a).zip(b).zip(c).zip(d) {
-                to.0.as_flattened_mut()[lane..lane + 4].copy_from_slice(&[*a, *b, *c, *d]);
-            }
+/// Transposes some `features` of `rows` into panels. Lanes past the last row hold values whose
+/// products are never used.
+#[inline(always)]
+fn pack<S: Simd>(simd: S, rows: &[f32], width: usize, features: Range<usize>, out: &mut [Packed]) {
+    for (rows, panel) in rows.chunks(PANEL * width).zip(out.chunks_exact_mut(features.len())) {
+        for (half, rows) in rows.chunks(16 * width).enumerate() {
+            let last = rows.len() / width - 1;
+            let rows = std::array::from_fn(|row| &rows[last.min(row) * width..][features.clone()]);
+            pack_half(simd, rows, half, panel);
         }
     }
-    Ok(())
+}
+
+#[inline(always)]
+fn pack_half<S: Simd>(simd: S, rows: [&[f32]; 16], half: usize, panel: &mut [Packed]) {
+    let squares = panel.len() / 16;
+    let chunks = first_chunks::<16, 16>(rows, squares);
+    for square in 0..squares {
+        let mut vectors = [f32x16::splat(simd, 0.0); 16];
+        for row in 0..16 {
+            vectors[row] = f32x16::load_array_ref(simd, &chunks[row][square]);
+        }
+        // Four perfect shuffles transpose a square of sixteen.
+        let transposed = shuffle(shuffle(shuffle(shuffle(vectors))));
+        for feature in 0..16 {
+            transposed[feature].store_array(&mut panel[16 * square + feature].0[half]);
+        }
+    }
+    for feature in 16 * squares..panel.len() {
+        for row in 0..16 {
+            panel[feature].0[half][row] = rows[row][feature];
+        }
+    }
+}
+
+#[inline(always)]
+fn shuffle<S: Simd>(vectors: [f32x16<S>; 16]) -> [f32x16<S>; 16] {
+    let mut shuffled = vectors;
+    for pair in 0..8 {
+        (shuffled[2 * pair], shuffled[2 * pair + 1]) = vectors[pair].interleave(vectors[pair + 8]);
+    }
+    shuffled
 }
 
 #[inline(always)]
@@ -142,9 +162,10 @@ fn add_band<S: Simd>(
     rows: &[f32],
     width: usize,
     features: Range<usize>,
-    packed: &[Packed],
+    packed: &mut [Packed],
     band: &mut ArrayViewMut2<f64>,
 ) {
+    pack(simd, &rows[..band.ncols() * width], width, features.clone(), packed);
     // A tile's sums take half of the registers.
     if has_wide_registers::<S>() {
         add_tiles::<S, 8>(simd, rows, width, features, packed, band);
@@ -172,7 +193,7 @@ fn add_tiles<S: Simd, const HEIGHT: usize>(
             let tile = multiply(simd, tile_rows, panel);
             for (row, sums) in (top..=last).zip(&tile) {
                 let out = band.row_mut(row).into_slice().unwrap_or_default();
-                for (to, &sum) in out[number * PANEL..].iter_mut().zip(sums.0.as_flattened()) {
+                for (to, &sum) in out[number * PANEL..].iter_mut().zip(sums) {
                     *to += f64::from(sum);
                 }
             }
@@ -185,22 +206,24 @@ fn multiply<S: Simd, const HEIGHT: usize>(
     simd: S,
     rows: [&[f32]; HEIGHT],
     panel: &[Packed],
-) -> [Packed; HEIGHT] {
-    let rows = rows.map(|row| &row[..panel.len()]);
+) -> [[f32; PANEL]; HEIGHT] {
+    let rows = first_chunks::<HEIGHT, 1>(rows, panel.len());
     let mut sums = [[f32x16::splat(simd, 0.0); 2]; HEIGHT];
-    for (feature, Packed([low, high])) in panel.iter().enumerate() {
+    for feature in 0..panel.len() {
+        let Packed([low, high]) = &panel[feature];
         let low = f32x16::load_array_ref(simd, low);
         let high = f32x16::load_array_ref(simd, high);
         for row in 0..HEIGHT {
-            let value = f32x16::splat(simd, rows[row][feature]);
+            let value = f32x16::splat(simd, rows[row][feature][0]);
             sums[row][0] = value.mul_add(low, sums[row][0]);
             sums[row][1] = value.mul_add(high, sums[row][1]);
         }
     }
-    let mut tile = [Packed::default(); HEIGHT];
+    let mut tile = [[0.0; PANEL]; HEIGHT];
     for row in 0..HEIGHT {
-        sums[row][0].store_array(&mut tile[row].0[0]);
-        sums[row][1].store_array(&mut tile[row].0[1]);
+        let halves = tile[row].as_chunks_mut().0;
+        sums[row][0].store_array(&mut halves[0]);
+        sums[row][1].store_array(&mut halves[1]);
     }
     tile
 }

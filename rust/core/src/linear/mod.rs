@@ -38,8 +38,8 @@ fn dots<S: Simd, const L: usize, const R: usize>(
     right: [&[f32]; R],
 ) -> [[f32; R]; L] {
     let steps = left[0].len() / 16;
-    let left_chunks = left.map(|row| &row.as_chunks::<16>().0[..steps]);
-    let right_chunks = right.map(|row| &row.as_chunks::<16>().0[..steps]);
+    let left_chunks = first_chunks::<L, 16>(left, steps);
+    let right_chunks = first_chunks::<R, 16>(right, steps);
     let mut sums = [[f32x16::splat(simd, 0.0); R]; L];
     for step in 0..steps {
         for i in 0..L {
@@ -58,6 +58,20 @@ fn dots<S: Simd, const L: usize, const R: usize>(
         }
     }
     products
+}
+
+/// Cuts each row to `count` chunks, so that a loop over them needs no check of its bounds.
+/// `array::map` is not inlined, and would hide their length from the compiler.
+#[inline(always)]
+fn first_chunks<const N: usize, const CHUNK: usize>(
+    rows: [&[f32]; N],
+    count: usize,
+) -> [&[[f32; CHUNK]]; N] {
+    let mut chunks: [&[[f32; CHUNK]]; N] = [&[]; N];
+    for row in 0..N {
+        chunks[row] = &rows[row].as_chunks().0[..count];
+    }
+    chunks
 }
 
 /// Whether one register holds sixteen floats. Tiles can then be larger and still fit the registers.

@@ -1,9 +1,9 @@
 //! Products between many rows of features and a few rows of weights.
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::{f32x8, f64x8, prelude::*};
 use ndarray::{ArrayView2, ArrayViewMut2, Axis};
 
-use super::{dots, has_wide_registers};
+use super::{dots, first_chunks, has_wide_registers};
 use crate::error::ensure;
 use crate::simd::vectorized;
 use crate::workers::memory::TryGrow;
@@ -155,17 +155,30 @@ impl Strip {
         let rows: [&[f32]; COMBINED_ROWS] = std::array::from_fn(|row| {
             &rows[row.min(last) * width + self.first_column..][..self.columns]
         });
-        for (run, sums) in self.sums.chunks_exact_mut(self.coefficients.len()).enumerate() {
+        let outputs = self.coefficients.len();
+        let whole_runs = self.columns / 8;
+        let runs = first_chunks::<COMBINED_ROWS, 8>(rows, whole_runs);
+        for run in 0..whole_runs {
             let mut values = [f64x8::splat(simd, 0.0); COMBINED_ROWS];
-            for (vector, row) in values.iter_mut().zip(rows) {
-                *vector = widen(simd, &row[8 * run..]);
+            for row in 0..COMBINED_ROWS {
+                values[row] = widen(simd, &runs[row][run]);
             }
+            let sums = &mut self.sums[run * outputs..][..outputs];
             for (stored, coefficients) in sums.iter_mut().zip(&self.coefficients) {
                 let mut sum = f64x8::load_array_ref(simd, stored);
-                for (vector, &coefficient) in values.iter().zip(coefficients) {
-                    sum = vector.mul_add(f64x8::splat(simd, coefficient), sum);
+                for row in 0..COMBINED_ROWS {
+                    sum = values[row].mul_add(f64x8::splat(simd, coefficients[row]), sum);
                 }
                 sum.store_array(stored);
+            }
+        }
+        for column in 8 * whole_runs..self.columns {
+            for (stored, coefficients) in
+                self.sums[whole_runs * outputs..].iter_mut().zip(&self.coefficients)
+            {
+                let terms = rows.iter().zip(coefficients);
+                stored[column % 8] +=
+                    terms.map(|(row, by)| f64::from(row[column]) * by).sum::<f64>();
             }
         }
     }
@@ -180,18 +193,8 @@ impl Strip {
     }
 }
 
-/// Returns the first eight of `values` in double precision, with zeros for those that it lacks.
 #[inline(always)]
-fn widen<S: Simd>(simd: S, values: &[f32]) -> f64x8<S> {
-    let mut wide = [0.0; 8];
-    if let Some(eight) = values.first_chunk::<8>() {
-        for lane in 0..8 {
-            wide[lane] = f64::from(eight[lane]);
-        }
-    } else {
-        for (to, &value) in wide.iter_mut().zip(values) {
-            *to = f64::from(value);
-        }
-    }
-    f64x8::load_array_ref(simd, &wide)
+fn widen<S: Simd>(simd: S, values: &[f32; 8]) -> f64x8<S> {
+    let (low, high) = f32x8::load_array_ref(simd, values).widen();
+    low.combine(high)
 }
