@@ -1,13 +1,99 @@
 //! Series and fields.
 
-use gramfield_core::fields::{self, Options, Scaling, Threshold};
-use gramfield_core::series::{self, Binning, HilbertCurve, PerChannel};
+use gramfield_core::fields::{self, Options};
+use gramfield_core::series::{self, HilbertCurve, PerChannel};
 use gramfield_core::stream;
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArrayDyn};
 use pyo3::prelude::*;
 
 use crate::arrays::{Block, Floats, with_pixels, write};
-use crate::call::{checked, run, run_sized};
+use crate::call::{checked, guarded, run, run_sized};
+
+/// A kind of image.
+#[pyclass(frozen, from_py_object, module = "gramfield._core")]
+#[derive(Clone, Copy)]
+enum Field {
+    Gasf,
+    Gadf,
+    Mtf,
+    Recurrence,
+}
+
+impl From<Field> for fields::Field {
+    fn from(field: Field) -> Self {
+        match field {
+            Field::Gasf => Self::Gasf,
+            Field::Gadf => Self::Gadf,
+            Field::Mtf => Self::Mtf,
+            Field::Recurrence => Self::Recurrence,
+        }
+    }
+}
+
+/// Which values a Gramian field maps to the ends of its sample range.
+#[pyclass(frozen, from_py_object, module = "gramfield._core")]
+#[derive(Clone)]
+enum Scaling {
+    Reduced(),
+    Series(),
+    Fixed(Vec<(f64, f64)>),
+    Off(),
+}
+
+impl From<Scaling> for fields::Scaling {
+    fn from(scaling: Scaling) -> Self {
+        match scaling {
+            Scaling::Reduced() => Self::Reduced,
+            Scaling::Series() => Self::Series,
+            Scaling::Fixed(limits) => Self::Fixed(PerChannel(limits)),
+            Scaling::Off() => Self::None,
+        }
+    }
+}
+
+/// Where the edges between bins come from.
+#[pyclass(frozen, from_py_object, module = "gramfield._core")]
+#[derive(Clone)]
+enum Binning {
+    Quantile(usize),
+    Uniform(usize),
+    Normal(usize),
+    Fixed(Vec<Vec<f64>>),
+}
+
+impl TryFrom<Binning> for series::Binning {
+    type Error = PyErr;
+
+    fn try_from(binning: Binning) -> PyResult<Self> {
+        match binning {
+            Binning::Quantile(bins) => Ok(Self::Quantile(bins)),
+            Binning::Uniform(bins) => Ok(Self::Uniform(bins)),
+            Binning::Normal(bins) => checked(Self::normal(bins)),
+            Binning::Fixed(edges) => Ok(Self::Fixed(PerChannel(edges))),
+        }
+    }
+}
+
+/// When two states count as a recurrence.
+#[pyclass(frozen, from_py_object, module = "gramfield._core")]
+#[derive(Clone, Copy)]
+enum Threshold {
+    Off(),
+    Radius(f64),
+    OfDiameter(f64),
+    OfPoints(f64),
+}
+
+impl From<Threshold> for fields::Threshold {
+    fn from(threshold: Threshold) -> Self {
+        match threshold {
+            Threshold::Off() => Self::None,
+            Threshold::Radius(radius) => Self::Radius(radius),
+            Threshold::OfDiameter(percent) => Self::OfDiameter(percent),
+            Threshold::OfPoints(percent) => Self::OfPoints(percent),
+        }
+    }
+}
 
 #[pyclass(frozen, module = "gramfield._core")]
 pub struct Encoder(pub fields::Encoder);
@@ -16,55 +102,36 @@ pub struct Encoder(pub fields::Encoder);
 impl Encoder {
     #[new]
     #[pyo3(signature = (
-        *, fields, channels, size, overlapping, sample_range, scaling, limits, n_bins, strategy,
-        edges, dimension, delay, thresholds, joint
+        *, fields, channels, size, overlapping, sample_range, scaling, binning, dimension, delay,
+        thresholds, joint
     ))]
     #[expect(clippy::too_many_arguments)]
     fn new(
-        fields: Vec<String>,
+        fields: Vec<Field>,
         channels: usize,
         size: usize,
         overlapping: bool,
         sample_range: (f64, f64),
-        scaling: &str,
-        limits: Vec<(f64, f64)>,
-        n_bins: usize,
-        strategy: &str,
-        edges: Vec<Vec<f64>>,
+        scaling: Scaling,
+        binning: Binning,
         dimension: usize,
         delay: usize,
-        thresholds: Vec<(String, f64)>,
+        thresholds: Vec<Threshold>,
         joint: bool,
     ) -> PyResult<Self> {
-        let threshold = |(kind, value): (String, f64)| match kind.as_str() {
-            "radius" => Threshold::Radius(value),
-            "distance" => Threshold::OfDiameter(value),
-            "point" => Threshold::OfPoints(value),
-            _ => Threshold::None,
-        };
         let options = Options {
-            fields: checked(fields.iter().map(|name| name.parse()).collect())?,
-            scaling: match scaling {
-                "reduced" => Scaling::Reduced,
-                "series" => Scaling::Series,
-                "fixed" => Scaling::Fixed(PerChannel(limits)),
-                _ => Scaling::None,
-            },
-            binning: match strategy {
-                "quantile" => Binning::Quantile(n_bins),
-                "uniform" => Binning::Uniform(n_bins),
-                "normal" => checked(Binning::normal(n_bins))?,
-                _ => Binning::Fixed(PerChannel(edges)),
-            },
-            threshold: PerChannel(thresholds.into_iter().map(threshold).collect()),
+            fields: fields.into_iter().map(Into::into).collect(),
             size,
             overlapping,
             sample_range,
+            scaling: scaling.into(),
+            binning: binning.try_into()?,
             dimension,
             delay,
+            threshold: PerChannel(thresholds.into_iter().map(Into::into).collect()),
             joint,
         };
-        checked(fields::Encoder::new(options, channels)).map(Self)
+        guarded(|| fields::Encoder::new(options, channels)).map(Self)
     }
 
     #[getter]
@@ -90,10 +157,7 @@ impl Encoder {
         threads: Option<usize>,
     ) -> PyResult<()> {
         let batch = block.batch()?;
-        let points = batch.count() * batch.channels() * batch.longest();
-        with_pixels!(out, pixels => {
-            run_sized(py, points + pixels.len(), threads, |workers| self.0.encode(&batch, pixels, workers))
-        })
+        with_pixels!(out, pixels => self.encode_as(py, &batch, pixels, threads))
     }
 
     #[expect(clippy::too_many_arguments)]
@@ -120,47 +184,94 @@ impl Encoder {
         out: &Bound<PyAny>,
         threads: Option<usize>,
     ) -> PyResult<()> {
-        let (batch, mut out) = (block.batch()?, write(out)?);
+        let batch = block.batch()?;
+        let mut out = write(out)?;
         let out = out.as_slice_mut()?;
         run(py, threads, |workers| self.0.transition_matrices(&batch, out, workers))
     }
+}
 
-    fn pooled_edges(
+impl Encoder {
+    fn encode_as<P: fields::Pixel>(
         &self,
         py: Python,
-        block: Block,
+        batch: &series::Batch,
+        pixels: &mut [P],
         threads: Option<usize>,
-    ) -> PyResult<Vec<Vec<f64>>> {
+    ) -> PyResult<()> {
+        let points = batch.count() * batch.channels() * batch.longest();
+        run_sized(py, points + pixels.len(), threads, |workers| {
+            self.0.encode(batch, pixels, workers)
+        })
+    }
+}
+
+/// Learns an encoder's bin edges from blocks that are passed to it several times over.
+#[pyclass(module = "gramfield._core")]
+struct PooledEdges(series::PooledEdges);
+
+#[pymethods]
+impl PooledEdges {
+    #[new]
+    fn new(encoder: &Encoder) -> PyResult<Self> {
+        let binning = encoder.0.options().binning.clone();
+        guarded(|| series::PooledEdges::new(binning, encoder.0.channels())).map(Self)
+    }
+
+    fn take(&mut self, py: Python, block: Block, threads: Option<usize>) -> PyResult<()> {
         let batch = block.batch()?;
-        run(py, threads, |workers| series::pooled_edges(&batch, &self.0.options().binning, workers))
+        run(py, threads, |workers| self.0.take(&batch, workers))
+    }
+
+    /// Returns each channel's edges, or `None` if another pass is needed.
+    fn finish_pass(&mut self, py: Python) -> PyResult<Option<Vec<&[f64]>>> {
+        run(py, None, |_| self.0.finish_pass())?;
+        Ok(self.0.edges())
     }
 }
 
 #[pyfunction]
-pub fn pooled_limits(
-    py: Python,
-    block: Block,
-    threads: Option<usize>,
-) -> PyResult<Vec<(f64, f64)>> {
+fn channel_extents(py: Python, block: Block, threads: Option<usize>) -> PyResult<Vec<(f64, f64)>> {
+    let batch = block.batch()?;
+    run(py, threads, |workers| series::channel_extents(&batch, workers))
+}
+
+#[pyfunction]
+fn pooled_limits(py: Python, block: Block, threads: Option<usize>) -> PyResult<Vec<(f64, f64)>> {
     let batch = block.batch()?;
     run(py, threads, |workers| series::pooled_limits(&batch, workers))
 }
 
 #[pyfunction]
-pub fn paa(
+fn paa(
     py: Python,
     size: usize,
     block: Block,
     out: &Bound<PyAny>,
     threads: Option<usize>,
 ) -> PyResult<()> {
-    let (batch, mut out) = (block.batch()?, write(out)?);
+    let batch = block.batch()?;
+    if out.is_instance_of::<PyArrayDyn<f32>>() {
+        paa_as::<f32>(py, size, &batch, out, threads)
+    } else {
+        paa_as::<f64>(py, size, &batch, out, threads)
+    }
+}
+
+fn paa_as<T: series::Float + numpy::Element>(
+    py: Python,
+    size: usize,
+    batch: &series::Batch,
+    out: &Bound<PyAny>,
+    threads: Option<usize>,
+) -> PyResult<()> {
+    let mut out = write::<T>(out)?;
     let out = out.as_slice_mut()?;
-    run(py, threads, |workers| series::paa(&batch, size, out, workers))
+    run(py, threads, |workers| series::paa(batch, size, out, workers))
 }
 
 #[pyfunction]
-pub fn invert_gasf(
+fn invert_gasf(
     py: Python,
     images: Floats,
     signed: bool,
@@ -168,27 +279,34 @@ pub fn invert_gasf(
     out: &Bound<PyAny>,
     threads: Option<usize>,
 ) -> PyResult<()> {
-    let (images, mut out) = (images.values()?, write(out)?);
+    let images = images.values()?;
+    let mut out = write(out)?;
     let out = out.as_slice_mut()?;
     run(py, threads, |workers| fields::invert_gasf(images, signed, first, out, workers))
 }
 
 #[pyfunction]
-pub fn hilbert_indices<'py>(
+fn hilbert_indices<'py>(
     py: Python<'py>,
     order: usize,
     limits: [(f64, f64); 2],
     tracks: Block,
     threads: Option<usize>,
 ) -> PyResult<Vec<Bound<'py, PyArray1<i64>>>> {
-    let (curve, tracks) = (checked(HilbertCurve::new(order, limits))?, tracks.batch()?);
+    let curve = checked(HilbertCurve::new(order, limits))?;
+    let tracks = tracks.batch()?;
     let traces = run(py, threads, |workers| curve.trace(&tracks, workers))?;
-    let signed = |trace: Vec<u64>| trace.into_iter().map(u64::cast_signed).collect::<Vec<_>>();
-    Ok(traces.into_iter().map(|trace| signed(trace).into_pyarray(py)).collect())
+    Ok(traces.into_iter().map(|trace| trace.into_pyarray(py)).collect())
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Field>()?;
+    module.add_class::<Scaling>()?;
+    module.add_class::<Binning>()?;
+    module.add_class::<Threshold>()?;
     module.add_class::<Encoder>()?;
+    module.add_class::<PooledEdges>()?;
+    module.add_function(wrap_pyfunction!(channel_extents, module)?)?;
     module.add_function(wrap_pyfunction!(pooled_limits, module)?)?;
     module.add_function(wrap_pyfunction!(paa, module)?)?;
     module.add_function(wrap_pyfunction!(invert_gasf, module)?)?;

@@ -1,20 +1,39 @@
 //! Encoding a batch.
 
 use std::cell::Cell;
+use std::ops::Range;
 
-use super::summary::{Known, Summary};
-use super::{Field, Options, Pixel};
+use super::mtf;
+use super::options::{Field, Options};
+use super::pixel::Pixel;
+use super::summary::Summary;
 use crate::error::ensure;
-use crate::series::Batch;
+use crate::series::counts::Counter;
+use crate::series::segments::Segments;
+use crate::series::{Batch, Samples};
 use crate::workers::{Cancellation, TASK};
 use crate::{Result, Workers};
 
 /// The greatest side of an image, at which one takes 64 GiB as `u8`.
 pub const MAX_SIDE: usize = 1 << 18;
 
-/// Large images are drawn in bands of about this many values, each a task of its own or a
-/// chance to be interrupted.
-const BAND: usize = 1 << 18;
+/// A large image is drawn in strips of rows that each compute about this many values, and can be
+/// interrupted between them.
+const STRIP: usize = 1 << 18;
+
+/// Threads that share an image cut it into about this many strips, of sizes within these bounds.
+const SHARED_STRIPS: usize = 6;
+const SMALLEST_SHARED_STRIP: usize = STRIP / 16;
+const LARGEST_SHARED_STRIP: usize = 4 * STRIP;
+
+/// With fewer summaries than this for each extra thread, whole images would not balance the load.
+const SUMMARIES_A_THREAD: usize = 4;
+
+// Rough costs, timed on one core with AVX-512. They only decide how the work is shared.
+const NANOSECONDS_A_SUMMARY: usize = 100;
+const NANOSECONDS_A_BINNED_POINT: usize = 3;
+const REDUCED_POINTS_A_NANOSECOND: usize = 2;
+const PIXELS_A_NANOSECOND: usize = 2;
 
 /// Checked [`Options`] for series of a given number of channels.
 #[derive(Debug, Clone)]
@@ -23,7 +42,7 @@ pub struct Encoder {
     channels: usize,
 }
 
-/// One thread's working memory.
+/// One thread's working memory for drawing.
 #[derive(Default)]
 struct Scratch {
     buffer: Vec<f64>,
@@ -35,13 +54,21 @@ thread_local! {
     static SPARE: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
 }
 
+/// Some rows of one field, and their place in the output.
+struct Strip<'a, P> {
+    field: Field,
+    rows: Range<usize>,
+    pixels: &'a mut [P],
+}
+
 impl Encoder {
     /// Checks the options.
     pub fn new(options: Options, channels: usize) -> Result<Encoder> {
         let size = options.size;
         ensure!(
             (1..=MAX_SIDE).contains(&size),
-            "image_size must be from 1 to {MAX_SIDE}, got {size}"
+            option = "image_size",
+            "must be from 1 to {MAX_SIDE}, got {size}"
         );
         ensure!(channels > 0, "the input is empty: it has no channels");
         options.check(channels)?;
@@ -49,144 +76,220 @@ impl Encoder {
     }
 
     /// The options.
+    #[inline]
     pub fn options(&self) -> &Options {
         &self.options
     }
 
     /// The number of channels that a series must have.
+    #[inline]
     pub fn channels(&self) -> usize {
         self.channels
     }
 
     /// The side of the images. A delay embedding makes it less than [`Options::size`].
+    #[inline]
     pub fn side(&self) -> usize {
         self.options.size - (self.options.dimension - 1) * self.options.delay
     }
 
     /// The number of images a series.
+    #[inline]
     pub fn planes(&self) -> usize {
         self.summaries() * self.options.fields.len()
     }
 
     /// The number of pixels a series.
+    #[inline]
     pub fn pixels(&self) -> usize {
         self.planes().saturating_mul(self.side() * self.side())
     }
 
+    /// The number of summaries a series: one a channel, or one in all for a joint plot.
+    #[inline]
     fn summaries(&self) -> usize {
         if self.options.joint { 1 } else { self.channels }
     }
 
-    /// The passes over a row that drawing it takes.
-    fn depth(&self) -> usize {
-        self.options.dimension * self.channels / self.summaries()
+    /// The number of pixels that are drawn from one summary.
+    #[inline]
+    fn pixels_a_summary(&self) -> usize {
+        self.options.fields.len().saturating_mul(self.side() * self.side())
     }
 
-    /// Roughly the nanoseconds that it takes to summarise and to draw one channel.
+    /// The number of values that go into a pixel: one for each axis of each channel's state.
+    #[inline]
+    fn values_a_pixel(&self) -> usize {
+        let channels = if self.options.joint { self.channels } else { 1 };
+        self.options.dimension * channels
+    }
+
+    /// Roughly the nanoseconds that it takes to summarise one channel.
+    fn summary_cost(&self, length: usize) -> usize {
+        let mut cost = NANOSECONDS_A_SUMMARY + length / REDUCED_POINTS_A_NANOSECOND;
+        if self.options.has(Field::Mtf) {
+            let bins = self.options.binning.count();
+            cost += NANOSECONDS_A_BINNED_POINT * length + bins * (bins + self.side());
+        }
+        cost
+    }
+
+    /// Roughly the nanoseconds that it takes to draw from one summary.
+    pub(crate) fn drawing_cost(&self) -> usize {
+        self.pixels_a_summary().saturating_mul(self.values_a_pixel()) / PIXELS_A_NANOSECOND
+    }
+
+    // Temporary, until the streams call `drawing_cost`.
     pub(crate) fn cost(&self, length: usize) -> (usize, usize) {
-        let (bins, side) = (self.options.binning.count(), self.side());
-        let binning =
-            usize::from(self.options.has(Field::Mtf)) * (5 * length + bins * (bins + side));
-        let pixels = self.options.fields.len() * side * side;
-        (100 + length / 2 + binning, pixels.saturating_mul(self.depth()) / 2)
+        (self.summary_cost(length), self.drawing_cost())
     }
 
-    pub(crate) fn check_shapes(&self, batch: &Batch, out: usize, each: usize) -> Result<()> {
-        let (given, wanted) = (batch.channels(), self.channels);
+    /// Checks a batch's channels, and that `out_len` values are `each` for every series.
+    pub(crate) fn check_shapes(&self, batch: &Batch, out_len: usize, each: usize) -> Result<()> {
+        let given = batch.channels();
+        let wanted = self.channels;
         ensure!(given == wanted, "the input has {given} channels, but {wanted} are expected");
-        ensure!(batch.count().checked_mul(each) == Some(out), "out has the wrong size");
+        ensure!(batch.count().checked_mul(each) == Some(out_len), "out has the wrong size");
         Ok(())
     }
 
     /// Fills `out`, of shape (series, planes, side, side). A channel's fields lie side by side.
     pub fn encode<P: Pixel>(&self, batch: &Batch, out: &mut [P], workers: &Workers) -> Result<()> {
         self.check_shapes(batch, out.len(), self.pixels())?;
-        let width = self.pixels() / self.summaries();
-        let count = out.len() / width;
-        let (summarising, drawing) = self.cost(batch.longest());
+        let summaries = batch.count() * self.summaries();
+        let summarising = self.summary_cost(batch.longest());
+        let drawing = self.drawing_cost();
         let cost = summarising.saturating_add(drawing);
-        let encode_one =
-            |scratch: &mut Scratch, index, out: &mut _, cancellation: &Cancellation| {
-                self.summarise::<P>(batch, index, scratch, cancellation)?;
-                self.draw(&scratch.summary, out, cancellation)
-            };
-
-        if count.saturating_mul(cost) < TASK {
-            let mut scratch = SPARE.take().unwrap_or_default();
-            let mut outs = out.chunks_exact_mut(width).enumerate();
-            let result = outs.try_for_each(|(index, out)| {
-                encode_one(&mut scratch, index, out, &Cancellation::unchecked())
-            });
-            SPARE.set(Some(scratch));
-            return result;
+        if summaries.saturating_mul(cost) < TASK {
+            return self.encode_briefly(batch, out);
         }
-        if drawing > summarising && count < 4 * (workers.threads_for(drawing) - 1) {
-            let (mut scratch, band) =
-                (Scratch::default(), (width * self.depth() / 6).clamp(BAND / 16, 4 * BAND));
-            return out.chunks_exact_mut(width).enumerate().try_for_each(|(index, out)| {
-                workers.alone(|cancellation| {
-                    self.summarise::<P>(batch, index, &mut scratch, cancellation)
-                })?;
-                workers.run(drawing, self.bands(band, out), |(), (field, rows, out), _| {
-                    scratch.summary.draw(field, rows, out);
-                    Ok(())
-                })
-            });
+        let extra_threads = workers.threads_for(drawing) - 1;
+        if drawing > summarising && summaries < SUMMARIES_A_THREAD * extra_threads {
+            return self.encode_in_shared_strips(batch, out, workers);
         }
-        workers.fill_rows(out, width, cost, encode_one)
+        workers.fill_rows(
+            out,
+            self.pixels_a_summary(),
+            cost,
+            |scratch, index, out, cancellation| {
+                self.encode_one(batch, index, scratch, out, cancellation)
+            },
+        )
     }
 
+    /// For work that is too brief for threads or interruptions.
+    fn encode_briefly<P: Pixel>(&self, batch: &Batch, out: &mut [P]) -> Result<()> {
+        let mut scratch = SPARE.take().unwrap_or_default();
+        for (index, out) in out.chunks_exact_mut(self.pixels_a_summary()).enumerate() {
+            self.encode_one(batch, index, &mut scratch, out, &Cancellation::unchecked())?;
+        }
+        SPARE.set(Some(scratch));
+        Ok(())
+    }
+
+    /// For a few large images, each of which all the threads draw together.
+    fn encode_in_shared_strips<P: Pixel>(
+        &self,
+        batch: &Batch,
+        out: &mut [P],
+        workers: &Workers,
+    ) -> Result<()> {
+        let values = self.pixels_a_summary().saturating_mul(self.values_a_pixel());
+        let strip_size =
+            (values / SHARED_STRIPS).clamp(SMALLEST_SHARED_STRIP, LARGEST_SHARED_STRIP);
+        let mut scratch = Scratch::default();
+        for (index, out) in out.chunks_exact_mut(self.pixels_a_summary()).enumerate() {
+            workers.alone(|cancellation| {
+                self.summarise::<P>(batch, index, &mut scratch, cancellation)
+            })?;
+            workers.run(self.drawing_cost(), self.strips(strip_size, out), |(), strip, _| {
+                scratch.summary.draw(strip.field, strip.rows, strip.pixels);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn encode_one<P: Pixel>(
+        &self,
+        batch: &Batch,
+        index: usize,
+        scratch: &mut Scratch,
+        out: &mut [P],
+        cancellation: &Cancellation,
+    ) -> Result<()> {
+        self.summarise::<P>(batch, index, scratch, cancellation)?;
+        self.draw(&scratch.summary, out, cancellation)
+    }
+
+    /// Computes the summary with a given number, counting through the whole batch.
+    #[inline]
     fn summarise<P: Pixel>(
         &self,
         batch: &Batch,
         index: usize,
-        Scratch { buffer, summary }: &mut Scratch,
+        scratch: &mut Scratch,
         cancellation: &Cancellation,
     ) -> Result<()> {
-        let (index, mut channels) = match (self.options.joint, self.channels) {
-            (true, _) | (_, 1) => (index, 0..self.channels),
-            (false, all) => (index / all, index % all..index % all + 1),
-        };
-        channels.try_for_each(|channel| {
-            let series = batch.read_shared(index, channel, buffer, cancellation)?;
-            summary.set::<P>(&self.options, &series, self.channels, Known::NOTHING, cancellation)
-        })
+        let Scratch { buffer, summary } = scratch;
+        let Encoder { options, channels } = self;
+        if !options.joint {
+            return batch.with_samples(
+                index / channels,
+                index % channels,
+                buffer,
+                cancellation,
+                |samples| summary.compute::<P>(options, samples, cancellation),
+            );
+        }
+        for channel in 0..*channels {
+            batch.with_samples(index, channel, buffer, cancellation, |samples| {
+                summary.add_to_joint::<P>(options, samples, *channels, cancellation)
+            })?;
+        }
+        Ok(())
     }
 
-    /// Cuts one channel's images into bands that each touch about `size` values.
-    fn bands<'a, P>(
+    /// Cuts one summary's images into strips that each compute about `size` values.
+    fn strips<'a, P>(
         &'a self,
         size: usize,
         out: &'a mut [P],
-    ) -> impl Iterator<Item = (Field, std::ops::Range<usize>, &'a mut [P])> {
+    ) -> impl Iterator<Item = Strip<'a, P>> {
         let side = self.side();
-        let height = size.div_ceil(side * self.depth());
+        let height = size.div_ceil(side * self.values_a_pixel());
         let planes = self.options.fields.iter().zip(out.chunks_exact_mut(side * side));
         planes.flat_map(move |(&field, plane)| {
-            let bands = (0..side).step_by(height).zip(plane.chunks_mut(height * side));
-            bands.map(move |(top, pixels)| (field, top..side.min(top + height), pixels))
+            let strips = (0..side).step_by(height).zip(plane.chunks_mut(height * side));
+            strips.map(move |(top, pixels)| Strip {
+                field,
+                rows: top..side.min(top + height),
+                pixels,
+            })
         })
     }
 
-    /// Draws all of one channel's images.
+    /// Draws all the images of one summary.
+    #[inline]
     pub(crate) fn draw<P: Pixel>(
         &self,
         summary: &Summary,
         out: &mut [P],
         cancellation: &Cancellation,
     ) -> Result<()> {
-        // Cutting bands takes as long as drawing a tiny image.
-        if let ([field], true) = (&self.options.fields[..], out.len() < 1 << 10) {
-            summary.draw(*field, 0..self.side(), out);
+        let side = self.side();
+        if out.len().saturating_mul(self.values_a_pixel()) <= STRIP {
+            for (plane, &field) in self.options.fields.iter().enumerate() {
+                summary.draw(field, 0..side, &mut out[plane * side * side..][..side * side]);
+            }
             return Ok(());
         }
-        self.bands(BAND, out).try_for_each(|(field, rows, pixels)| {
-            if rows.start > 0 {
-                cancellation.check()?;
-            }
-            summary.draw(field, rows, pixels);
-            Ok(())
-        })
+        for strip in self.strips(STRIP, out) {
+            cancellation.check()?;
+            summary.draw(strip.field, strip.rows, strip.pixels);
+        }
+        Ok(())
     }
 
     /// Fills `out`, of shape (series, channels, bins, bins), with the transition matrices.
@@ -196,13 +299,38 @@ impl Encoder {
         out: &mut [f64],
         workers: &Workers,
     ) -> Result<()> {
-        let (bins, channels) = (self.options.binning.count(), self.channels);
+        let bins = self.options.binning.count();
+        let channels = self.channels;
         self.check_shapes(batch, out.len(), channels * bins * bins)?;
-        let cost = 5 * batch.longest() + bins * bins;
-        workers.fill_rows(out, bins * bins, cost, |scratch: &mut Scratch, index, matrix, _| {
-            let series = batch.read(index / channels, index % channels, &mut scratch.buffer)?;
-            scratch.summary.count_steps(&self.options, &series).write_matrix(bins, matrix);
-            Ok(())
-        })
+        let cost = NANOSECONDS_A_BINNED_POINT * batch.longest() + bins * bins;
+        workers.fill_rows(
+            out,
+            bins * bins,
+            cost,
+            |scratch: &mut (_, _), index, matrix, cancellation| {
+                let (buffer, counter) = scratch;
+                batch.with_samples(
+                    index / channels,
+                    index % channels,
+                    buffer,
+                    cancellation,
+                    |samples| self.transition_matrix(samples, counter, matrix, cancellation),
+                )
+            },
+        )
+    }
+
+    fn transition_matrix(
+        &self,
+        samples: &dyn Samples,
+        counter: &mut Counter,
+        matrix: &mut [f64],
+        cancellation: &Cancellation,
+    ) -> Result<()> {
+        let binning = &self.options.binning;
+        // With no segments, only the steps are counted.
+        let counts = samples.count(binning, &Segments::default(), counter, cancellation)?;
+        mtf::write_matrix(&counts.steps, binning.count(), matrix);
+        Ok(())
     }
 }

@@ -2,8 +2,9 @@
 
 use fearless_simd::{f64x8, prelude::*};
 
-use super::Pixel;
-use super::canvas::{Brush, Picture};
+use super::canvas::{Drawable, RowWriter};
+use super::pixel::Pixel;
+use crate::Result;
 use crate::series::Extent;
 use crate::simd::{Padded, vectorized};
 
@@ -17,18 +18,11 @@ pub(crate) struct Angles {
 impl Angles {
     /// Takes as cosines the `values` mapped from `from` onto `to`, and clipped. If `from` is a
     /// single point, they all sit at the low end.
-    pub fn set(&mut self, values: &[f64], from: Extent, (low, high): (f64, f64)) {
-        self.cos.resize(values.len());
-        self.sin.resize(values.len());
-        let width = if from.max > from.min { from.max - from.min } else { f64::INFINITY };
-        let pairs = self.cos.iter_mut().zip(self.sin.iter_mut());
-        vectorized!(_ => for ((cos, sin), value) in pairs.zip(values) {
-            // Dividing, not multiplying by a reciprocal, puts the maximum exactly at the end.
-            let c = low + (value - from.min) / width * (high - low);
-            let c = if c < low { low } else { c };
-            *cos = if c > high { high } else { c };
-            *sin = ((1.0 - *cos) * (1.0 + *cos)).sqrt();
-        });
+    pub fn set(&mut self, values: &[f64], from: Extent, to: (f64, f64)) -> Result<()> {
+        self.cos.try_resize(values.len())?;
+        self.sin.try_resize(values.len())?;
+        vectorized!(_ => find_angles(values, from, to, &mut self.cos, &mut self.sin));
+        Ok(())
     }
 
     /// Drops as many of the first angles as there are `newest`, and appends those.
@@ -42,44 +36,97 @@ impl Angles {
 
     /// Whether these are the `earlier` angles, moved `steps` towards the start.
     pub fn follows(&self, earlier: &Angles, steps: usize) -> bool {
-        let bits = |angles| bytemuck::cast_slice::<f64, u64>(angles);
+        // Slices of integers are compared far faster than slices of floats.
+        let bits = bytemuck::cast_slice::<f64, u64>;
         steps < earlier.cos.len()
             && bits(&self.cos[..self.cos.len() - steps]) == bits(&earlier.cos[steps..])
     }
+
+    /// Writes the row of `formula` between one angle and all of these.
+    #[inline(always)]
+    fn draw_against<S: Simd, P: Pixel>(
+        &self,
+        simd: S,
+        (cos, sin): (f64, f64),
+        formula: impl Fn(Angle<f64x8<S>>, Angle<f64x8<S>>) -> f64x8<S>,
+        writer: RowWriter<P>,
+    ) {
+        let angle = (f64x8::splat(simd, cos), f64x8::splat(simd, sin));
+        let cosines = &self.cos.blocks()[..writer.runs()];
+        let sines = &self.sin.blocks()[..writer.runs()];
+        writer.write(
+            #[inline(always)]
+            |run| {
+                let cos = cosines[run].load(simd);
+                let sin = sines[run].load(simd);
+                [formula(angle, (cos[0], sin[0])), formula(angle, (cos[1], sin[1]))]
+            },
+        );
+    }
 }
 
-/// cos(φᵢ + φⱼ), from the cosine and sine of each angle.
 #[inline(always)]
-pub(crate) fn summation<S: Simd, V: SimdFloat<S>>((ci, si): (V, V), (cj, sj): (V, V)) -> V {
-    ci.mul_sub(cj, si * sj)
+fn find_angles(
+    values: &[f64],
+    from: Extent,
+    (low, high): (f64, f64),
+    cosines: &mut [f64],
+    sines: &mut [f64],
+) {
+    let width = if from.max > from.min { from.width() } else { f64::INFINITY };
+    for ((cos, sin), value) in cosines.iter_mut().zip(sines).zip(values) {
+        // Dividing, not multiplying by a reciprocal, puts the maximum exactly at the end.
+        let rescaled = low + (value - from.min) / width * (high - low);
+        let raised = if rescaled < low { low } else { rescaled };
+        *cos = if raised > high { high } else { raised };
+        *sin = sine_from(*cos);
+    }
+}
+
+/// The sine of an angle in [0, π]. Unlike 1 − cos², this product is accurate near both ends.
+#[inline(always)]
+pub(super) fn sine_from(cosine: f64) -> f64 {
+    ((1.0 - cosine) * (1.0 + cosine)).sqrt()
+}
+
+/// A cosine and a sine.
+type Angle<V> = (V, V);
+
+/// cos(φᵢ + φⱼ).
+#[inline(always)]
+pub(crate) fn summation<S: Simd, V: SimdFloat<S>>(
+    (cos_i, sin_i): Angle<V>,
+    (cos_j, sin_j): Angle<V>,
+) -> V {
+    cos_i.mul_sub(cos_j, sin_i * sin_j)
 }
 
 /// sin(φᵢ − φⱼ). It is not fused: both products must round alike for the diagonal to be exactly 0.
 #[inline(always)]
-pub(crate) fn difference<S: Simd, V: SimdFloat<S>>((ci, si): (V, V), (cj, sj): (V, V)) -> V {
-    si * cj - ci * sj
+pub(crate) fn difference<S: Simd, V: SimdFloat<S>>(
+    (cos_i, sin_i): Angle<V>,
+    (cos_j, sin_j): Angle<V>,
+) -> V {
+    sin_i * cos_j - cos_i * sin_j
 }
 
 /// The summation field.
 pub(crate) struct Summation<'a>(pub &'a Angles);
 
-impl Picture for Summation<'_> {
-    fn range(&self) -> (f64, f64) {
-        (-1.0, 1.0)
-    }
+impl Drawable for Summation<'_> {
+    const RANGE: (f64, f64) = (-1.0, 1.0);
+    const CLAMP: bool = true;
 
     #[inline(always)]
-    fn paint<S: Simd, P: Pixel>(&self, simd: S, row: usize, brush: Brush<P>) {
-        let Angles { cos, sin } = self.0;
-        let (c, s) = (f64x8::splat(simd, cos[row]), f64x8::splat(simd, sin[row]));
-        let (cos, sin) = (&cos.blocks()[..brush.runs()], &sin.blocks()[..brush.runs()]);
-        brush.stroke(
+    fn draw_row<S: Simd, P: Pixel>(&self, simd: S, row: usize, writer: RowWriter<P>) {
+        let Summation(angles) = self;
+        let angle = (angles.cos[row], angles.sin[row]);
+        angles.draw_against(
             simd,
+            angle,
             #[inline(always)]
-            |run| {
-                let ([c0, c1], [s0, s1]) = (cos[run].load(simd), sin[run].load(simd));
-                [summation((c, s), (c0, s0)), summation((c, s), (c1, s1))]
-            },
+            |i, j| summation(i, j),
+            writer,
         );
     }
 }
@@ -90,24 +137,20 @@ pub(crate) struct Difference<'a> {
     pub sign: f64,
 }
 
-impl Picture for Difference<'_> {
-    fn range(&self) -> (f64, f64) {
-        (-1.0, 1.0)
-    }
+impl Drawable for Difference<'_> {
+    const RANGE: (f64, f64) = (-1.0, 1.0);
+    const CLAMP: bool = true;
 
     #[inline(always)]
-    fn paint<S: Simd, P: Pixel>(&self, simd: S, row: usize, brush: Brush<P>) {
-        let Angles { cos, sin } = self.angles;
-        let c = f64x8::splat(simd, self.sign * cos[row]);
-        let s = f64x8::splat(simd, self.sign * sin[row]);
-        let (cos, sin) = (&cos.blocks()[..brush.runs()], &sin.blocks()[..brush.runs()]);
-        brush.stroke(
+    fn draw_row<S: Simd, P: Pixel>(&self, simd: S, row: usize, writer: RowWriter<P>) {
+        let Difference { angles, sign } = self;
+        let angle = (sign * angles.cos[row], sign * angles.sin[row]);
+        angles.draw_against(
             simd,
+            angle,
             #[inline(always)]
-            |run| {
-                let ([c0, c1], [s0, s1]) = (cos[run].load(simd), sin[run].load(simd));
-                [difference((c, s), (c0, s0)), difference((c, s), (c1, s1))]
-            },
+            |i, j| difference(i, j),
+            writer,
         );
     }
 }

@@ -1,15 +1,81 @@
 //! The way back from a summation field to its series.
 
+use super::gaf::sine_from;
 use crate::error::ensure;
 use crate::series::{Extent, Values};
 use crate::simd::vectorized;
 use crate::{Result, Workers};
 
+/// A network's output, or a resized image, overshoots [−1, 1] a little, and is clipped. A pixel
+/// beyond this is taken as a sign that the image is on another scale altogether.
+const GREATEST_PIXEL: f64 = 1.5;
+
+/// Roughly the nanoseconds that a point takes, most of them waiting for the diagonal.
+const COST_A_POINT: usize = 5;
+
+/// One of a stack of images.
+struct Image<'a> {
+    stack: Values<'a>,
+    index: usize,
+    /// The number by which errors call it.
+    number: usize,
+}
+
+impl Image<'_> {
+    fn pixel(&self, row: usize, column: usize) -> Result<f64> {
+        let value = self.stack.get([self.index, row, column]);
+        ensure!(
+            value.abs() <= GREATEST_PIXEL,
+            "image {}, row {row}, column {column} is {value}, but a GASF lies in [-1, 1]: rescale \
+             the images to that range, or clip them with numpy.clip",
+            self.number
+        );
+        Ok(value.clamp(-1.0, 1.0))
+    }
+
+    fn read_magnitudes(&self, series: &mut [f64]) -> Result<()> {
+        // Reading the whole diagonal first lets its cache misses overlap.
+        self.stack.copy_diagonal(self.index, series);
+        if Extent::of(series).is_none_or(|extent| extent.magnitude() > GREATEST_PIXEL) {
+            for time in 0..series.len() {
+                self.pixel(time, time)?;
+            }
+        }
+        vectorized!(_ => halve_angles(series));
+        Ok(())
+    }
+
+    /// Gives each magnitude its sign relative to the largest.
+    fn read_signs(&self, series: &mut [f64]) -> Result<()> {
+        let mut peak = 0;
+        for time in 1..series.len() {
+            if series[time] > series[peak] {
+                peak = time;
+            }
+        }
+        let peak_sine = sine_from(series[peak]);
+        for (time, value) in series.iter_mut().enumerate() {
+            // Eq. 5, with the sines moved across.
+            let product_of_cosines = self.pixel(peak, time)? + peak_sine * sine_from(*value);
+            *value = value.copysign(product_of_cosines);
+        }
+        Ok(())
+    }
+}
+
+/// Turns each cos 2φ into |cos φ| (Eq. 10).
+#[inline(always)]
+fn halve_angles(values: &mut [f64]) {
+    for value in values {
+        *value = (0.5 * value.clamp(-1.0, 1.0) + 0.5).sqrt();
+    }
+}
+
 /// Recovers the rescaled series of GASF `images`, of shape (count, side, side), into `out`.
 ///
-/// The diagonal gives each magnitude (Eq. 10). With `signed`, the other pixels give the signs
-/// relative to the largest magnitude, which is taken as positive: x and −x share one image.
-/// Errors count the images from `first`.
+/// The diagonal gives each magnitude. With `signed`, the other pixels give the signs relative to
+/// the largest magnitude, which is taken as positive: x and −x share one image. Errors count the
+/// images from `first`.
 pub fn invert_gasf(
     images: Values,
     signed: bool,
@@ -17,37 +83,14 @@ pub fn invert_gasf(
     out: &mut [f64],
     workers: &Workers,
 ) -> Result<()> {
-    // Room for an image that was stored in half precision.
-    const LIMIT: f64 = 1.001;
     let (count, side, width) = images.dim();
     ensure!(side == width && side > 0, "images must be square and not empty, got {side} x {width}");
     ensure!(out.len() == count * side, "out has the wrong size");
-    workers.fill_rows(out, side, 5 * side, |(), image, series, _| {
-        let pixel = |row: usize, column: usize| {
-            let value = images.get([image, row, column]);
-            ensure!(
-                value.abs() <= LIMIT,
-                "image {}, row {row}, column {column} is {value}, but a GASF lies in [-1, 1]",
-                first + image
-            );
-            Ok(value.clamp(-1.0, 1.0))
-        };
-        // Reading the whole diagonal first lets its cache misses overlap.
-        images.copy_diagonal(image, series);
-        if !Extent::of(series).is_some_and(|extent| extent.magnitude() <= LIMIT) {
-            (0..side).try_for_each(|t| pixel(t, t).map(drop))?;
-        }
-        vectorized!(_ => for value in series.iter_mut() {
-            *value = (0.5 * value.clamp(-1.0, 1.0) + 0.5).sqrt();
-        });
+    workers.fill_rows(out, side, COST_A_POINT * side, |(), index, series, _| {
+        let image = Image { stack: images, index, number: first + index };
+        image.read_magnitudes(series)?;
         if signed {
-            let peak = (0..side).fold(0, |best, t| if series[t] > series[best] { t } else { best });
-            let sine = |cosine: f64| ((1.0 - cosine) * (1.0 + cosine)).sqrt();
-            let peak_sine = sine(series[peak]);
-            for (t, value) in series.iter_mut().enumerate() {
-                // Eq. 5 with the sines moved across leaves the product of the cosines.
-                *value = value.copysign(pixel(peak, t)? + peak_sine * sine(*value));
-            }
+            image.read_signs(series)?;
         }
         Ok(())
     })

@@ -5,11 +5,13 @@ pub(crate) mod canvas;
 mod encoder;
 pub(crate) mod gaf;
 mod inverse;
+mod known;
 pub(crate) mod mtf;
 mod options;
 mod percentile;
 mod pixel;
-pub(crate) mod recurrence;
+mod recurrence;
+mod sparse;
 pub(crate) mod summary;
 
 pub use encoder::{Encoder, MAX_SIDE};

@@ -4,209 +4,161 @@
 //! is exactly H W Hᵀ, so the full field is never visited. Both products combine a few rows of a
 //! dense matrix, because W and H are sparse wherever they are large.
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::{f64x8, i64x8, prelude::*, u32x8, u64x8};
 
-use super::Pixel;
-use super::canvas::{self, Brush, Picture};
+use super::canvas::{self, Drawable};
+use super::sparse::{SparseProduct, WORD};
+use crate::Result;
+// Temporary, until the streams import it from there.
+pub(crate) use crate::series::counts::Counts;
 use crate::series::segments::Segments;
-use crate::simd::{Block, Padded, RUN, Run, vectorized};
+use crate::simd::{Padded, RUN, vectorized};
+use crate::workers::memory::TryGrow;
 
-/// All that the field needs to know of a series.
-#[derive(Default)]
-pub(crate) struct Counts {
-    /// Steps from bin a to bin b, at `a * bins + b`.
-    pub steps: Vec<u32>,
-    /// Points of bin q in segment k, at `q * segments + k`.
-    pub points: Vec<u32>,
-}
-
-impl Counts {
-    pub fn count_steps(&mut self, series: &[u16], bins: usize) {
-        self.steps.clear();
-        self.steps.resize(bins * bins, 0);
-        for step in series.windows(2) {
-            self.steps[usize::from(step[0]) * bins + usize::from(step[1])] += 1;
-        }
-    }
-
-    pub fn count_points(&mut self, series: &[u16], bins: usize, segments: &Segments) {
-        let side = segments.count();
-        self.points.clear();
-        self.points.resize(bins * side, 0);
-        for (segment, range) in segments.ranges().iter().enumerate() {
-            for &bin in &series[range.clone()] {
-                self.points[usize::from(bin) * side + segment] += 1;
-            }
-        }
-    }
-
-    /// Writes W, whose rows sum to 1, or to 0 for a bin that is never left.
-    #[inline(always)]
-    pub fn write_matrix(&self, bins: usize, out: &mut [f64]) {
-        for (row, steps) in out.chunks_exact_mut(bins).zip(self.steps.chunks_exact(bins)) {
-            let total = f64::from(steps.iter().sum::<u32>().max(1));
-            row.iter_mut()
-                .zip(steps)
-                .for_each(|(to, &count)| *to = f64::from(count as i32) / total);
-        }
-    }
-}
-
-/// A sparse matrix times a dense one.
-pub(crate) struct Product<'a> {
-    /// The sparse matrix in full, and the distances between its rows and its columns.
-    weights: &'a [f64],
-    strides: (usize, usize),
-    /// One bit for each of its entries that is not zero. Word w of row i is at `w * rows + i`.
-    occupied: &'a [u64],
-    rows: usize,
-    dense: &'a [Block],
-}
-
-impl Product<'_> {
-    #[inline(always)]
-    fn weight<S: Simd>(&self, simd: S, row: usize, column: usize) -> f64x8<S> {
-        f64x8::splat(simd, self.weights[row * self.strides.0 + column * self.strides.1])
-    }
-
-    /// Paints a row of exactly `N` terms, which then stay in registers.
-    #[inline(always)]
-    fn paint_few<const N: usize, S: Simd, P: Pixel>(&self, simd: S, row: usize, brush: Brush<P>) {
-        let (mut weights, mut bits) = ([f64x8::splat(simd, 0.0); N], self.occupied[row]);
-        let mut rows: [&[Block]; N] = [&[]; N];
-        for k in 0..N {
-            let column = take_lowest(&mut bits);
-            weights[k] = self.weight(simd, row, column);
-            rows[k] = &self.dense[column * brush.runs()..][..brush.runs()];
-        }
-        brush.stroke(
-            simd,
-            #[inline(always)]
-            |run| {
-                let [a, b] = rows[0][run].load(simd);
-                let mut sum = [a * weights[0], b * weights[0]];
-                for k in 1..N {
-                    sum = add_scaled(sum, weights[k], rows[k][run].load(simd));
-                }
-                sum
-            },
-        );
-    }
-}
-
+/// Writes W, whose rows sum to 1, or to 0 for a bin that is never left.
 #[inline(always)]
-fn take_lowest(bits: &mut u64) -> usize {
-    let lowest = bits.trailing_zeros() as usize;
-    *bits &= *bits - 1;
-    lowest
-}
-
-#[inline(always)]
-fn add_scaled<S: Simd>(sum: Run<S>, weight: f64x8<S>, [a, b]: Run<S>) -> Run<S> {
-    [a.mul_add(weight, sum[0]), b.mul_add(weight, sum[1])]
-}
-
-impl Picture for Product<'_> {
-    fn range(&self) -> (f64, f64) {
-        (0.0, 1.0)
-    }
-
-    #[inline(always)]
-    fn paint<S: Simd, P: Pixel>(&self, simd: S, row: usize, brush: Brush<P>) {
-        let (runs, is_one_word) = (brush.runs(), self.occupied.len() == self.rows);
-        match if is_one_word { self.occupied[row].count_ones() } else { 0 } {
-            1 => self.paint_few::<1, S, P>(simd, row, brush),
-            2 => self.paint_few::<2, S, P>(simd, row, brush),
-            3 => self.paint_few::<3, S, P>(simd, row, brush),
-            4 => self.paint_few::<4, S, P>(simd, row, brush),
-            5 => self.paint_few::<5, S, P>(simd, row, brush),
-            6 => self.paint_few::<6, S, P>(simd, row, brush),
-            7 => self.paint_few::<7, S, P>(simd, row, brush),
-            8 => self.paint_few::<8, S, P>(simd, row, brush),
-            _ => brush.stroke(
-                simd,
-                #[inline(always)]
-                |run| {
-                    let (mut sum, mut word, mut first) = ([f64x8::splat(simd, 0.0); 2], row, 0);
-                    while let Some(&(mut bits)) = self.occupied.get(word) {
-                        while bits != 0 {
-                            let column = first + take_lowest(&mut bits);
-                            sum = add_scaled(
-                                sum,
-                                self.weight(simd, row, column),
-                                self.dense[column * runs + run].load(simd),
-                            );
-                        }
-                        (word, first) = (word + self.rows, first + 64);
-                    }
-                    sum
-                },
-            ),
+pub(super) fn write_matrix(steps: &[u32], bins: usize, matrix: &mut [f64]) {
+    for from in 0..bins {
+        let steps = &steps[from * bins..][..bins];
+        let total = f64::from(steps.iter().sum::<u32>().max(1));
+        for (chance, &count) in matrix[from * bins..][..bins].iter_mut().zip(steps) {
+            // Counts fit in an `i32`, which converts faster.
+            *chance = f64::from(count as i32) / total;
         }
     }
 }
 
 /// The field, ready to draw.
 #[derive(Default)]
-pub(crate) struct Transitions {
-    matrix: Vec<f64>,
-    /// Hᵀ, and W times that, with rows padded to `pitch`.
-    shares: Padded,
-    arrivals: Padded,
-    pitch: usize,
+pub(super) struct Transitions {
     side: usize,
-    occupied: Vec<u64>,
+    /// The side, rounded up to whole runs.
+    pitch: usize,
+    /// W, with its rows padded to whole vectors, and which of its entries are not zero.
+    matrix: Vec<[f64; 8]>,
+    nonzero_in_matrix: Vec<u64>,
+    /// Hᵀ, and which of the entries of H are not zero.
+    shares: Padded,
+    nonzero_in_shares: Vec<u64>,
+    /// W Hᵀ: for each bin and segment, the mean chance of a step to the segment's points.
+    arrivals: Padded,
 }
 
 impl Transitions {
-    pub fn set(&mut self, counts: &Counts, bins: usize, segments: &Segments) {
-        let (side, words) = (segments.count(), bins.div_ceil(64));
-        (self.side, self.pitch) = (side, side.next_multiple_of(RUN));
-        let Transitions { matrix, shares, arrivals, occupied, pitch, .. } = self;
-        matrix.resize(bins * bins, 0.0);
-        shares.resize(bins * *pitch);
-        arrivals.resize(bins * *pitch);
-        occupied.clear();
-        occupied.resize(words * (side + bins), 0);
-        let (in_segments, in_matrix) = occupied.split_at_mut(words * side);
-
-        vectorized!(_ => {
-            let rows = shares.chunks_exact_mut(*pitch).zip(counts.points.chunks_exact(side));
-            for (bin, (shares, points)) in rows.enumerate() {
-                let cells = shares.iter_mut().zip(&mut in_segments[bin / 64 * side..]);
-                for ((share, word), (&count, size)) in cells.zip(points.iter().zip(segments.sizes())) {
-                    *share = f64::from(count as i32) / size;
-                    *word |= u64::from(count != 0) << (bin % 64);
-                }
-            }
-            counts.write_matrix(bins, matrix);
-            for (bin, steps) in counts.steps.chunks_exact(bins).enumerate() {
-                for (word, steps) in steps.chunks(64).enumerate() {
-                    let bits = steps.iter().enumerate().map(|(to, &count)| u64::from(count != 0) << to);
-                    in_matrix[word * bins + bin] = bits.sum();
-                }
-            }
-        });
-        let inner = Product {
-            weights: matrix,
-            strides: (bins, 1),
-            occupied: in_matrix,
+    pub fn set(&mut self, counts: &Counts, bins: usize, segments: &Segments) -> Result<()> {
+        self.resize(bins, segments.count())?;
+        vectorized!(simd => self.normalise(simd, counts, bins, segments.sizes()));
+        let product = SparseProduct {
+            weights: self.matrix.as_flattened(),
+            row_stride: bins.next_multiple_of(8),
+            column_stride: 1,
             rows: bins,
-            dense: shares.blocks(),
+            nonzero: &self.nonzero_in_matrix,
+            dense: self.shares.blocks(),
         };
-        canvas::draw(&inner, *pitch, 0..bins, arrivals);
-        occupied.truncate(words * side);
+        canvas::draw(&product, self.pitch, 0..bins, &mut self.arrivals);
+        Ok(())
+    }
+
+    fn resize(&mut self, bins: usize, side: usize) -> Result<()> {
+        let words = bins.div_ceil(WORD);
+        self.side = side;
+        self.pitch = side.next_multiple_of(RUN);
+        self.matrix.try_resize(bins * bins.div_ceil(8), [0.0; 8])?;
+        self.nonzero_in_matrix.try_resize(words * bins, 0)?;
+        self.shares.try_resize(bins * self.pitch)?;
+        self.nonzero_in_shares.try_resize(words * self.pitch, 0)?;
+        self.arrivals.try_resize(bins * self.pitch)
+    }
+
+    /// Turns the counts into W and H.
+    #[inline(always)]
+    fn normalise<S: Simd>(&mut self, simd: S, counts: &Counts, bins: usize, sizes: &[f64]) {
+        for from in 0..bins {
+            self.set_matrix_row(simd, &counts.steps, from, bins);
+        }
+        for first in (0..self.side).step_by(8) {
+            self.set_shares(simd, &counts.points, first, bins, sizes);
+        }
+    }
+
+    #[inline(always)]
+    fn set_matrix_row<S: Simd>(&mut self, simd: S, steps: &[u32], from: usize, bins: usize) {
+        let vectors = bins.div_ceil(8);
+        let row = &mut self.matrix[from * vectors..][..vectors];
+        let steps = &steps[from * bins..];
+        let mut totals = f64x8::splat(simd, 0.0);
+        for (index, chances) in row.iter_mut().enumerate() {
+            let counts = load_counts(simd, &steps[8 * index..], bins - 8 * index);
+            counts.store_array(chances);
+            totals += counts;
+        }
+        let total = totals.reduce_sum().max(1.0);
+        for (word, chances) in row.chunks_mut(WORD / 8).enumerate() {
+            let mut nonzero = 0;
+            for (index, chances) in chances.iter_mut().enumerate() {
+                let counts = f64x8::load_array_ref(simd, chances);
+                nonzero |= counts.simd_gt(0.0).to_bitmask() << (8 * index);
+                (counts / total).store_array(chances);
+            }
+            self.nonzero_in_matrix[word * bins + from] = nonzero;
+        }
+    }
+
+    /// Sets the shares of eight segments, from number `first`. Any past the last get zeros.
+    #[inline(always)]
+    fn set_shares<S: Simd>(
+        &mut self,
+        simd: S,
+        points: &[u32],
+        first: usize,
+        bins: usize,
+        sizes: &[f64],
+    ) {
+        let (side, pitch) = (self.side, self.pitch);
+        let sizes = f64x8::load_array(simd, first_eight(&sizes[first..], 1.0));
+        let shares: &mut [f64] = &mut self.shares;
+        for word in 0..bins.div_ceil(WORD) {
+            let mut nonzero = u64x8::splat(simd, 0);
+            for bin in word * WORD..bins.min((word + 1) * WORD) {
+                let counts = load_counts(simd, &points[bin * side + first..], side - first);
+                (counts / sizes).store_slice(&mut shares[bin * pitch + first..][..8]);
+                nonzero = counts.simd_gt(0.0).select(nonzero | (1_u64 << (bin % WORD)), nonzero);
+            }
+            nonzero.store_slice(&mut self.nonzero_in_shares[word * pitch + first..][..8]);
+        }
     }
 
     /// H times W Hᵀ.
-    pub fn field(&self) -> Product<'_> {
-        let Transitions { shares, arrivals, occupied, .. } = self;
-        Product {
-            weights: shares,
-            strides: (1, self.pitch),
-            occupied,
-            rows: self.side,
-            dense: arrivals.blocks(),
+    pub fn field(&self) -> impl Drawable {
+        SparseProduct {
+            weights: &self.shares,
+            row_stride: 1,
+            column_stride: self.pitch,
+            rows: self.pitch,
+            nonzero: &self.nonzero_in_shares,
+            dense: self.arrivals.blocks(),
         }
     }
+}
+
+#[inline(always)]
+fn first_eight<T: Copy>(values: &[T], padding: T) -> [T; 8] {
+    if let Some(eight) = values.first_chunk() {
+        return *eight;
+    }
+    let mut eight = [padding; 8];
+    eight[..values.len()].copy_from_slice(values);
+    eight
+}
+
+/// The first `wanted` of `counts`, at most eight, as floats, and then zeros.
+#[inline(always)]
+fn load_counts<S: Simd>(simd: S, counts: &[u32], wanted: usize) -> f64x8<S> {
+    let (front, back) = u32x8::load_array(simd, first_eight(counts, 0)).widen();
+    // In the low bits of 2^52, an integer is added to it. This is quicker than converting.
+    let offset = (1_u64 << 52) as f64;
+    let floats = f64x8::from_bits(front.combine(back) | offset.to_bits()) - offset;
+    let is_wanted = i64x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]).simd_lt(wanted as i64);
+    is_wanted.select(floats, f64x8::splat(simd, 0.0))
 }

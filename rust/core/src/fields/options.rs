@@ -1,10 +1,8 @@
 //! What to draw, and how.
 
-use std::str::FromStr;
-
+use crate::Result;
 use crate::error::ensure;
 use crate::series::{Binning, Extent, PerChannel};
-use crate::{Error, Result};
 
 /// A kind of image.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,22 +15,6 @@ pub enum Field {
     Mtf,
     /// The recurrence plot: distances, or 0 and 1 under a threshold.
     Recurrence,
-}
-
-impl FromStr for Field {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Field> {
-        match name {
-            "gasf" => Ok(Field::Gasf),
-            "gadf" => Ok(Field::Gadf),
-            "mtf" => Ok(Field::Mtf),
-            "recurrence" => Ok(Field::Recurrence),
-            _ => Err(Error::Invalid(format!(
-                "fields must be among \"gasf\", \"gadf\", \"mtf\" and \"recurrence\", got {name:?}"
-            ))),
-        }
-    }
 }
 
 /// Which values a Gramian field maps to the ends of its sample range.
@@ -61,7 +43,23 @@ pub enum Threshold {
     OfPoints(f64),
 }
 
-/// The options of an [`Encoder`](super::Encoder). The defaults give the paper's two channels.
+impl Threshold {
+    fn check(self) -> Result<()> {
+        match self {
+            Threshold::None => {}
+            Threshold::Radius(radius) => {
+                ensure!(radius > 0.0, option = "threshold", "must be greater than 0, got {radius}");
+            }
+            Threshold::OfDiameter(percent) | Threshold::OfPoints(percent) => {
+                let is_valid = (0.0..=100.0).contains(&percent);
+                ensure!(is_valid, option = "percentage", "must be from 0 to 100, got {percent}");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The options of an [`Encoder`](super::Encoder).
 #[derive(Debug, Clone, PartialEq)]
 pub struct Options {
     /// The images drawn for each channel, in order.
@@ -90,7 +88,7 @@ impl Options {
     /// The defaults for images of the given side.
     pub fn new(size: usize) -> Options {
         Options {
-            fields: vec![Field::Gasf, Field::Mtf],
+            fields: vec![Field::Gasf, Field::Gadf, Field::Mtf],
             size,
             overlapping: false,
             sample_range: (-1.0, 1.0),
@@ -103,15 +101,18 @@ impl Options {
         }
     }
 
+    #[inline]
     pub(crate) fn has(&self, field: Field) -> bool {
         self.fields.contains(&field)
     }
 
+    #[inline]
     pub(crate) fn has_gaf(&self) -> bool {
         self.has(Field::Gasf) || self.has(Field::Gadf)
     }
 
     /// The limits that a channel is clipped to, if any.
+    #[inline]
     pub(crate) fn limits(&self, channel: usize) -> Option<Extent> {
         let Scaling::Fixed(limits) = &self.scaling else { return None };
         let &(min, max) = limits.get(channel);
@@ -119,27 +120,33 @@ impl Options {
     }
 
     pub(crate) fn check(&self, channels: usize) -> Result<()> {
-        ensure!(!self.fields.is_empty(), "fields is empty: name at least one");
+        ensure!(!self.fields.is_empty(), option = "fields", "is empty: name at least one");
+        self.check_scale(channels)?;
+        self.binning.check(channels)?;
+        self.check_embedding()?;
+        self.threshold.check("threshold", channels)?;
+        self.threshold.0.iter().try_for_each(|threshold| threshold.check())
+    }
+
+    fn check_scale(&self, channels: usize) -> Result<()> {
         let (low, high) = self.sample_range;
         ensure!(
             -1.0 <= low && low < high && high <= 1.0,
-            "sample_range must have -1 <= low < high <= 1, got ({low}, {high})"
+            option = "sample_range",
+            "must have -1 <= low < high <= 1, got ({low}, {high})"
         );
-        if let Scaling::Fixed(limits) = &self.scaling {
-            limits.check("scaling", channels)?;
-            for &(low, high) in &limits.0 {
-                ensure!(
-                    low.is_finite() && high.is_finite() && low < high,
-                    "scaling must be finite limits with low < high, got ({low}, {high})"
-                );
-            }
+        let Scaling::Fixed(limits) = &self.scaling else { return Ok(()) };
+        for &(low, high) in &limits.0 {
+            ensure!(
+                low.is_finite() && high.is_finite() && low < high,
+                option = "scaling",
+                "must be finite limits with low < high, got ({low}, {high})"
+            );
         }
-        self.binning.check()?;
-        self.binning.check_channels(channels)?;
-        self.check_recurrence(channels)
+        limits.check("scaling", channels)
     }
 
-    fn check_recurrence(&self, channels: usize) -> Result<()> {
+    fn check_embedding(&self) -> Result<()> {
         let Options { dimension, delay, size, .. } = *self;
         ensure!(dimension > 0 && delay > 0, "dimension and time_delay must be at least 1");
         ensure!(
@@ -151,19 +158,6 @@ impl Options {
             self.fields == [Field::Recurrence] || (dimension == 1 && !self.joint),
             "an embedded or joint recurrence plot cannot be combined with other fields"
         );
-        self.threshold.check("threshold", channels)?;
-        for threshold in &self.threshold.0 {
-            match *threshold {
-                Threshold::None => {}
-                Threshold::Radius(radius) => {
-                    ensure!(radius > 0.0, "threshold must be greater than 0, got {radius}");
-                }
-                Threshold::OfDiameter(percent) | Threshold::OfPoints(percent) => {
-                    let is_valid = (0.0..=100.0).contains(&percent);
-                    ensure!(is_valid, "percentage must be from 0 to 100, got {percent}");
-                }
-            }
-        }
         Ok(())
     }
 }

@@ -12,26 +12,34 @@ pub trait Pixel: bytemuck::Pod + Default + Send + Sync {
     /// Converts a run of values. Levels span `low..=high`, and `clamp` asks for values that
     /// rounding has carried outside to be brought back.
     #[doc(hidden)]
-    fn convert<S: Simd>(simd: S, run: Run<S>, low: f64, high: f64, clamp: bool) -> [Self; RUN];
+    fn convert<S: Simd>(run: Run<S>, low: f64, high: f64, clamp: bool) -> [Self; RUN];
 }
 
 impl Pixel for f64 {
     const CEILING: f64 = f64::MAX;
 
     #[inline(always)]
-    fn convert<S: Simd>(_: S, [a, b]: Run<S>, low: f64, high: f64, clamp: bool) -> [f64; RUN] {
-        let (a, b) = if clamp { (a.max(low).min(high), b.max(low).min(high)) } else { (a, b) };
-        bytemuck::cast([a.to_array(), b.to_array()])
+    fn convert<S: Simd>(
+        [mut front, mut back]: Run<S>,
+        low: f64,
+        high: f64,
+        clamp: bool,
+    ) -> [f64; RUN] {
+        if clamp {
+            front = front.max(low).min(high);
+            back = back.max(low).min(high);
+        }
+        bytemuck::cast([front.to_array(), back.to_array()])
     }
 }
 
 impl Pixel for f32 {
     const CEILING: f64 = f32::MAX as f64;
 
-    // Narrowing rounds away any excess of an ulp or two.
+    // There is no need to clamp: narrowing rounds away an excess in the last bits of an `f64`.
     #[inline(always)]
-    fn convert<S: Simd>(_: S, [a, b]: Run<S>, _: f64, _: f64, _: bool) -> [f32; RUN] {
-        a.narrow(b).to_array()
+    fn convert<S: Simd>([front, back]: Run<S>, _: f64, _: f64, _: bool) -> [f32; RUN] {
+        front.narrow(back).to_array()
     }
 }
 
@@ -39,14 +47,16 @@ impl Pixel for u8 {
     const CEILING: f64 = f64::INFINITY;
 
     #[inline(always)]
-    fn convert<S: Simd>(_: S, [a, b]: Run<S>, low: f64, high: f64, _: bool) -> [u8; RUN] {
-        // Adding 2^20 leaves the integer part in the low byte of a float's upper half.
+    fn convert<S: Simd>([front, back]: Run<S>, low: f64, high: f64, _: bool) -> [u8; RUN] {
+        // Adding 2^20 moves a level's whole part to the lowest byte of the float's upper 32 bits.
         const SHIFTER: f64 = (1 << 20) as f64;
         let scale = 255.0 / (high - low);
+        // The half turns rounding down into rounding to the nearest level.
         let offset = SHIFTER + 0.5 - low * scale;
-        let a: u32x16<S> = a.mul_add(scale, offset).bitcast();
-        let b: u32x16<S> = b.mul_add(scale, offset).bitcast();
-        let (front, back) = a.unzip_high(b).split();
+        let front: u32x16<S> = front.mul_add(scale, offset).bitcast();
+        let back: u32x16<S> = back.mul_add(scale, offset).bitcast();
+        let upper_halves = front.unzip_high(back);
+        let (front, back) = upper_halves.split();
         let (front, back) = front.narrow(back).split();
         front.narrow(back).to_array()
     }

@@ -2,170 +2,226 @@
 
 use fearless_simd::{f64x8, prelude::*};
 
-use super::canvas::{self, Brush, Picture};
-use super::{Pixel, Threshold, percentile};
+use super::canvas::{self, Drawable, RowWriter};
+use super::options::{Options, Threshold};
+use super::percentile;
+use super::pixel::Pixel;
 use crate::Result;
 use crate::series::means::Means;
 use crate::series::{Extent, power_of_two_below};
 use crate::simd::{RUN, Run, load_run};
 use crate::workers::Cancellation;
+use crate::workers::memory::{self, TryGrow};
 
 /// The plot of one channel.
 #[derive(Default)]
-pub(crate) struct Recurrence {
-    /// The reduced series in a unit near its range, so that squares cannot overflow, with a
-    /// run of padding.
+pub(super) struct Recurrence {
+    /// The reduced series, and a run of padding. It is divided by a power of two near its range,
+    /// so that the squares of its differences cannot overflow.
     values: Vec<f64>,
-    /// The input's units in one of those, as two factors, since the product may overflow.
-    unit: [f64; 2],
     /// The greatest difference between `values`.
     spread: f64,
+    /// Two factors that bring a distance between `values` back to the input's units. They are
+    /// kept apart because their product may overflow.
+    to_input_units: [f64; 2],
     dimension: usize,
     delay: usize,
     side: usize,
     /// With a threshold, the distance between states below which a pixel is 1.
     radius: Option<f64>,
-    /// What the distances between `values` are multiplied by when drawn.
+    /// Without one, the two factors that a distance is multiplied by when it is drawn.
     gain: [f64; 2],
 }
 
 impl Recurrence {
+    /// `extent` is that of the means.
+    #[inline]
     pub fn set(
         &mut self,
         means: &Means,
-        (dimension, delay): (usize, usize),
-        threshold: Threshold,
+        extent: Extent,
+        options: &Options,
+        channel: usize,
         cancellation: &Cancellation,
     ) -> Result<()> {
-        let extent = Extent::of(&means.values).unwrap_or_default();
-        let size = power_of_two_below(extent.max - extent.min);
-        let size = if size > 0.0 { size } else { 1.0 };
-        let shrink = size.recip();
-        self.values.resize(means.values.len() + RUN, 0.0);
-        self.values.iter_mut().zip(means.values.iter()).for_each(|(to, mean)| *to = mean * shrink);
-        self.side = means.values.len() - (dimension - 1) * delay;
-        self.spread = (extent.max - extent.min) * shrink;
-        (self.dimension, self.delay, self.unit) = (dimension, delay, [size, means.unit.recip()]);
-        (self.radius, self.gain) = (None, [1.0; 2]);
-        self.radius = match threshold {
+        let power = power_of_two_below(extent.width());
+        let divisor = if power > 0.0 { power } else { 1.0 };
+        let shrink = divisor.recip();
+        self.values.try_resize(means.values.len() + RUN, 0.0)?;
+        for (value, mean) in self.values.iter_mut().zip(means.values.iter()) {
+            *value = mean * shrink;
+        }
+        self.spread = extent.width() * shrink;
+        self.to_input_units = [divisor, means.factor.recip()];
+        self.dimension = options.dimension;
+        self.delay = options.delay;
+        self.side = means.values.len() - (options.dimension - 1) * options.delay;
+
+        // A radius that depends on the distances is found by drawing them as they are.
+        self.radius = None;
+        self.gain = [1.0; 2];
+        self.radius = match *options.threshold.get(channel) {
             Threshold::None => None,
             // However small the radius, equal states are within it.
-            Threshold::Radius(r) => Some((r * means.unit * shrink).max(f64::MIN_POSITIVE)),
+            Threshold::Radius(radius) => {
+                Some((radius * means.factor * shrink).max(f64::MIN_POSITIVE))
+            }
             Threshold::OfDiameter(percent) => Some(percent / 100.0 * self.diameter(cancellation)?),
-            Threshold::OfPoints(percent) => Some(match dimension {
-                1 => percentile::radius_on_line(&self.values[..self.side], percent),
-                _ => percentile::radius(self, self.side, percent, cancellation)?,
-            }),
+            Threshold::OfPoints(percent) => Some(self.percentile(percent, cancellation)?),
         };
         Ok(())
     }
 
-    fn diameter(&self, cancellation: &Cancellation) -> Result<f64> {
-        if self.dimension == 1 { Ok(self.spread) } else { brightest(self, self.side, cancellation) }
+    /// The number of states.
+    #[inline]
+    pub fn side(&self) -> usize {
+        self.side
     }
 
-    /// A bound on the distances in the input's units, or 1 with a threshold.
+    fn diameter(&self, cancellation: &Cancellation) -> Result<f64> {
+        if self.dimension == 1 {
+            Ok(self.spread)
+        } else {
+            greatest_pixel(self, self.side, cancellation)
+        }
+    }
+
+    fn percentile(&self, percent: f64, cancellation: &Cancellation) -> Result<f64> {
+        if self.dimension == 1 {
+            percentile::radius_on_line(&self.values[..self.side], percent)
+        } else {
+            percentile::radius_in_plot(self, self.side, percent, cancellation)
+        }
+    }
+
+    /// A bound on the pixels, in the input's units.
+    #[inline]
     fn bound(&self) -> f64 {
+        if self.radius.is_some() {
+            return 1.0;
+        }
         let distance = self.spread * (self.dimension as f64).sqrt();
-        if self.radius.is_some() { 1.0 } else { distance * self.unit[0] * self.unit[1] }
+        distance * self.to_input_units[0] * self.to_input_units[1]
+    }
+
+    /// The differences along one axis between the state of a row and a run of others.
+    #[inline(always)]
+    fn differences<S: Simd>(&self, simd: S, axis: usize, row: usize, run: usize) -> Run<S> {
+        let values = &self.values[axis * self.delay..];
+        let [front, back] = load_run(simd, &values[run * RUN..]);
+        [front - values[row], back - values[row]]
     }
 
     #[inline(always)]
-    fn run<S: Simd>(&self, simd: S, row: usize, run: usize) -> Run<S> {
-        let [a, b] = load_run(simd, &self.values[run * RUN..]);
-        let (mut a, mut b) = ((a - self.values[row]).abs(), (b - self.values[row]).abs());
-        if self.dimension > 1 {
-            (a, b) = (a * a, b * b);
-            for axis in 1..self.dimension {
-                let later = &self.values[axis * self.delay..];
-                let [c, d] = load_run(simd, &later[run * RUN..]);
-                let (c, d) = (c - later[row], d - later[row]);
-                // Not fused, so that distances that tie in plain arithmetic tie here.
-                (a, b) = (a + c * c, b + d * d);
-            }
-            (a, b) = (a.sqrt(), b.sqrt());
+    fn distances<S: Simd>(&self, simd: S, row: usize, run: usize) -> Run<S> {
+        let [front, back] = self.differences(simd, 0, row, run);
+        if self.dimension == 1 {
+            return [front.abs(), back.abs()];
         }
-        let (one, zero) = (f64x8::splat(simd, 1.0), f64x8::splat(simd, 0.0));
-        match self.radius {
-            Some(r) => [a.simd_lt(r).select(one, zero), b.simd_lt(r).select(one, zero)],
-            None => [a * self.gain[0] * self.gain[1], b * self.gain[0] * self.gain[1]],
+        let mut squares = [front * front, back * back];
+        for axis in 1..self.dimension {
+            let [front, back] = self.differences(simd, axis, row, run);
+            // Not fused, so that distances that tie in plain arithmetic tie here.
+            squares = [squares[0] + front * front, squares[1] + back * back];
         }
+        [squares[0].sqrt(), squares[1].sqrt()]
+    }
+
+    #[inline(always)]
+    fn pixels<S: Simd>(&self, simd: S, row: usize, run: usize) -> Run<S> {
+        let [front, back] = self.distances(simd, row, run);
+        let Some(radius) = self.radius else {
+            return [front * self.gain[0] * self.gain[1], back * self.gain[0] * self.gain[1]];
+        };
+        let one = f64x8::splat(simd, 1.0);
+        let zero = f64x8::splat(simd, 0.0);
+        [front.simd_lt(radius).select(one, zero), back.simd_lt(radius).select(one, zero)]
     }
 }
 
-impl Picture for Recurrence {
-    const OVERSHOOTS: bool = false;
-
-    fn range(&self) -> (f64, f64) {
-        (0.0, 1.0)
-    }
+impl Drawable for Recurrence {
+    const RANGE: (f64, f64) = (0.0, 1.0);
+    const CLAMP: bool = false;
 
     #[inline(always)]
-    fn paint<S: Simd, P: Pixel>(&self, simd: S, row: usize, brush: Brush<P>) {
-        brush.stroke(
-            simd,
+    fn draw_row<S: Simd, P: Pixel>(&self, simd: S, row: usize, writer: RowWriter<P>) {
+        writer.write(
             #[inline(always)]
-            |run| self.run(simd, row, run),
+            |run| self.pixels(simd, row, run),
         );
     }
 }
 
 /// The product of several channels' plots.
-pub(crate) struct Joint<'a>(pub &'a [Recurrence]);
+pub(super) struct Joint<'a>(pub &'a [Recurrence]);
 
-impl Picture for Joint<'_> {
-    const OVERSHOOTS: bool = false;
-
-    fn range(&self) -> (f64, f64) {
-        (0.0, 1.0)
+impl Joint<'_> {
+    #[inline(always)]
+    fn pixels<S: Simd>(&self, simd: S, row: usize, run: usize) -> Run<S> {
+        let mut product = [f64x8::splat(simd, 1.0); 2];
+        for plot in self.0 {
+            let [front, back] = plot.pixels(simd, row, run);
+            product = [product[0] * front, product[1] * back];
+        }
+        product
     }
 
+    fn greatest_pixel(&self, cancellation: &Cancellation) -> Result<f64> {
+        greatest_pixel(self, self.0[0].side, cancellation)
+    }
+}
+
+impl Drawable for Joint<'_> {
+    const RANGE: (f64, f64) = (0.0, 1.0);
+    const CLAMP: bool = false;
+
     #[inline(always)]
-    fn paint<S: Simd, P: Pixel>(&self, simd: S, row: usize, brush: Brush<P>) {
-        brush.stroke(
-            simd,
+    fn draw_row<S: Simd, P: Pixel>(&self, simd: S, row: usize, writer: RowWriter<P>) {
+        writer.write(
             #[inline(always)]
-            |run| {
-                let mut product = [f64x8::splat(simd, 1.0); 2];
-                for plot in self.0 {
-                    let [a, b] = plot.run(simd, row, run);
-                    product = [product[0] * a, product[1] * b];
-                }
-                product
-            },
+            |run| self.pixels(simd, row, run),
         );
     }
 }
 
-/// Readies the product of `plots` to be drawn as `P`: in the input's units, or for `u8` stretched
-/// to its greatest value. Returns whether the values fit in `P`.
-pub(crate) fn calibrate<P: Pixel>(
+/// Readies the product of `plots` to be drawn in the input's units, and returns whether its
+/// pixels are at most `ceiling`.
+#[inline]
+pub(super) fn scale_to_input(
     plots: &mut [Recurrence],
+    ceiling: f64,
     cancellation: &Cancellation,
 ) -> Result<bool> {
-    let Some(first) = plots.iter().position(|plot| plot.radius.is_none()) else { return Ok(true) };
-    if P::CEILING.is_finite() {
-        plots.iter_mut().for_each(|plot| plot.gain = plot.unit);
-        let bound: f64 = plots.iter().map(Recurrence::bound).product();
-        return Ok(bound <= P::CEILING
-            || brightest(&Joint(plots), plots[0].side, cancellation)? <= P::CEILING);
+    let mut bound = 1.0;
+    for plot in plots.iter_mut() {
+        plot.gain = plot.to_input_units;
+        bound *= plot.bound();
     }
+    Ok(bound <= ceiling || Joint(plots).greatest_pixel(cancellation)? <= ceiling)
+}
+
+/// Readies the product of `plots` to be drawn with its greatest pixel at 1.
+pub(super) fn scale_to_one(plots: &mut [Recurrence], cancellation: &Cancellation) -> Result<()> {
+    let Some(graded) = plots.iter().position(|plot| plot.radius.is_none()) else { return Ok(()) };
     let greatest = match &*plots {
         [plot] => plot.diameter(cancellation)?,
-        _ => brightest(&Joint(plots), plots[0].side, cancellation)?,
+        several => Joint(several).greatest_pixel(cancellation)?,
     };
-    plots[first].gain[0] = if greatest.is_normal() { greatest.recip() } else { 0.0 };
-    Ok(true)
+    plots[graded].gain[0] = if greatest.is_normal() { greatest.recip() } else { 0.0 };
+    Ok(())
 }
 
 /// The greatest pixel, or infinity if any is not finite.
-fn brightest(picture: &impl Picture, side: usize, cancellation: &Cancellation) -> Result<f64> {
-    let mut pixels = vec![0.0; side + RUN];
-    (0..side).try_fold(0.0_f64, |greatest, row| {
-        if row % 4 == 3 {
+fn greatest_pixel(plot: &impl Drawable, side: usize, cancellation: &Cancellation) -> Result<f64> {
+    let mut pixels = memory::zeros(side + RUN)?;
+    let mut greatest = 0.0_f64;
+    for row in 0..side {
+        if row % percentile::ROWS_BETWEEN_CHECKS == 0 {
             cancellation.check()?;
         }
-        canvas::draw(picture, side, row..row + 1, &mut pixels);
-        Ok(greatest.max(Extent::of(&pixels[..side]).map_or(f64::INFINITY, |extent| extent.max)))
-    })
+        canvas::draw(plot, side, row..row + 1, &mut pixels);
+        let Some(extent) = Extent::of(&pixels[..side]) else { return Ok(f64::INFINITY) };
+        greatest = greatest.max(extent.max);
+    }
+    Ok(greatest)
 }

@@ -4,179 +4,176 @@ use std::ops::Range;
 
 use super::canvas::draw;
 use super::gaf::{Angles, Difference, Summation};
-use super::mtf::{Counts, Transitions};
+// Temporary, with that module.
+pub(crate) use super::known::{Known, SegmentSums};
+use super::mtf::Transitions;
+use super::options::{Field, Options, Scaling};
+use super::pixel::Pixel;
 use super::recurrence::{self, Joint, Recurrence};
-use super::{Field, Options, Pixel, Scaling};
 use crate::Result;
-use crate::series::bins::Binner;
-use crate::series::means::{Means, Sum};
+use crate::series::counts::Counter;
+use crate::series::means::Means;
 use crate::series::segments::Segments;
-use crate::series::{Extent, Series};
+use crate::series::{Extent, Samples};
 use crate::workers::Cancellation;
+use crate::workers::memory::TryGrow;
 
 /// Means that differ by less than this share of the series' range differ by rounding alone.
 const FLAT: f64 = 1e-12;
 
 pub(crate) const NOT_A_COSINE: &str = "with sample_range=None, values must lie in [-1, 1]";
 
-/// The sum of any segment of a series.
-pub(crate) trait SegmentSums {
-    fn sum(&self, segment: Range<usize>) -> Sum;
-}
-
-/// What a stream already knows of its window. Whatever is `None` is computed afresh.
-pub(crate) struct Known<'a, T> {
-    pub sums: Option<&'a T>,
-    /// Sums of the values clipped to the fixed scale.
-    pub clipped_sums: Option<&'a T>,
-    pub counts: Option<&'a Counts>,
-}
-
-pub(crate) enum NoSums {}
-
-impl SegmentSums for NoSums {
-    fn sum(&self, _: Range<usize>) -> Sum {
-        match *self {}
-    }
-}
-
-impl Known<'_, NoSums> {
-    pub const NOTHING: Self = Known { sums: None, clipped_sums: None, counts: None };
-}
+const DISTANCES_OVERFLOW: &str =
+    "recurrence distances overflow the dtype; rescale the input or set a threshold";
 
 #[derive(Default)]
 pub(crate) struct Summary {
     pub angles: Angles,
     transitions: Transitions,
-    /// One plot, or for a joint plot one for each channel so far.
+    /// One plot, or for a joint plot one for each channel.
     plots: Vec<Recurrence>,
     segments: Segments,
     means: Means,
-    binner: Binner,
-    counts: Counts,
+    counter: Counter,
 }
 
 impl Summary {
-    /// Summarises a series for drawing as `P`. A joint plot takes each of `channels` in turn.
-    pub fn set<P: Pixel>(
+    /// Summarises one channel for drawing as `P`.
+    pub fn compute<P: Pixel>(
         &mut self,
         options: &Options,
-        series: &Series,
-        channels: usize,
-        known: Known<impl SegmentSums>,
+        samples: &dyn Samples,
         cancellation: &Cancellation,
     ) -> Result<()> {
-        let channel = series.start.channel;
-        self.segments.cut(series.values.len(), options.size, options.overlapping);
-        let limits = options.limits(channel);
-        if options.has_gaf() {
-            self.reduce(
-                series,
-                limits,
-                if limits.is_some() { known.clipped_sums } else { known.sums },
-                cancellation,
-            )?;
-            self.set_angles(options, series)?;
-        }
+        self.segments.cut(samples.length(), options.size, options.overlapping)?;
         if options.has(Field::Recurrence) {
-            if limits.is_some() || !options.has_gaf() {
-                self.reduce(series, None, known.sums, cancellation)?;
+            self.resize_plots(1)?;
+            self.set_plot(0, options, samples, cancellation)?;
+            self.scale_plots::<P>(samples, cancellation)?;
+        }
+        if options.has_gaf() {
+            let limits = options.limits(samples.start().channel);
+            let has_means = options.has(Field::Recurrence) && limits.is_none();
+            if !has_means {
+                samples.reduce(limits, &self.segments, &mut self.means, cancellation)?;
             }
-            let (slot, slots) = if options.joint { (channel, channels) } else { (0, 1) };
-            self.plots.resize_with(slots, Recurrence::default);
-            let embedding = (options.dimension, options.delay);
-            self.plots[slot].set(
-                &self.means,
-                embedding,
-                *options.threshold.get(channel),
-                cancellation,
-            )?;
-            if slot + 1 == slots && !recurrence::calibrate::<P>(&mut self.plots, cancellation)? {
-                let is_extreme = |x: &f64| x.abs() == series.extent.magnitude();
-                return Err(series.refuse(
-                    series.values.iter().position(is_extreme).unwrap_or(0),
-                    "recurrence distances overflow the dtype; rescale the input or set a threshold",
-                ));
-            }
+            self.set_angles(options, samples, cancellation)?;
         }
         if options.has(Field::Mtf) {
-            let bins = options.binning.count();
-            if known.counts.is_none() {
-                self.count_steps(options, series);
-                self.counts.count_points(&self.binner.bins, bins, &self.segments);
-            }
-            self.transitions.set(known.counts.unwrap_or(&self.counts), bins, &self.segments);
+            let binning = &options.binning;
+            let counts = samples.count(binning, &self.segments, &mut self.counter, cancellation)?;
+            self.transitions.set(counts, binning.count(), &self.segments)?;
         }
         Ok(())
     }
 
-    fn reduce(
+    /// Takes the next of the `channels` of a joint recurrence plot, for drawing as `P`.
+    pub fn add_to_joint<P: Pixel>(
         &mut self,
-        series: &Series,
-        limits: Option<Extent>,
-        sums: Option<&impl SegmentSums>,
+        options: &Options,
+        samples: &dyn Samples,
+        channels: usize,
         cancellation: &Cancellation,
     ) -> Result<()> {
-        let extent = limits.unwrap_or(series.extent);
-        match sums.filter(|_| extent.unit() == 1.0) {
-            Some(sums) => {
-                let sums = self.segments.ranges().iter().map(|range| sums.sum(range.clone()));
-                self.means.adopt(sums, extent, &self.segments);
-            }
-            None => self.means.reduce(
-                series.values,
-                extent,
-                limits.is_some(),
-                &self.segments,
-                cancellation,
-            )?,
+        let channel = samples.start().channel;
+        self.segments.cut(samples.length(), options.size, options.overlapping)?;
+        self.resize_plots(channels)?;
+        self.set_plot(channel, options, samples, cancellation)?;
+        if channel + 1 == channels {
+            self.scale_plots::<P>(samples, cancellation)?;
         }
         Ok(())
     }
 
-    fn set_angles(&mut self, options: &Options, series: &Series) -> Result<()> {
-        let means = &mut self.means;
-        let (from, to) = match options.scaling {
-            Scaling::Reduced if !self.segments.are_points() => {
-                let reduced = Extent::of(&means.values).unwrap_or_default();
-                let is_flat =
-                    reduced.max - reduced.min <= FLAT * (means.extent.max - means.extent.min);
-                (if is_flat { Extent::default() } else { reduced }, options.sample_range)
-            }
-            Scaling::None => {
-                for (segment, range) in self.segments.ranges().iter().enumerate() {
-                    let mean = means.restore(means.values[segment]);
-                    means.values[segment] = mean;
-                    let mut outside = range.clone().filter(|&t| series.values[t].abs() > 1.0);
-                    if let Some(position) = (mean.abs() > 1.0).then(|| outside.next()).flatten() {
-                        return Err(series.refuse(position, NOT_A_COSINE));
-                    }
-                }
-                (Extent { min: -1.0, max: 1.0 }, (-1.0, 1.0))
-            }
-            _ => (means.extent, options.sample_range),
-        };
-        self.angles.set(&means.values, from, to);
+    #[inline]
+    fn resize_plots(&mut self, count: usize) -> Result<()> {
+        if self.plots.len() != count {
+            self.plots.make_room(count)?;
+            self.plots.resize_with(count, Recurrence::default);
+        }
         Ok(())
     }
 
-    pub fn count_steps(&mut self, options: &Options, series: &Series) -> &Counts {
-        let Series { values, extent, start } = *series;
-        self.binner.find_edges(&options.binning, values, extent, start.channel);
-        self.binner.assign(values);
-        self.counts.count_steps(&self.binner.bins, options.binning.count());
-        &self.counts
+    #[inline]
+    fn set_plot(
+        &mut self,
+        index: usize,
+        options: &Options,
+        samples: &dyn Samples,
+        cancellation: &Cancellation,
+    ) -> Result<()> {
+        samples.reduce(None, &self.segments, &mut self.means, cancellation)?;
+        let extent = self.means.reduced_extent(&self.segments);
+        self.plots[index].set(&self.means, extent, options, samples.start().channel, cancellation)
+    }
+
+    #[inline]
+    fn scale_plots<P: Pixel>(
+        &mut self,
+        samples: &dyn Samples,
+        cancellation: &Cancellation,
+    ) -> Result<()> {
+        if P::CEILING.is_infinite() {
+            return recurrence::scale_to_one(&mut self.plots, cancellation);
+        }
+        if recurrence::scale_to_input(&mut self.plots, P::CEILING, cancellation)? {
+            return Ok(());
+        }
+        // The value of the greatest magnitude takes the blame.
+        let limit = samples.find_extent(cancellation)?.magnitude().next_down();
+        samples.refuse_over(limit, 0..samples.length(), DISTANCES_OVERFLOW, cancellation)
+    }
+
+    fn set_angles(
+        &mut self,
+        options: &Options,
+        samples: &dyn Samples,
+        cancellation: &Cancellation,
+    ) -> Result<()> {
+        let scale = match options.scaling {
+            Scaling::Reduced => self.reduced_scale(),
+            Scaling::Series | Scaling::Fixed(_) => self.means.extent,
+            Scaling::None => return self.set_unscaled_angles(samples, cancellation),
+        };
+        self.angles.set(&self.means.values, scale, options.sample_range)
+    }
+
+    /// The extent of the means, or a single point if they are flat.
+    fn reduced_scale(&self) -> Extent {
+        let reduced = self.means.reduced_extent(&self.segments);
+        if reduced.width() <= FLAT * self.means.extent.width() {
+            Extent::default()
+        } else {
+            reduced
+        }
+    }
+
+    fn set_unscaled_angles(
+        &mut self,
+        samples: &dyn Samples,
+        cancellation: &Cancellation,
+    ) -> Result<()> {
+        self.means.restore_units();
+        for (mean, segment) in self.means.values.iter().zip(self.segments.ranges()) {
+            if mean.abs() > 1.0 {
+                samples.refuse_over(1.0, segment.clone(), NOT_A_COSINE, cancellation)?;
+            }
+        }
+        self.angles.set(&self.means.values, Extent { min: -1.0, max: 1.0 }, (-1.0, 1.0))
     }
 
     /// Draws some rows of one field.
     pub fn draw<P: Pixel>(&self, field: Field, rows: Range<usize>, out: &mut [P]) {
-        let (angles, side) = (&self.angles, out.len() / rows.len());
+        let angles = &self.angles;
+        let side = self.segments.count();
         match (field, self.plots.as_slice()) {
-            (Field::Gasf, _) => draw(&Summation(angles), side, rows, out),
-            (Field::Gadf, _) => draw(&Difference { angles, sign: 1.0 }, side, rows, out),
+            (Field::Gasf, _) => draw(&Summation(angles), angles.cos.len(), rows, out),
+            (Field::Gadf, _) => {
+                draw(&Difference { angles, sign: 1.0 }, angles.cos.len(), rows, out)
+            }
             (Field::Mtf, _) => draw(&self.transitions.field(), side, rows, out),
-            (Field::Recurrence, [plot]) => draw(plot, side, rows, out),
-            (Field::Recurrence, plots) => draw(&Joint(plots), side, rows, out),
+            (Field::Recurrence, [plot]) => draw(plot, plot.side(), rows, out),
+            (Field::Recurrence, plots) => draw(&Joint(plots), plots[0].side(), rows, out),
         }
     }
 }

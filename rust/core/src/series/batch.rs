@@ -2,95 +2,18 @@
 
 use std::ops::Range;
 
-use ndarray::{ArrayView1, ArrayView3, Axis};
-
-use super::{Extent, gaps};
+use super::extent::Extent;
+use super::gaps::{self, Neighbours};
+use super::long::{LONG, LongSeries};
+use super::samples::{Samples, Series};
+use super::values::Values;
+use crate::Result;
 use crate::error::{Place, ensure};
 use crate::workers::Cancellation;
-use crate::{Error, Result};
+use crate::workers::memory::TryGrow;
 
 /// The most points in a series: steps between bins are counted in 32 bits.
 const MAX_LENGTH: usize = i32::MAX as usize;
-
-/// Samples of shape (series, channels, time), with any strides.
-#[derive(Debug, Clone, Copy)]
-pub enum Values<'a> {
-    /// Single precision.
-    F32(ArrayView3<'a, f32>),
-    /// Double precision.
-    F64(ArrayView3<'a, f64>),
-}
-
-impl<'a> From<ArrayView3<'a, f32>> for Values<'a> {
-    fn from(view: ArrayView3<'a, f32>) -> Self {
-        Values::F32(view)
-    }
-}
-
-impl<'a> From<ArrayView3<'a, f64>> for Values<'a> {
-    fn from(view: ArrayView3<'a, f64>) -> Self {
-        Values::F64(view)
-    }
-}
-
-impl<'a> Values<'a> {
-    pub(crate) fn dim(&self) -> (usize, usize, usize) {
-        match self {
-            Values::F32(view) => view.dim(),
-            Values::F64(view) => view.dim(),
-        }
-    }
-
-    pub(crate) fn get(&self, index: [usize; 3]) -> f64 {
-        match self {
-            Values::F32(view) => view[index].into(),
-            Values::F64(view) => view[index],
-        }
-    }
-
-    /// Copies the diagonal of one of a stack of square images.
-    pub(crate) fn copy_diagonal(&self, image: usize, to: &mut [f64]) {
-        fn copy<T: Copy + Into<f64>>(view: ArrayView3<T>, image: usize, to: &mut [f64]) {
-            let diagonal = view.index_axis_move(Axis(0), image).into_diag();
-            ndarray::Zip::from(to).and(diagonal).for_each(|to, &pixel| *to = pixel.into());
-        }
-        match *self {
-            Values::F32(view) => copy(view, image, to),
-            Values::F64(view) => copy(view, image, to),
-        }
-    }
-
-    /// A stretch of one channel, if it can be read where it lies.
-    fn borrow(&self, row: usize, channel: usize, time: Range<usize>) -> Option<&'a [f64]> {
-        match *self {
-            Values::F64(view) => lane(view, row, channel, time).to_slice(),
-            Values::F32(_) => None,
-        }
-    }
-
-    pub(crate) fn append(&self, row: usize, channel: usize, time: Range<usize>, to: &mut Vec<f64>) {
-        fn extend<T: Copy + Into<f64>>(lane: ArrayView1<T>, to: &mut Vec<f64>) {
-            match lane.as_slice() {
-                Some(slice) => to.extend(slice.iter().map(|&x| x.into())),
-                None => to.extend((0..lane.len()).map(|t| lane[t].into())),
-            }
-        }
-        match *self {
-            Values::F32(view) => extend(lane(view, row, channel, time), to),
-            Values::F64(view) => extend(lane(view, row, channel, time), to),
-        }
-    }
-}
-
-fn lane<T>(
-    view: ArrayView3<'_, T>,
-    row: usize,
-    channel: usize,
-    time: Range<usize>,
-) -> ArrayView1<'_, T> {
-    let lane = view.index_axis_move(Axis(0), row).index_axis_move(Axis(0), channel);
-    if time.len() == lane.len() { lane } else { lane.slice_axis_move(Axis(0), time.into()) }
-}
 
 /// What a NaN means.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -102,10 +25,14 @@ pub enum Missing {
     Interpolate,
 }
 
+/// How the series lie in the array.
 #[derive(Debug, Clone, Copy)]
 enum Layout<'a> {
+    /// One series a row.
     Rows,
+    /// End to end in one row, between these bounds.
     Ragged(&'a [usize]),
+    /// As the sliding windows of one row.
     Windows { length: usize, hop: usize },
 }
 
@@ -115,33 +42,8 @@ pub struct Batch<'a> {
     values: Values<'a>,
     layout: Layout<'a>,
     missing: Missing,
+    /// See [`Batch::starting_at`].
     first: usize,
-}
-
-/// One channel of one series: contiguous, finite and not empty.
-#[derive(Clone, Copy)]
-pub(crate) struct Series<'a> {
-    pub values: &'a [f64],
-    pub extent: Extent,
-    /// The place of the first value.
-    pub start: Place,
-}
-
-impl Series<'_> {
-    pub fn refuse(&self, position: usize, advice: &'static str) -> Error {
-        let place = Place { position: self.start.position + position, ..self.start };
-        Error::BadValue { value: self.values[position], place, advice }
-    }
-}
-
-/// The error for a NaN or an infinity.
-pub(crate) fn refuse_non_finite(value: f64, place: Place) -> Error {
-    let advice = match place.series {
-        _ if !value.is_nan() => "values must be finite",
-        Some(_) => "pass missing=\"interpolate\" to fill gaps and drop padding",
-        None => "pass missing=\"hold\" to carry the last value forward",
-    };
-    Error::BadValue { value, place, advice }
 }
 
 impl<'a> Batch<'a> {
@@ -194,7 +96,8 @@ impl<'a> Batch<'a> {
         match self.layout {
             Layout::Rows => rows,
             Layout::Ragged(bounds) => bounds.len() - 1,
-            Layout::Windows { length, hop } => time.checked_sub(length).map_or(0, |t| t / hop + 1),
+            Layout::Windows { length, .. } if time < length => 0,
+            Layout::Windows { length, hop } => (time - length) / hop + 1,
         }
     }
 
@@ -212,7 +115,13 @@ impl<'a> Batch<'a> {
         }
     }
 
+    /// The length of one series, without its padding.
+    pub(crate) fn length(&self, index: usize) -> usize {
+        self.locate(index).1.len()
+    }
+
     /// The row and the stretch of time that hold a series, without its padding.
+    #[inline]
     fn locate(&self, index: usize) -> (usize, Range<usize>) {
         let (row, mut time) = match self.layout {
             Layout::Rows => (index, 0..self.values.dim().2),
@@ -220,66 +129,97 @@ impl<'a> Batch<'a> {
             Layout::Windows { length, hop } => (0, index * hop..index * hop + length),
         };
         if self.missing == Missing::Interpolate {
-            let is_padding =
-                |t| (0..self.channels()).all(|c| self.values.get([row, c, t]).is_nan());
-            while time.len() > 1 && is_padding(time.end - 1) {
+            while time.len() > 1 && self.is_padding(row, time.end - 1) {
                 time.end -= 1;
             }
         }
         (row, time)
     }
 
-    /// Reads one channel of one series, copying it into `buffer` only if it must.
+    fn is_padding(&self, row: usize, time: usize) -> bool {
+        (0..self.channels()).all(|channel| self.values.get([row, channel, time]).is_nan())
+    }
+
+    /// The place that errors give to the first value of a series.
+    #[inline]
+    fn start_of(&self, index: usize, channel: usize) -> Place {
+        match self.layout {
+            Layout::Rows | Layout::Ragged(_) => {
+                Place { series: Some(self.first + index), channel, position: 0 }
+            }
+            Layout::Windows { hop, .. } => {
+                Place { series: None, channel, position: self.first + index * hop }
+            }
+        }
+    }
+
+    /// One channel of one series, unchecked, if it is contiguous and in single precision.
+    pub(crate) fn borrow_single(&self, index: usize, channel: usize) -> Option<&'a [f32]> {
+        let (row, time) = self.locate(index);
+        self.values.borrow_single(row, channel, time)
+    }
+
+    /// Reads one channel of one series whole, copying it into `buffer` only if it must.
+    #[inline]
     pub(crate) fn read<'b>(
         &'b self,
         index: usize,
         channel: usize,
         buffer: &'b mut Vec<f64>,
     ) -> Result<Series<'b>> {
-        self.read_shared(index, channel, buffer, &Cancellation::unchecked())
+        let (row, time) = self.locate(index);
+        self.read_located(row, time, self.start_of(index, channel), buffer)
     }
 
-    /// [`Batch::read`], with the help of idle threads for a very long series.
-    pub(crate) fn read_shared<'b>(
-        &'b self,
+    /// Calls `work` with one channel of one series. A long one is never copied whole.
+    #[inline]
+    pub(crate) fn with_samples<T>(
+        &self,
         index: usize,
         channel: usize,
-        buffer: &'b mut Vec<f64>,
+        buffer: &mut Vec<f64>,
         cancellation: &Cancellation,
-    ) -> Result<Series<'b>> {
+        work: impl FnOnce(&dyn Samples) -> Result<T>,
+    ) -> Result<T> {
         let (row, time) = self.locate(index);
-        let start = match self.layout {
-            Layout::Windows { .. } => {
-                Place { series: None, channel, position: self.first + time.start }
-            }
-            _ => Place { series: Some(self.first + index), channel, position: 0 },
-        };
-        if let Some(values) = self.values.borrow(row, channel, time.clone())
-            && let Some(extent) = Extent::of_shared(values, cancellation)?
+        let start = self.start_of(index, channel);
+        if time.len() <= LONG {
+            return work(&self.read_located(row, time, start, buffer)?);
+        }
+        let mut series = LongSeries::new(self.values, row, time, start);
+        if self.missing == Missing::Interpolate {
+            series.allow_gaps(cancellation)?;
+        }
+        work(&series)
+    }
+
+    #[inline]
+    fn read_located<'b>(
+        &'b self,
+        row: usize,
+        time: Range<usize>,
+        start: Place,
+        buffer: &'b mut Vec<f64>,
+    ) -> Result<Series<'b>> {
+        if let Some(values) = self.values.borrow(row, start.channel, time.clone())
+            && let Some(extent) = Extent::of(values)
         {
             return Ok(Series { values, extent, start });
         }
-        buffer.clear();
-        self.values.append(row, channel, time, buffer);
+        buffer.try_resize(time.len(), 0.0)?;
+        self.values.copy(row, start.channel, time.start, buffer);
         let extent = match Extent::of(buffer) {
             Some(extent) => extent,
-            None => self.mend(buffer, start)?,
+            None => self.fill_gaps(buffer, start)?,
         };
         Ok(Series { values: buffer, extent, start })
     }
 
+    /// Fills or refuses the values that are not finite, and returns the extent.
     #[cold]
-    fn mend(&self, values: &mut [f64], start: Place) -> Result<Extent> {
-        let is_gap = |x: f64| x.is_nan() && self.missing == Missing::Interpolate;
-        if let Some(t) = values.iter().position(|&x| !x.is_finite() && !is_gap(x)) {
-            let place = Place { position: start.position + t, ..start };
-            return Err(refuse_non_finite(values[t], place));
-        }
-        gaps::interpolate(values);
-        Extent::of(values).ok_or(Error::BadValue {
-            value: f64::NAN,
-            place: start,
-            advice: "the whole channel is NaN, so there is nothing to fill its gaps from",
-        })
+    fn fill_gaps(&self, values: &mut [f64], start: Place) -> Result<Extent> {
+        gaps::check_finite(values, start, self.missing == Missing::Interpolate)?;
+        gaps::interpolate(values, 0, Neighbours::default());
+        Extent::of(values).ok_or(gaps::all_missing(start))
     }
 }

@@ -1,14 +1,21 @@
 //! Sorting values into bins. A value equal to an edge goes to the lower bin.
 
+use fearless_simd::{f64x8, i64x8, prelude::*};
 use statrs::distribution::{ContinuousCDF, Normal};
 
-use super::{Extent, PerChannel, RankScratch, select_ranks};
+use super::extent::Extent;
+use super::per_channel::PerChannel;
+use super::ranks::{RankScratch, map_to_u16, select_ranks};
 use crate::Result;
 use crate::error::ensure;
 use crate::simd::vectorized;
+use crate::workers::memory::TryGrow;
 
 /// The most bins: the transition matrix grows with their square.
 pub const MAX_BINS: usize = 1024;
+
+/// Up to this many edges, comparing a vector of values with each is quicker than searching.
+const MOST_COMPARED_EDGES: usize = 63;
 
 /// Where the edges between bins come from.
 #[derive(Debug, Clone, PartialEq)]
@@ -24,12 +31,13 @@ pub enum Binning {
 impl Binning {
     /// Bins with equal shares of the standard normal distribution.
     pub fn normal(bins: usize) -> Result<Self> {
-        Binning::Quantile(bins).check()?;
+        check_count(bins)?;
         let edges = (1..bins).map(|k| Normal::standard().inverse_cdf(k as f64 / bins as f64));
         Ok(Binning::Fixed(PerChannel::all(edges.collect())))
     }
 
     /// The number of bins.
+    #[inline]
     pub fn count(&self) -> usize {
         match self {
             Binning::Quantile(bins) | Binning::Uniform(bins) => *bins,
@@ -37,50 +45,65 @@ impl Binning {
         }
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self, channels: usize) -> Result<()> {
         let bins = self.count();
-        ensure!((2..=MAX_BINS).contains(&bins), "n_bins must be from 2 to {MAX_BINS}, got {bins}");
-        if let Binning::Fixed(rows) = self {
-            for edges in &rows.0 {
-                ensure!(
-                    edges.len() + 1 == bins && Extent::of(edges).is_some() && edges.is_sorted(),
-                    "bin_edges must be finite, in rising order and equally many for every \
-                     channel, got {edges:?}"
-                );
-            }
+        let Binning::Fixed(rows) = self else { return check_count(bins) };
+        ensure!(
+            (2..=MAX_BINS).contains(&bins),
+            option = "bin_edges",
+            "must make from 2 to {MAX_BINS} bins, got {bins}"
+        );
+        for edges in &rows.0 {
+            ensure!(
+                edges.len() + 1 == bins && Extent::of(edges).is_some() && edges.is_sorted(),
+                option = "bin_edges",
+                "must be finite, in rising order and equally many for every channel, got {edges:?}"
+            );
         }
-        Ok(())
-    }
-
-    pub(crate) fn check_channels(&self, channels: usize) -> Result<()> {
-        match self {
-            Binning::Fixed(edges) => edges.check("bin_edges", channels),
-            _ => Ok(()),
-        }
+        rows.check("bin_edges", channels)
     }
 }
 
-/// The rank, from 0, of the value that is quantile edge `edge`, from 0.
+fn check_count(bins: usize) -> Result<()> {
+    ensure!(
+        (2..=MAX_BINS).contains(&bins),
+        option = "n_bins",
+        "must be from 2 to {MAX_BINS}, got {bins}"
+    );
+    Ok(())
+}
+
+/// The rank of the value that is quantile edge `edge`. Both count from 0.
+#[inline]
 pub(crate) fn quantile_rank(edge: usize, bins: usize, length: usize) -> usize {
     (edge + 1) * (length - 1) / bins
 }
 
-/// Uniform edge `edge`, from 0.
+/// If ties put every quantile at the maximum, one bin would hide that the series varies. The
+/// maximum then gets a bin of its own.
+pub(super) fn set_maximum_apart(quantiles: &mut [f64], extent: Extent) {
+    if quantiles[0] == extent.max && extent.min < extent.max {
+        quantiles.fill(extent.max.next_down());
+    }
+}
+
+/// Uniform edge `edge`, counting from 0.
 pub(crate) fn uniform_edge(edge: usize, bins: usize, extent: Extent) -> f64 {
-    // A value that misses an edge by rounding alone counts as on it, in any unit.
+    // A value that misses an edge by this share of the extent missed it by rounding alone.
     const FORGIVEN: f64 = 1e-12;
-    let unit = extent.unit();
-    let Extent { min, max } = extent.scaled(unit);
-    let height = (max - min) * ((edge + 1) as f64 / bins as f64 + FORGIVEN);
-    let nearest = (min + height) / unit;
+    let factor = extent.safe_factor();
+    let scaled = extent.scaled(factor);
+    let height = scaled.width() * ((edge + 1) as f64 / bins as f64 + FORGIVEN);
+    let nearest = (scaled.min + height) / factor;
     // Under a large offset, rounding up could carry the edge onto the next value.
-    if nearest * unit - min > height { nearest.next_down() } else { nearest }
+    if nearest * factor - scaled.min > height { nearest.next_down() } else { nearest }
 }
 
 /// Finds a series' edges and bins, in reusable memory.
 #[derive(Default)]
 pub(crate) struct Binner {
     pub edges: Vec<f64>,
+    /// The bin of each value.
     pub bins: Vec<u16>,
     ranks: RankScratch,
 }
@@ -92,48 +115,54 @@ impl Binner {
         values: &[f64],
         extent: Extent,
         channel: usize,
-    ) {
+    ) -> Result<()> {
         self.edges.clear();
         match *binning {
             Binning::Quantile(bins) => {
                 let ranks = (0..bins - 1).map(|edge| quantile_rank(edge, bins, values.len()));
-                select_ranks(values, extent, ranks, &mut self.ranks, &mut self.edges);
-                // One bin would hide that the series varies, so its maximum gets its own.
-                if self.edges[0] == extent.max && extent.min < extent.max {
-                    self.edges.fill(extent.max.next_down());
-                }
+                select_ranks(values, extent, ranks, &mut self.ranks, &mut self.edges)?;
+                set_maximum_apart(&mut self.edges, extent);
             }
             Binning::Uniform(bins) => {
                 self.edges.extend((0..bins - 1).map(|edge| uniform_edge(edge, bins, extent)));
             }
             Binning::Fixed(ref edges) => self.edges.extend(edges.get(channel)),
         }
+        Ok(())
     }
 
     /// Sets `bins` to the number of edges below each value.
-    pub fn assign(&mut self, values: &[f64]) {
-        const WIDTH: usize = 16;
+    pub fn assign(&mut self, values: &[f64]) -> Result<()> {
         let Binner { edges, bins, .. } = self;
-        bins.resize(values.len(), 0);
-        if edges.len() >= 32 || values.len() < WIDTH {
-            for (bin, &x) in bins.iter_mut().zip(values) {
-                *bin = edges.partition_point(|&edge| edge < x) as u16;
+        bins.try_resize(values.len(), 0)?;
+        if edges.len() <= MOST_COMPARED_EDGES && values.len() >= 8 {
+            vectorized!(simd => assign_by_comparing(simd, edges, values, bins));
+        } else {
+            for (bin, &value) in bins.iter_mut().zip(values) {
+                *bin = edges.partition_point(|&edge| edge < value) as u16;
             }
-            return;
         }
-        vectorized!(_ => for start in (0..values.len()).step_by(WIDTH) {
-            // The last strip steps back to be whole.
-            let start = start.min(values.len() - WIDTH);
-            let strip = &values[start..start + WIDTH];
-            let mut below = [0_u64; WIDTH];
-            for &edge in edges.iter() {
-                for lane in 0..WIDTH {
-                    below[lane] += u64::from(edge < strip[lane]);
-                }
-            }
-            for (bin, count) in bins[start..start + WIDTH].iter_mut().zip(below) {
-                *bin = count as u16;
-            }
-        });
+        Ok(())
     }
+}
+
+#[inline(always)]
+fn assign_by_comparing<S: Simd>(simd: S, edges: &[f64], values: &[f64], bins: &mut [u16]) {
+    map_to_u16(
+        simd,
+        values,
+        bins,
+        #[inline(always)]
+        |values| count_below(edges, values),
+    );
+}
+
+#[inline(always)]
+fn count_below<S: Simd>(edges: &[f64], values: f64x8<S>) -> i64x8<S> {
+    let mut count = i64x8::splat(values.simd, 0);
+    for &edge in edges {
+        // As an integer, true is −1.
+        count -= values.simd_gt(edge).to_vector();
+    }
+    count
 }

@@ -2,9 +2,13 @@
 
 use fearless_simd::{f64x8, prelude::*};
 
-use crate::Result;
 use crate::simd::vectorized;
-use crate::workers::Cancellation;
+
+/// Above this magnitude, the sum of a long series could overflow.
+const HUGE: f64 = 1e280;
+
+/// Below this magnitude, the rounding errors that a sum keeps could underflow.
+const TINY: f64 = 1e-250;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) struct Extent {
@@ -13,43 +17,48 @@ pub(crate) struct Extent {
 }
 
 impl Extent {
+    /// The extent of no values, which changes nothing in a [`union`](Extent::union).
     pub const EMPTY: Extent = Extent { min: f64::INFINITY, max: f64::NEG_INFINITY };
 
     /// `None` if a value is NaN or infinite.
+    #[inline]
     pub fn of(values: &[f64]) -> Option<Extent> {
+        if values.len() < 8 {
+            return Self::of_few(values);
+        }
         vectorized!(simd => Self::scan(simd, values))
     }
 
-    /// [`Extent::of`], on several threads if the values are many.
-    pub fn of_shared(values: &[f64], cancellation: &Cancellation) -> Result<Option<Extent>> {
-        const PART: usize = 1 << 19;
-        if values.len() <= PART {
-            return Ok(Extent::of(values));
+    /// [`Extent::of`], inside a vectorised kernel.
+    #[inline(always)]
+    pub fn scan<S: Simd>(simd: S, values: &[f64]) -> Option<Extent> {
+        // The last eight values stand in for the remainder; seeing a value twice does no harm.
+        let Some(last) = values.last_chunk::<8>() else { return Self::of_few(values) };
+        let last = f64x8::load_array_ref(simd, last);
+        let mut min = last;
+        let mut max = last;
+        // Zero times a value is zero, unless the value is NaN or infinite.
+        let mut zeros = last * 0.0;
+        for chunk in values.as_chunks::<8>().0 {
+            let chunk = f64x8::load_array_ref(simd, chunk);
+            min = min.min(chunk);
+            max = max.max(chunk);
+            zeros += chunk * 0.0;
         }
-        let mut parts = vec![None; values.len().div_ceil(PART)];
-        cancellation.share(
-            values.len() / 4,
-            parts.iter_mut().zip(values.chunks(PART)),
-            |(extent, part)| *extent = Extent::of(part),
-        )?;
-        Ok(parts.into_iter().try_fold(Extent::EMPTY, |all, part| Some(all.union(part?))))
+        let extent = Extent { min: min.reduce_min(), max: max.reduce_max() };
+        (zeros.reduce_sum() == 0.0).then_some(extent)
     }
 
     #[inline(always)]
-    pub fn scan<S: Simd>(simd: S, values: &[f64]) -> Option<Extent> {
-        let Some(last) = values.last_chunk::<8>() else {
-            let extent = values.iter().fold(Self::EMPTY, |all, &x| all.with(x));
-            return values.iter().all(|x| x.is_finite()).then_some(extent);
-        };
-        let last = f64x8::load_array_ref(simd, last);
-        // Zero times a value is zero unless the value is NaN or infinite.
-        let (mut min, mut max, mut poison) = (last, last, last * 0.0);
-        for chunk in values.as_chunks::<8>().0 {
-            let chunk = f64x8::load_array_ref(simd, chunk);
-            (min, max, poison) = (min.min(chunk), max.max(chunk), poison + chunk * 0.0);
+    fn of_few(values: &[f64]) -> Option<Extent> {
+        let mut extent = Self::EMPTY;
+        for &value in values {
+            if !value.is_finite() {
+                return None;
+            }
+            extent = extent.with(value);
         }
-        let extent = Extent { min: min.reduce_min(), max: max.reduce_max() };
-        (poison.reduce_sum() == 0.0).then_some(extent)
+        Some(extent)
     }
 
     #[inline(always)]
@@ -59,24 +68,44 @@ impl Extent {
 
     #[inline(always)]
     pub fn union(self, other: Extent) -> Extent {
-        Extent { min: self.min.min(other.min), max: self.max.max(other.max) }
+        // These are one instruction each; `f64::min` takes several, for the sake of NaN.
+        Extent {
+            min: if other.min < self.min { other.min } else { self.min },
+            max: if other.max > self.max { other.max } else { self.max },
+        }
     }
 
+    #[inline(always)]
+    pub fn width(self) -> f64 {
+        self.max - self.min
+    }
+
+    /// The greatest absolute value.
     #[inline(always)]
     pub fn magnitude(self) -> f64 {
         self.max.max(-self.min)
     }
 
-    /// A power of two that brings the values to where sums cannot overflow and means cannot
+    /// A power of two to multiply the values by, so that their sums can neither overflow nor
     /// underflow. It is 1 for any ordinary series.
-    pub fn unit(self) -> f64 {
-        match self.magnitude() {
-            size if size > 1e280 => 0.5_f64.powi(128),
-            size if size < 1e-250 && size > 0.0 => 2.0_f64.powi(512),
-            _ => 1.0,
+    #[inline]
+    pub fn safe_factor(self) -> f64 {
+        let magnitude = self.magnitude();
+        if magnitude > HUGE {
+            0.5_f64.powi(128)
+        } else if 0.0 < magnitude && magnitude < TINY {
+            2.0_f64.powi(512)
+        } else {
+            1.0
         }
     }
 
+    // Temporary, until the streams call `safe_factor`.
+    pub fn unit(self) -> f64 {
+        self.safe_factor()
+    }
+
+    #[inline]
     pub fn scaled(self, factor: f64) -> Extent {
         Extent { min: self.min * factor, max: self.max * factor }
     }
@@ -85,5 +114,6 @@ impl Extent {
 /// The greatest power of two that is at most `value`, which must be normal or zero.
 #[inline(always)]
 pub(crate) fn power_of_two_below(value: f64) -> f64 {
-    f64::from_bits(value.to_bits() & f64::INFINITY.to_bits())
+    let exponent_bits = f64::INFINITY.to_bits();
+    f64::from_bits(value.to_bits() & exponent_bits)
 }

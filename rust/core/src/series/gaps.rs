@@ -1,34 +1,74 @@
 //! Filling in missing samples.
 
-/// Fills each NaN linearly between its neighbours, and at the ends with the nearest value.
-/// Values that are all NaN stay so.
-pub(super) fn interpolate(values: &mut [f64]) {
-    let mut previous: Option<usize> = None;
-    for next in 0..values.len() {
-        let right = values[next];
-        if right.is_nan() {
+use crate::{Error, Place, Result};
+
+/// A sample that is not missing, at the edge of a gap.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Anchor {
+    pub time: usize,
+    pub value: f64,
+}
+
+/// The nearest samples that are not missing, on either side of a piece of a series.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Neighbours {
+    pub before: Option<Anchor>,
+    pub after: Option<Anchor>,
+}
+
+/// Refuses the first value that is not finite, passing over NaN if `gaps_allowed`.
+pub(super) fn check_finite(values: &[f64], start: Place, gaps_allowed: bool) -> Result<()> {
+    let is_refused = |value: f64| value.is_infinite() || (value.is_nan() && !gaps_allowed);
+    match values.iter().copied().enumerate().find(|&(_, value)| is_refused(value)) {
+        Some((offset, value)) => {
+            Err(Error::non_finite(value, Place { position: start.position + offset, ..start }))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The error for a channel that is one long gap.
+pub(super) fn all_missing(start: Place) -> Error {
+    let advice = "the whole channel is NaN, so there is nothing to fill its gaps from";
+    Error::BadValue { value: f64::NAN, place: start, advice }
+}
+
+/// Fills each NaN linearly between its neighbours, and at the ends of the series with the
+/// nearest value. `values` are a piece of the series from the time `start`. If the whole series
+/// is NaN, it stays so.
+pub(super) fn interpolate(values: &mut [f64], start: usize, neighbours: Neighbours) {
+    let mut before = neighbours.before;
+    let mut gap_start = 0;
+    for offset in 0..values.len() {
+        if values[offset].is_nan() {
             continue;
         }
-        match previous {
-            None => values[..next].fill(right),
-            Some(start) if next > start + 1 => {
-                let left = values[start];
-                // Half the rise, taken twice, cannot overflow.
-                let half_step = (right / 2.0 - left / 2.0) / (next - start) as f64;
-                for (offset, value) in values[start..next].iter_mut().enumerate() {
-                    let half_rise = half_step * offset as f64;
-                    *value = match left + 2.0 * half_rise {
-                        filled if filled.is_finite() => filled,
-                        _ => left + half_rise + half_rise,
-                    };
-                }
-            }
-            Some(_) => {}
+        let after = Some(Anchor { time: start + offset, value: values[offset] });
+        if gap_start < offset {
+            fill_gap(&mut values[gap_start..offset], start + gap_start, before, after);
         }
-        previous = Some(next);
+        before = after;
+        gap_start = offset + 1;
     }
-    if let Some(last) = previous {
-        let value = values[last];
-        values[last..].fill(value);
+    fill_gap(&mut values[gap_start..], start + gap_start, before, neighbours.after);
+}
+
+fn fill_gap(gap: &mut [f64], start: usize, before: Option<Anchor>, after: Option<Anchor>) {
+    match (before, after) {
+        (Some(before), Some(after)) => fill_line(gap, start, before, after),
+        (Some(only), None) | (None, Some(only)) => gap.fill(only.value),
+        (None, None) => {}
+    }
+}
+
+fn fill_line(gap: &mut [f64], start: usize, before: Anchor, after: Anchor) {
+    // The rise from one value to the other can overflow, but half of it cannot.
+    let half_slope = (after.value / 2.0 - before.value / 2.0) / (after.time - before.time) as f64;
+    for (time, value) in (start..).zip(gap) {
+        let half_rise = half_slope * (time - before.time) as f64;
+        *value = before.value + 2.0 * half_rise;
+        if !value.is_finite() {
+            *value = before.value + half_rise + half_rise;
+        }
     }
 }

@@ -4,17 +4,17 @@
 //! threshold magnifies any error. So sums are kept in twice the working precision: the means
 //! then do not depend on the order of addition, and a stream gets the same ones as a batch.
 
-use std::ops::Add;
+use std::ops::{Add, Range};
 
-use fearless_simd::{f64x4, prelude::*};
+use fearless_simd::{f64x8, i64x8, prelude::*};
 
-use super::segments::Segments;
-use super::{Extent, power_of_two_below};
+use super::extent::{Extent, power_of_two_below};
+use super::segments::{Segments, part_within};
 use crate::Result;
 use crate::simd::{Padded, map_into, vectorized};
-use crate::workers::Cancellation;
+use crate::workers::memory::TryGrow;
 
-/// An unevaluated sum of two floats.
+/// A number in twice the working precision: `high + low`, left unevaluated.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Sum {
     high: f64,
@@ -27,30 +27,35 @@ impl Sum {
     fn of(a: f64, b: f64) -> Sum {
         let high = a + b;
         let kept_of_b = high - a;
-        Sum { high, low: (a - (high - kept_of_b)) + (b - kept_of_b) }
+        let lost_of_a = a - (high - kept_of_b);
+        let lost_of_b = b - kept_of_b;
+        Sum { high, low: lost_of_a + lost_of_b }
     }
 
-    /// Sums values of at most `magnitude`. Adding and removing a large constant splits each into
-    /// a coarse part, and these add without error in any order, and a tiny remainder.
+    /// Sums `values[range]`, whose magnitudes are at most `magnitude`.
+    ///
+    /// Adding and removing a large power of two splits each value into a coarse part and a tiny
+    /// remainder. The coarse parts add up without error in any order.
     #[inline(always)]
-    fn over<S: Simd>(simd: S, values: &[f64], magnitude: f64) -> Sum {
-        let splitter = 8.0 * power_of_two_below(magnitude * f64::from(values.len() as u32));
-        let (chunks, rest) = values.as_chunks::<4>();
-        let (mut high, mut low) = (0.0, 0.0);
-        if !chunks.is_empty() {
-            let (mut highs, mut lows) = (f64x4::splat(simd, 0.0), f64x4::splat(simd, 0.0));
-            for chunk in chunks {
-                let chunk = f64x4::load_array_ref(simd, chunk);
-                let coarse = (chunk + splitter) - splitter;
-                (highs, lows) = (highs + coarse, lows + (chunk - coarse));
-            }
-            let pairs = highs.zip_low(lows) + highs.zip_high(lows);
-            (high, low) = (pairs[0] + pairs[2], pairs[1] + pairs[3]);
+    fn over<S: Simd>(simd: S, values: &[f64], range: Range<usize>, magnitude: f64) -> Sum {
+        // This is over four times any partial sum.
+        let splitter = 8.0 * power_of_two_below(magnitude * f64::from(range.len() as u32));
+        let whole_chunks = (range.len() - 1) / 8;
+        let (front, back) = values[range.start..].split_at(8 * whole_chunks);
+
+        let last = load_first(simd, back, range.len() - front.len());
+        let mut highs = (last + splitter) - splitter;
+        let mut lows = last - highs;
+        for chunk in front.as_chunks::<8>().0 {
+            let chunk = f64x8::load_array_ref(simd, chunk);
+            let coarse = (chunk + splitter) - splitter;
+            highs += coarse;
+            lows += chunk - coarse;
         }
-        for &value in rest.iter().take(3) {
-            let coarse = (value + splitter) - splitter;
-            (high, low) = (high + coarse, low + (value - coarse));
-        }
+        // Interleaving the two lets one series of additions total both.
+        let (front, back) = (highs.zip_low(lows) + highs.zip_high(lows)).split();
+        let (front, back) = (front + back).split();
+        let [high, low] = (front + back).to_array();
         Sum { high, low }
     }
 
@@ -59,8 +64,19 @@ impl Sum {
     fn mean_above(self, origin: f64, count: f64) -> f64 {
         let Sum { high, low } = Sum::of(self.high, self.low);
         let base = origin * count;
-        ((high - base) + (low - origin.mul_add(count, -base))) / count
+        let lost_of_base = origin.mul_add(count, -base);
+        ((high - base) + (low - lost_of_base)) / count
     }
+}
+
+/// The first `count` of `values`, at most eight, and then zeros.
+#[inline(always)]
+fn load_first<S: Simd>(simd: S, values: &[f64], count: usize) -> f64x8<S> {
+    let Some(chunk) = values.first_chunk::<8>() else {
+        return f64x8::from_fn(simd, |lane| if lane < count { values[lane] } else { 0.0 });
+    };
+    let is_wanted = i64x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]).simd_lt(count as i64);
+    is_wanted.select(f64x8::load_array_ref(simd, chunk), f64x8::splat(simd, 0.0))
 }
 
 impl Add<f64> for Sum {
@@ -82,95 +98,160 @@ impl Add for Sum {
     }
 }
 
-/// A reduced series. Each value is `mean * unit - origin`, which loses nothing to a large offset
-/// or an extreme unit.
+#[inline(always)]
+fn sum_segments<S: Simd>(
+    simd: S,
+    values: &[f64],
+    magnitude: f64,
+    segments: &[Range<usize>],
+    sums: &mut [Sum],
+) {
+    for (sum, segment) in sums.iter_mut().zip(segments) {
+        *sum = Sum::over(simd, values, segment.clone(), magnitude);
+    }
+}
+
+/// Adds to each of `sums` its segment's part of `values`, a piece of the series over `time`.
+#[inline(always)]
+pub(super) fn add_piece<S: Simd>(
+    simd: S,
+    values: &[f64],
+    time: &Range<usize>,
+    magnitude: f64,
+    segments: &[Range<usize>],
+    sums: &mut [Sum],
+) {
+    for (sum, segment) in sums.iter_mut().zip(segments) {
+        *sum = *sum + Sum::over(simd, values, part_within(segment, time), magnitude);
+    }
+}
+
+/// Sets `to` to `values` clipped to `limits` and multiplied by their safe factor.
+pub(super) fn condition(values: &[f64], limits: Extent, to: &mut Vec<f64>) -> Result<()> {
+    let factor = limits.safe_factor();
+    let Extent { min, max } = limits.scaled(factor);
+    to.try_resize(values.len(), 0.0)?;
+    map_into(values, to, |value| (value * factor).max(min).min(max));
+    Ok(())
+}
+
+/// A reduced series. Each value is `mean * factor - origin`, which loses nothing to a large
+/// offset or an extreme magnitude.
 #[derive(Default)]
 pub(crate) struct Means {
     pub values: Padded,
-    /// Where the least and greatest value before PAA lie among `values`.
+    /// The extent of the series before PAA, on the scale of `values`.
     pub extent: Extent,
-    pub unit: f64,
+    /// The series' [`Extent::safe_factor`].
+    pub factor: f64,
     origin: f64,
     sums: Vec<Sum>,
     conditioned: Vec<f64>,
 }
 
 impl Means {
-    /// Reduces `values`, which lie within `extent` or, with `clip`, are clipped to it.
+    /// Reduces `values`, which lie within `extent` and are clipped to `limits` if there are any.
     pub fn reduce(
         &mut self,
         values: &[f64],
         extent: Extent,
-        clip: bool,
+        limits: Option<Extent>,
         segments: &Segments,
-        cancellation: &Cancellation,
     ) -> Result<()> {
-        let unit = extent.unit();
-        let extent = extent.scaled(unit);
-        let mut conditioned = std::mem::take(&mut self.conditioned);
-        let values = if clip || unit != 1.0 {
-            let Extent { min, max } = extent;
-            map_into(values, &mut conditioned, |x| (x * unit).max(min).min(max));
-            &conditioned
-        } else {
-            values
-        };
-        if segments.are_points() {
-            self.values.resize(segments.count());
-            if segments.count() == values.len() {
-                self.values.copy_from_slice(values);
-            } else {
-                for (value, range) in self.values.iter_mut().zip(segments.ranges()) {
-                    *value = values[range.start];
-                }
-            }
-            (self.extent, self.origin) = (extent, 0.0);
-        } else {
-            let magnitude = extent.magnitude();
-            self.sums.resize(segments.count(), Sum::default());
-            let each = if values.len() > 1 << 19 {
-                segments.count().div_ceil(16)
-            } else {
-                segments.count()
-            };
-            cancellation.share(
-                values.len() / 4,
-                self.sums.chunks_mut(each).zip(segments.ranges().chunks(each)),
-                |(sums, ranges)| {
-                    vectorized!(simd => for (sum, range) in sums.iter_mut().zip(ranges) {
-                        *sum = Sum::over(simd, &values[range.clone()], magnitude);
-                    });
-                },
-            )?;
-            self.divide(extent, segments);
+        let extent = limits.unwrap_or(extent);
+        self.factor = extent.safe_factor();
+        if limits.is_none() && self.factor == 1.0 {
+            return self.reduce_conditioned(values, extent, segments);
         }
-        (self.unit, self.conditioned) = (unit, conditioned);
+        let mut conditioned = std::mem::take(&mut self.conditioned);
+        condition(values, extent, &mut conditioned)?;
+        self.reduce_conditioned(&conditioned, extent.scaled(self.factor), segments)?;
+        self.conditioned = conditioned;
         Ok(())
     }
 
-    /// Takes the segments' sums from elsewhere. The extent's unit must be 1.
-    pub fn adopt(&mut self, sums: impl Iterator<Item = Sum>, extent: Extent, segments: &Segments) {
-        self.sums.clear();
-        self.sums.extend(sums);
-        self.divide(extent, segments);
-        self.unit = 1.0;
+    #[inline]
+    fn reduce_conditioned(
+        &mut self,
+        values: &[f64],
+        extent: Extent,
+        segments: &Segments,
+    ) -> Result<()> {
+        if segments.are_points() {
+            return self.pick_points(values, extent, segments);
+        }
+        self.sums.try_resize(segments.count(), Sum::default())?;
+        let magnitude = extent.magnitude();
+        let sums = self.sums.as_mut_slice();
+        vectorized!(simd => sum_segments(simd, values, magnitude, segments.ranges(), sums));
+        self.divide(extent, segments)
     }
 
-    fn divide(&mut self, extent: Extent, segments: &Segments) {
-        // The point of the extent nearest to zero: no mean grows by having it subtracted.
-        let origin = 0.0_f64.clamp(extent.min, extent.max);
-        self.values.resize(segments.count());
-        let terms = self.sums.iter().zip(segments.sizes());
-        vectorized!(_ => for (mean, (sum, &count)) in self.values.iter_mut().zip(terms) {
-            *mean = sum.mean_above(origin, count);
-        });
+    #[inline]
+    fn pick_points(&mut self, values: &[f64], extent: Extent, segments: &Segments) -> Result<()> {
+        self.values.try_resize(segments.count())?;
+        for (value, point) in self.values.iter_mut().zip(segments.ranges()) {
+            *value = values[point.start];
+        }
+        self.extent = extent;
+        self.origin = 0.0;
+        Ok(())
+    }
+
+    /// Takes the segments' sums from elsewhere. They are of values within `extent`, each
+    /// multiplied by its safe factor.
+    pub fn adopt(
+        &mut self,
+        sums: impl Iterator<Item = Sum>,
+        extent: Extent,
+        segments: &Segments,
+    ) -> Result<()> {
+        self.sums.clear();
+        self.sums.try_extend(sums)?;
+        self.factor = extent.safe_factor();
+        self.divide(extent.scaled(self.factor), segments)
+    }
+
+    fn divide(&mut self, extent: Extent, segments: &Segments) -> Result<()> {
+        // The point of the extent nearest to zero: no mean grows by having it subtracted. Single
+        // points are exact as they are.
+        let origin =
+            if segments.are_points() { 0.0 } else { 0.0_f64.max(extent.min).min(extent.max) };
+        self.values.try_resize(segments.count())?;
+        vectorized!(_ => divide_sums(&self.sums, segments.sizes(), origin, &mut self.values));
         self.extent = Extent { min: extent.min - origin, max: extent.max - origin };
         self.origin = origin;
+        Ok(())
     }
 
-    /// One of `values` in the input's own units.
-    #[inline(always)]
-    pub fn restore(&self, value: f64) -> f64 {
-        (self.origin + value) / self.unit
+    /// The extent of `values`, for a series that was not clipped.
+    #[inline]
+    pub fn reduced_extent(&self, segments: &Segments) -> Extent {
+        if segments.are_points() {
+            self.extent
+        } else {
+            Extent::of(&self.values).unwrap_or_default()
+        }
+    }
+
+    /// Brings `values` back to the input's own units.
+    pub fn restore_units(&mut self) {
+        // The factor is a power of two, so its reciprocal is exact.
+        let inverse = self.factor.recip();
+        let origin = self.origin;
+        for value in self.values.iter_mut() {
+            *value = (origin + *value) * inverse;
+        }
+        self.extent =
+            Extent { min: origin + self.extent.min, max: origin + self.extent.max }.scaled(inverse);
+        self.origin = 0.0;
+        self.factor = 1.0;
+    }
+}
+
+#[inline(always)]
+fn divide_sums(sums: &[Sum], counts: &[f64], origin: f64, means: &mut [f64]) {
+    for (mean, (sum, &count)) in means.iter_mut().zip(sums.iter().zip(counts)) {
+        *mean = sum.mean_above(origin, count);
     }
 }

@@ -2,42 +2,34 @@
 
 mod batch;
 pub(crate) mod bins;
+pub(crate) mod counts;
+mod edge_search;
 mod extent;
 mod gaps;
 mod hilbert;
+mod long;
 pub(crate) mod means;
+mod paa;
+mod per_channel;
+mod pooled;
+mod rank_search;
 mod ranks;
+mod samples;
 pub(crate) mod segments;
-mod statistics;
+mod values;
 
-pub use batch::{Batch, Missing, Values};
-pub(crate) use batch::{Series, refuse_non_finite};
+pub use batch::{Batch, Missing};
 pub use bins::{Binning, MAX_BINS};
 pub(crate) use extent::{Extent, power_of_two_below};
 pub use hilbert::{HilbertCurve, MAX_ORDER};
+pub use paa::{Float, paa};
+pub use per_channel::PerChannel;
+pub use pooled::{PooledEdges, channel_extents, pooled_limits};
 pub(crate) use ranks::{RankScratch, ordered_bits, select_ranks};
-pub use statistics::{paa, pooled_edges, pooled_limits};
+pub(crate) use samples::{Samples, Series};
+pub use values::Values;
 
-/// An option with one value for all channels, or one for each.
-#[derive(Debug, Clone, PartialEq)]
-pub struct PerChannel<T>(pub Vec<T>);
-
-impl<T> PerChannel<T> {
-    /// The same value for every channel.
-    pub fn all(value: T) -> Self {
-        Self(vec![value])
-    }
-
-    pub(crate) fn get(&self, channel: usize) -> &T {
-        &self.0[if self.0.len() == 1 { 0 } else { channel }]
-    }
-
-    pub(crate) fn check(&self, name: &str, channels: usize) -> crate::Result<()> {
-        let given = self.0.len();
-        crate::error::ensure!(
-            given == 1 || given == channels,
-            "{name} is given for {given} channels, but the input has {channels}"
-        );
-        Ok(())
-    }
+// Temporary, until the streams call `Error::non_finite`.
+pub(crate) fn refuse_non_finite(value: f64, place: crate::Place) -> crate::Error {
+    crate::Error::non_finite(value, place)
 }

@@ -2,61 +2,129 @@
 
 use std::ops::Range;
 
+use crate::Result;
+use crate::workers::memory::TryGrow;
+
+/// How a series is cut.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+struct Cut {
+    length: usize,
+    count: usize,
+    overlapping: bool,
+}
+
+impl Cut {
+    fn segment(self, index: usize) -> Range<usize> {
+        let Cut { length, count, overlapping } = self;
+        if count >= length {
+            let point = index * length / count;
+            point..point + 1
+        } else if overlapping && count > 1 {
+            let width = length.div_ceil(count);
+            let overlap_so_far = even_bound(index, count - 1, count * width - length);
+            let start = index * width - overlap_so_far;
+            start..start + width
+        } else {
+            even_bound(index, count, length)..even_bound(index + 1, count, length)
+        }
+    }
+}
+
+/// Bound `index` of `steps` even steps from 0 to `total`. It is rounded through floating point
+/// as pyts rounds it, which is not always `index * total / steps`.
+#[inline]
+fn even_bound(index: usize, steps: usize, total: usize) -> usize {
+    if index == steps {
+        return total;
+    }
+    // Lengths fit in 32 bits, and those convert faster.
+    let step = f64::from(total as u32) / f64::from(steps as u32);
+    (f64::from(index as u32) * step) as u32 as usize
+}
+
+/// The segments of a series, or a run of them.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Segments {
+    cut: Cut,
+    /// Which of the cut's segments are listed.
+    run: Range<usize>,
     ranges: Vec<Range<usize>>,
     /// The length of each range.
     sizes: Vec<f64>,
-    length: usize,
-    overlapping: bool,
 }
 
 impl Segments {
     /// Cuts `length` points into `count` segments, unless they are already cut so.
-    pub fn cut(&mut self, length: usize, count: usize, overlapping: bool) {
-        if (self.length, self.ranges.len(), self.overlapping) == (length, count, overlapping) {
-            return;
-        }
-        (self.length, self.overlapping) = (length, overlapping);
-        self.ranges.clear();
-        if count >= length {
-            self.ranges.extend((0..count).map(|k| k * length / count).map(|t| t..t + 1));
-        } else if overlapping && count > 1 {
-            let width = length.div_ceil(count);
-            let starts = spread(count * width - length, count - 1).enumerate();
-            self.ranges.extend(starts.map(|(k, back)| k * width - back..(k + 1) * width - back));
-        } else {
-            let bounds = spread(length, count);
-            self.ranges.extend(bounds.clone().zip(bounds.skip(1)).map(|(start, end)| start..end));
-        }
-        self.sizes.clear();
-        self.sizes.extend(self.ranges.iter().map(|range| range.len() as u32 as f64));
+    #[inline]
+    pub fn cut(&mut self, length: usize, count: usize, overlapping: bool) -> Result<()> {
+        self.list(Cut { length, count, overlapping }, 0..count)
     }
 
+    /// [`Segments::cut`] without overlap, listing only some of the segments.
+    pub fn cut_run(&mut self, length: usize, count: usize, run: Range<usize>) -> Result<()> {
+        self.list(Cut { length, count, overlapping: false }, run)
+    }
+
+    #[inline]
+    fn list(&mut self, cut: Cut, run: Range<usize>) -> Result<()> {
+        if self.cut == cut && self.run == run {
+            return Ok(());
+        }
+        self.list_afresh(cut, run)
+    }
+
+    fn list_afresh(&mut self, cut: Cut, run: Range<usize>) -> Result<()> {
+        // If memory runs out below, the next call must not take these for finished.
+        self.cut = Cut::default();
+        self.ranges.clear();
+        self.ranges.try_extend(run.clone().map(|index| cut.segment(index)))?;
+        self.sizes.clear();
+        self.sizes.try_extend(self.ranges.iter().map(|range| f64::from(range.len() as u32)))?;
+        self.cut = cut;
+        self.run = run;
+        Ok(())
+    }
+
+    #[inline]
     pub fn ranges(&self) -> &[Range<usize>] {
         &self.ranges
     }
 
+    #[inline]
     pub fn sizes(&self) -> &[f64] {
         &self.sizes
     }
 
+    #[inline]
     pub fn count(&self) -> usize {
         self.ranges.len()
     }
 
     /// Whether every segment is a single point.
+    #[inline]
     pub fn are_points(&self) -> bool {
-        self.count() >= self.length
+        self.cut.count >= self.cut.length
+    }
+
+    /// The time that the listed segments cover.
+    pub fn span(&self) -> Range<usize> {
+        match (self.ranges.first(), self.ranges.last()) {
+            (Some(first), Some(last)) => first.start..last.end,
+            _ => 0..0,
+        }
+    }
+
+    /// The numbers of the segments that have a point in a stretch of time.
+    #[inline]
+    pub fn touching(&self, time: &Range<usize>) -> Range<usize> {
+        let first = self.ranges.partition_point(|range| range.end <= time.start);
+        let end = self.ranges.partition_point(|range| range.start < time.end);
+        first..end
     }
 }
 
-/// `steps + 1` bounds from 0 to `total`. They are rounded through floating point as pyts rounds
-/// them, which is not always `k * total / steps`.
-fn spread(total: usize, steps: usize) -> impl Iterator<Item = usize> + Clone {
-    let step = total as f64 / steps as f64;
-    (0..steps as u32 + 1).map(move |k| match k as usize == steps {
-        true => total,
-        false => (f64::from(k) * step) as u32 as usize,
-    })
+/// The part of `segment` that lies in `time`, which it must touch, counted from the latter's start.
+#[inline(always)]
+pub(super) fn part_within(segment: &Range<usize>, time: &Range<usize>) -> Range<usize> {
+    segment.start.saturating_sub(time.start)..segment.end.min(time.end) - time.start
 }

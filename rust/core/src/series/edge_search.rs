@@ -1,0 +1,76 @@
+//! The bin edges of values that are read a piece at a time.
+
+use super::bins::{Binning, quantile_rank, set_maximum_apart, uniform_edge};
+use super::extent::Extent;
+use super::rank_search::RankSearch;
+use crate::Result;
+use crate::error::ensure;
+
+enum Stage {
+    /// The first pass finds the extent and the number of the values.
+    Surveying,
+    Ranking(RankSearch),
+    Done(Vec<f64>),
+}
+
+/// The search. Until [`EdgeSearch::edges`] gives the result, pass every piece to
+/// [`EdgeSearch::take`], and then call [`EdgeSearch::finish_pass`].
+pub(super) struct EdgeSearch {
+    extent: Extent,
+    count: usize,
+    stage: Stage,
+}
+
+impl EdgeSearch {
+    pub fn new() -> Self {
+        EdgeSearch { extent: Extent::EMPTY, count: 0, stage: Stage::Surveying }
+    }
+
+    pub fn edges(&self) -> Option<&[f64]> {
+        match &self.stage {
+            Stage::Done(edges) => Some(edges),
+            Stage::Surveying | Stage::Ranking(_) => None,
+        }
+    }
+
+    pub fn take(&mut self, values: &[f64], extent: Extent) {
+        match &mut self.stage {
+            Stage::Surveying => {
+                self.extent = self.extent.union(extent);
+                self.count += values.len();
+            }
+            Stage::Ranking(search) => search.take(values),
+            Stage::Done(_) => {}
+        }
+    }
+
+    pub fn finish_pass(&mut self, binning: &Binning, channel: usize) -> Result<()> {
+        match &mut self.stage {
+            Stage::Surveying => self.stage = self.after_survey(binning, channel)?,
+            Stage::Ranking(search) => search.finish_pass()?,
+            Stage::Done(_) => {}
+        }
+        if let Stage::Ranking(search) = &self.stage
+            && let Some(quantiles) = search.found()
+        {
+            let mut edges = quantiles.to_vec();
+            set_maximum_apart(&mut edges, self.extent);
+            self.stage = Stage::Done(edges);
+        }
+        Ok(())
+    }
+
+    fn after_survey(&self, binning: &Binning, channel: usize) -> Result<Stage> {
+        ensure!(self.count > 0, "bin edges cannot be learnt from no series");
+        Ok(match *binning {
+            Binning::Quantile(bins) => {
+                let ranks = (0..bins - 1).map(|edge| quantile_rank(edge, bins, self.count));
+                Stage::Ranking(RankSearch::new(self.extent, self.count, ranks.collect())?)
+            }
+            Binning::Uniform(bins) => Stage::Done(
+                (0..bins - 1).map(|edge| uniform_edge(edge, bins, self.extent)).collect(),
+            ),
+            Binning::Fixed(ref edges) => Stage::Done(edges.get(channel).clone()),
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! What a training set fixes for later series: each channel's limits and bin edges.
+
+use super::batch::Batch;
+use super::bins::Binning;
+use super::edge_search::EdgeSearch;
+use super::extent::Extent;
+use super::samples::Series;
+use crate::error::ensure;
+use crate::workers::Cancellation;
+use crate::workers::memory;
+use crate::{Result, Workers};
+
+/// Roughly the nanoseconds that a point takes in one pass of the search for edges.
+const COST_A_POINT: usize = 2;
+
+/// Visits one channel of every series, a piece at a time.
+fn for_each_piece(
+    batch: &Batch,
+    channel: usize,
+    buffer: &mut Vec<f64>,
+    cancellation: &Cancellation,
+    mut visit: impl FnMut(&Series),
+) -> Result<()> {
+    let mut visit = |piece: &Series| {
+        visit(piece);
+        Ok(())
+    };
+    for index in 0..batch.count() {
+        cancellation.check()?;
+        batch.with_samples(index, channel, buffer, cancellation, |samples| {
+            samples.for_each_piece(0..samples.length(), cancellation, &mut visit)
+        })?;
+    }
+    Ok(())
+}
+
+/// Each channel's least and greatest value over the whole batch.
+pub fn channel_extents(batch: &Batch, workers: &Workers) -> Result<Vec<(f64, f64)>> {
+    let mut extents = memory::filled((0.0, 0.0), batch.channels())?;
+    let cost = batch.count() * batch.longest();
+    workers.fill_rows(&mut extents, 1, cost, |buffer, channel, out, cancellation| {
+        let mut extent = Extent::EMPTY;
+        for_each_piece(batch, channel, buffer, cancellation, |piece| {
+            extent = extent.union(piece.extent)
+        })?;
+        out[0] = (extent.min, extent.max);
+        Ok(())
+    })?;
+    Ok(extents)
+}
+
+/// [`channel_extents`], to serve as a fixed scale: a channel that never varies gets a little room
+/// beside its value.
+pub fn pooled_limits(batch: &Batch, workers: &Workers) -> Result<Vec<(f64, f64)>> {
+    let mut limits = channel_extents(batch, workers)?;
+    for (min, max) in &mut limits {
+        if min == max {
+            *max = (*min + min.abs().max(1.0)).min(f64::MAX);
+            *min = min.min(f64::MAX / 2.0);
+        }
+    }
+    Ok(limits)
+}
+
+/// Finds each channel's inner bin edges, with all the series of some batches taken as one.
+///
+/// The batches need not be in memory together. Until [`PooledEdges::edges`] gives the result,
+/// pass each of them to [`PooledEdges::take`], and then call [`PooledEdges::finish_pass`].
+pub struct PooledEdges {
+    binning: Binning,
+    searches: Vec<EdgeSearch>,
+}
+
+impl PooledEdges {
+    /// Starts the first pass.
+    pub fn new(binning: Binning, channels: usize) -> Result<Self> {
+        binning.check(channels)?;
+        let searches = memory::collect((0..channels).map(|_| EdgeSearch::new()))?;
+        Ok(PooledEdges { binning, searches })
+    }
+
+    /// Takes one of the batches.
+    pub fn take(&mut self, batch: &Batch, workers: &Workers) -> Result<()> {
+        ensure!(batch.channels() == self.searches.len(), "the batches have different channels");
+        let cost = COST_A_POINT * batch.count() * batch.longest();
+        workers.fill_rows(&mut self.searches, 1, cost, |buffer, channel, search, cancellation| {
+            for_each_piece(batch, channel, buffer, cancellation, |piece| {
+                search[0].take(piece.values, piece.extent);
+            })
+        })
+    }
+
+    /// Ends a pass over all the batches.
+    pub fn finish_pass(&mut self) -> Result<()> {
+        for (channel, search) in self.searches.iter_mut().enumerate() {
+            search.finish_pass(&self.binning, channel)?;
+        }
+        Ok(())
+    }
+
+    /// Each channel's edges, or `None` if another pass is needed.
+    pub fn edges(&self) -> Option<Vec<&[f64]>> {
+        self.searches.iter().map(EdgeSearch::edges).collect()
+    }
+}
