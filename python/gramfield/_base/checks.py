@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .errors import InputError, option
 from .types import Array
 
@@ -114,9 +115,17 @@ def table(name: str, value: Any, expected: str, columns: int | None = None) -> A
 
 
 def threads(n_jobs: Any) -> int | None:
-    """Return the most threads to use, or None for the cores that this process may use."""
-    if n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs == -1):
+    """Return the most threads to use, or None for the cores that this process may use.
+
+    As in joblib, -1 means all those cores, -2 all but one, and so on down to a single thread.
+    """
+    if n_jobs is None:
         return None
-    if isinstance(n_jobs, Integral) and int(n_jobs) < 1:
-        raise ValueError(f"n_jobs must be None, -1 or a number of threads, got {n_jobs}")
-    return count("n_jobs", n_jobs)
+    number = count("n_jobs", n_jobs, least=-_LARGEST_COUNT)
+    if number == 0:
+        raise refusal("n_jobs", "must be a number of threads, or -1 for all the cores, got 0")
+    if number == -1:
+        return None
+    if number < 0:
+        return max(1, _core.cores() + 1 + number)
+    return number

@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from . import checks
 from .arrays import FLOAT32, FLOAT64, is_single
 from .memory import allocate
 from .types import Array
+
+_PIXEL_DTYPES = (FLOAT64, FLOAT32, np.dtype(np.uint8))
 
 #: Results that cannot be written in place are staged about this many bytes at a time.
 _STAGED_BYTES = 1 << 21
@@ -16,17 +19,27 @@ _STAGED_BYTES = 1 << 21
 #: Images that are handed on in batches come about this many bytes at a time.
 _BATCH_BYTES = 1 << 22
 
+#: Whether two strided arrays overlap can take exponential time to settle, so the search is capped.
+_MOST_OVERLAP_WORK = 10_000
+
 
 def pixel_dtype(dtype: Any, source: np.dtype[Any]) -> np.dtype[Any]:
-    """Check the option ``dtype``, and return the type of the pixels."""
+    """Check the option ``dtype``, and return the pixels' type for an input of type ``source``."""
     if dtype is None:
         return FLOAT32 if is_single(source) else FLOAT64
     try:
-        chosen = np.dtype(dtype)
+        if np.dtype(dtype) in _PIXEL_DTYPES:
+            return np.dtype(dtype)
     except (TypeError, ValueError, SyntaxError):
-        chosen = np.dtype(object)
-    if chosen not in (FLOAT64, FLOAT32, np.dtype(np.uint8)):
-        raise ValueError(f"dtype must be float64, float32 or uint8, got {dtype!r}")
+        pass  # It is no dtype at all.
+    raise checks.refusal("dtype", f"must be float64, float32 or uint8, got {dtype!r}")
+
+
+def float_dtype(dtype: Any, source: np.dtype[Any]) -> np.dtype[Any]:
+    """Return `pixel_dtype`, for a result that is not an image and so cannot be uint8."""
+    chosen = pixel_dtype(dtype, source)
+    if chosen.kind != "f":
+        raise checks.refusal("dtype", f"must be float64 or float32 here, got {dtype!r}")
     return chosen
 
 
@@ -44,19 +57,21 @@ def prepare(
     if not isinstance(out, np.ndarray) or hasattr(out, "mask"):
         raise TypeError(f"out must be a NumPy array or memory map, got {type(out).__name__}")
     if out.shape != shape:
-        raise ValueError(f"out must have the shape {shape}, got {out.shape}")
+        raise checks.refusal("out", f"must have the shape {shape}, got {out.shape}")
     if out.dtype != dtype:
-        raise ValueError(f"out is {out.dtype}, but the result is {dtype}; see the option dtype")
+        raise checks.refusal(
+            "out", f"is {out.dtype}, but the result is {dtype}; see the option dtype"
+        )
     if not out.flags.writeable:
-        raise ValueError("out is read-only")
+        raise checks.refusal("out", "is read-only")
     if any(_overlap(out, array) for array in inputs):
-        raise ValueError("out overlaps the input in memory")
+        raise checks.refusal("out", "overlaps the input in memory")
     return out
 
 
-def _overlap(a: Array, b: Array) -> bool:
+def _overlap(first: Array, second: Array) -> bool:
     try:
-        return np.shares_memory(a, b, max_work=10_000)  # type: ignore[arg-type]
+        return np.shares_memory(first, second, max_work=_MOST_OVERLAP_WORK)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
 
@@ -77,11 +92,12 @@ def fill(
     """Fill ``out``, whose leading axes hold ``count`` results, and return it.
 
     ``slices(most)`` cuts the results into parts, and ``compute(part, target)`` writes one part
-    into contiguous memory of ``dtype``.
+    into contiguous memory of ``dtype``, which by default is that of ``out``.
     """
     if out.size == 0:
         return out
-    dtype = out.dtype if dtype is None else dtype
+    if dtype is None:
+        dtype = out.dtype
     width = out.size // count
     if is_direct(out, dtype):
         rows = np.asarray(out).reshape(count, width)
@@ -94,5 +110,7 @@ def fill(
         if out.shape[0] == count:
             out[part] = staged.reshape(-1, *out.shape[1:])
         else:
-            out.flat[part.start * width : part.start * width + staged.size] = staged
+            # The results span several leading axes, or none. This way is general, but slower.
+            start = part.start * width
+            out.flat[start : start + staged.size] = staged
     return out

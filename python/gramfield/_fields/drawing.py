@@ -1,4 +1,4 @@
-"""The one path from a batch to its images, shared by the functions and the estimators."""
+"""From a batch to its images: the one path that the functions and the estimators share."""
 
 import functools
 import math
@@ -11,13 +11,153 @@ from .. import _core
 from .._base import checks
 from .._base.arrays import FLOAT32, FLOAT64, is_instance
 from .._base.batch import Batch, Block, interpolates, refuse_empty, refuse_single_points
-from .._base.memory import UNCHECKED_BYTES, allocate
+from .._base.errors import InputError
+from .._base.memory import UNCHECKED_BYTES
 from .._base.output import fill, images_per_batch, pixel_dtype, prepare
 from .._base.types import Array
 from .._tables.inputs import as_batch
-from .options import ImageOptions, ignores_offset, make_encoder
+from .options import CACHE_SIZE, ImageOptions
 
+#: A function of the core that fills an array from a block, on at most so many threads.
 Kernel = Callable[[Block, Array, int | None], None]
+
+
+def is_dask(X: Any) -> bool:
+    """Return whether the input is a Dask array, without importing Dask."""
+    return is_instance(X, "dask.array", "Array")
+
+
+def arrays_of(batch: Batch) -> list[Array]:
+    """Return the arrays that hold a batch's values, which a result must not overlap."""
+    if isinstance(batch.series, list):
+        return batch.series
+    if isinstance(batch.series, np.ndarray):
+        return [batch.series]
+    return [batch.series.samples]
+
+
+def fill_from_batch(
+    out: Array,
+    batch: Batch,
+    kernel: Kernel,
+    *,
+    interpolate: bool,
+    threads: int | None,
+    relative: bool = False,
+    dtype: np.dtype[Any] | None = None,
+) -> Array:
+    """Fill ``out`` by passing the batch, block by block, to a kernel, and return it.
+
+    ``relative`` says that the result does not depend on each series' offset. ``dtype`` is what
+    the kernel writes, if that is not the dtype of ``out``.
+    """
+
+    def compute(rows: slice, target: Array) -> None:
+        kernel(batch.block(rows, interpolate, relative), target, threads)
+
+    return fill(out, len(batch), batch.slices, compute, dtype)
+
+
+class Drawing(NamedTuple):
+    """Everything about drawing that follows from the options and the input's shape and dtype."""
+
+    encoder: _core.Encoder
+    #: The result's shape and dtype.
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    interpolate: bool
+    threads: int | None
+    #: Whether such an array can go to the core whole, and its result be allocated unchecked.
+    is_direct: bool
+
+
+def check_drawing(
+    shape: tuple[Any, ...],
+    source: np.dtype[Any],
+    options: ImageOptions,
+    stacked: bool,
+    missing: Any,
+    dtype: Any,
+    n_jobs: Any,
+) -> Drawing:
+    """Check the options against an input of this shape, whose length is None if lengths differ.
+
+    With ``stacked``, the channels and the fields share one axis of the result.
+    """
+    *leading, length = shape
+    if length is not None:
+        refuse_empty(shape)
+        refuse_single_points(shape)
+    has_channels = len(leading) > 1
+    encoder = options.encoder(length, leading[-1] if has_channels else 1)
+    if options.joint and len(leading) != 2:
+        raise InputError("a joint recurrence plot needs the shape (series, channels, time)")
+    if options.joint or (stacked and has_channels):
+        leading.pop()
+    if stacked:
+        leading.append(encoder.planes)
+    result = (*leading, encoder.side, encoder.side)
+    pixel = pixel_dtype(dtype, source)
+    is_small = math.prod(result) * pixel.itemsize < UNCHECKED_BYTES
+    is_direct = is_small and len(shape) <= 3 and source in (FLOAT64, FLOAT32)
+    return Drawing(encoder, result, pixel, interpolates(missing), checks.threads(n_jobs), is_direct)
+
+
+# The checks take several times as long as drawing one small image.
+_cached_drawing = functools.lru_cache(maxsize=CACHE_SIZE, typed=True)(check_drawing)
+
+
+def draw(
+    X: Any, options: ImageOptions, stacked: bool, missing: Any, dtype: Any, out: Any, n_jobs: Any
+) -> Array:
+    """Return the images of any input. With ``stacked``, channels and fields share one axis."""
+    if type(X) is np.ndarray and out is None:
+        try:
+            drawing = _cached_drawing(X.shape, X.dtype, options, stacked, missing, dtype, n_jobs)
+        except (TypeError, ValueError):
+            pass  # The array may hold series of its own. If not, the error is raised again below.
+        else:
+            if drawing.is_direct and X.flags.aligned:
+                images = np.empty(drawing.shape, drawing.dtype)
+                # A plain tuple serves as a `Block`, and is quicker to make.
+                drawing.encoder.encode((X, None, 0, drawing.interpolate), images, drawing.threads)
+                return images
+    if is_dask(X):
+        return _draw_lazily(X, options, stacked, missing, dtype, out, n_jobs)
+
+    batch = as_batch(X)
+    shape = (*batch.shape, batch.length)
+    try:
+        drawing = _cached_drawing(shape, batch.dtype, options, stacked, missing, dtype, n_jobs)
+    except TypeError:  # An option cannot be hashed, and the check will say which.
+        drawing = check_drawing(shape, batch.dtype, options, stacked, missing, dtype, n_jobs)
+    return fill_from_batch(
+        prepare(out, drawing.shape, drawing.dtype, arrays_of(batch)),
+        batch,
+        drawing.encoder.encode,
+        interpolate=drawing.interpolate,
+        threads=drawing.threads,
+        relative=options.ignores_offset,
+    )
+
+
+def _draw_lazily(
+    X: Any, options: ImageOptions, stacked: bool, missing: Any, dtype: Any, out: Any, n_jobs: Any
+) -> Any:
+    from .dask import as_lazy_batch, map_series
+
+    X = as_lazy_batch(X, out)
+    drawing = check_drawing(X.shape, X.dtype, options, stacked, missing, dtype, n_jobs)
+    draw_chunk = functools.partial(
+        draw,
+        options=options,
+        stacked=stacked,
+        missing=missing,
+        dtype=drawing.dtype,
+        out=None,
+        n_jobs=n_jobs,
+    )
+    return map_series(draw_chunk, X, drawing.shape, drawing.dtype)
 
 
 class BatchImages:
@@ -52,131 +192,24 @@ class BatchImages:
     ) -> Array:
         """Return the images of a run of series, or of those listed, in ``out`` or a new array."""
         part = self.batch.take(rows)
-        out = prepare(out, (len(part), *self.shape[1:]), self.dtype)
         encoder = self.options.encoder(self.batch.length, self.batch.channels)
-        relative = self.options.ignores_offset
-        if isinstance(rows, slice):
-            encoder.encode(self.batch.block(rows, self._interpolate, relative), out, self._threads)
-            return out
-        return run(encoder.encode, part, out, self._interpolate, relative, self._threads)
+        try:
+            return fill_from_batch(
+                prepare(out, (len(part), *self.shape[1:]), self.dtype),
+                part,
+                encoder.encode,
+                interpolate=self._interpolate,
+                threads=self._threads,
+                relative=self.options.ignores_offset,
+            )
+        except InputError as error:
+            if error.series is None:
+                raise
+            number_in_batch = int(np.arange(len(self))[rows][error.series])
+            raise error.shifted(series=number_in_batch - error.series) from None
 
     def batches(self, size: int | None = None) -> Iterator[Array]:
-        """Yield all the images in order, in new arrays of at most ``size``, or of a few MB."""
+        """Yield all the images in order, in new arrays of ``size`` series, or of a few MB."""
         size = size or images_per_batch(self.shape[1:], self.dtype)
-        for rows in self.batch.slices(size):
-            yield self.draw(rows)
-
-
-class Plan(NamedTuple):
-    """Checked options for inputs of one shape and dtype."""
-
-    encoder: _core.Encoder
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    interpolate: bool
-    relative: bool
-    threads: int | None
-    #: Whether such an array can go to the core whole, and its result be allocated unchecked.
-    is_simple: bool
-
-    def images(self, batch: Batch, rows: slice) -> Array:
-        """Return the stacked images of consecutive series, in a new array."""
-        images = allocate((len(range(len(batch))[rows]), *self.shape[-3:]), self.dtype)
-        self.encoder.encode(
-            batch.block(rows, self.interpolate, self.relative), images, self.threads
-        )
-        return images
-
-
-def _make_plan(
-    shape: tuple[Any, ...],
-    source: np.dtype[Any],
-    stacked: bool,
-    missing: Any,
-    dtype: Any,
-    n_jobs: Any,
-    **options: Any,
-) -> Plan:
-    *leading, length = shape
-    if shape and length is not None:
-        refuse_empty(shape)
-        refuse_single_points(shape)
-    encoder = make_encoder(length, leading[-1] if len(leading) > 1 else 1, **options)
-    if stacked:
-        leading = [*(leading[:-1] if len(leading) > 1 else leading), encoder.planes]
-    elif options.get("joint"):
-        if len(leading) != 2:
-            raise ValueError("a joint recurrence plot needs the shape (series, channels, time)")
-        leading.pop()
-    result, pixel = (*leading, encoder.side, encoder.side), pixel_dtype(dtype, source)
-    is_small = math.prod(result) * pixel.itemsize < UNCHECKED_BYTES
-    is_simple = is_small and len(shape) <= 3 and source in (FLOAT64, FLOAT32)
-    relative, threads = ignores_offset(options), checks.threads(n_jobs)
-    return Plan(encoder, result, pixel, interpolates(missing), relative, threads, is_simple)
-
-
-# Checking the options takes several times as long as drawing one small image.
-_remembered_plan = functools.lru_cache(maxsize=256, typed=True)(_make_plan)
-
-
-def plan_for(shape: tuple[Any, ...], source: np.dtype[Any], *settings: Any, **options: Any) -> Plan:
-    """Return the plan for an input, remembering it if the options can be hashed."""
-    try:
-        hash((settings, *options.values()))
-    except TypeError:
-        return _make_plan(shape, source, *settings, **options)
-    return _remembered_plan(shape, source, *settings, **options)
-
-
-def draw(
-    X: Any, out: Any, stacked: bool, missing: Any, dtype: Any, n_jobs: Any, **options: Any
-) -> Array:
-    """Return the images of ``X``. With ``stacked``, channels and fields share one axis."""
-    if type(X) is np.ndarray and out is None and X.ndim:
-        try:
-            plan = _remembered_plan(X.shape, X.dtype, stacked, missing, dtype, n_jobs, **options)
-        except (TypeError, ValueError):
-            pass  # Options that cannot be hashed, or an error that the long way reports better.
-        else:
-            encoder, shape, pixel, interpolate, _, threads, is_simple = plan
-            if is_simple and X.flags.aligned:
-                images = np.empty(shape, pixel)
-                encoder.encode((X, None, 0, interpolate), images, threads)
-                return images
-
-    if is_instance(X, "dask.array", "Array"):
-        from .dask import map_series
-
-        plan = plan_for(X.shape, X.dtype, stacked, missing, dtype, n_jobs, **options)
-        eager = functools.partial(
-            draw, out=None, stacked=stacked, missing=missing, dtype=dtype, n_jobs=n_jobs, **options
-        )
-        return map_series(eager, X, plan.shape, plan.dtype, out)
-    batch = as_batch(X)
-    plan = plan_for(
-        (*batch.shape, batch.length), batch.dtype, stacked, missing, dtype, n_jobs, **options
-    )
-    out = prepare(out, plan.shape, plan.dtype, arrays_of(batch))
-    return run(plan.encoder.encode, batch, out, plan.interpolate, plan.relative, plan.threads)
-
-
-def arrays_of(batch: Batch) -> list[Array]:
-    """Return the arrays that hold a batch."""
-    return batch.series if isinstance(batch.series, list) else [batch.series]
-
-
-def run(
-    kernel: Kernel,
-    batch: Batch,
-    out: Array,
-    interpolate: bool,
-    relative: bool,
-    threads: int | None,
-    dtype: np.dtype[Any] | None = None,
-) -> Array:
-    """Fill ``out`` by passing the batch, block by block, to a kernel that writes ``dtype``."""
-
-    def compute(rows: slice, target: Array) -> None:
-        kernel(batch.block(rows, interpolate, relative), target, threads)
-
-    return fill(out, len(batch), batch.slices, compute, dtype)
+        for first in range(0, len(self), size):
+            yield self.draw(slice(first, first + size))

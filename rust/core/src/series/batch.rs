@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::extent::Extent;
-use super::gaps::{self, Neighbours};
+use super::gaps;
 use super::long::{LONG, LongSeries};
 use super::samples::{Samples, Series};
 use super::values::Values;
@@ -115,11 +115,6 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// The length of one series, without its padding.
-    pub(crate) fn length(&self, index: usize) -> usize {
-        self.locate(index).1.len()
-    }
-
     /// The row and the stretch of time that hold a series, without its padding.
     #[inline]
     fn locate(&self, index: usize) -> (usize, Range<usize>) {
@@ -219,7 +214,7 @@ impl<'a> Batch<'a> {
     #[cold]
     fn fill_gaps(&self, values: &mut [f64], start: Place) -> Result<Extent> {
         gaps::check_finite(values, start, self.missing == Missing::Interpolate)?;
-        gaps::interpolate(values, 0, Neighbours::default());
+        gaps::interpolate(values);
         Extent::of(values).ok_or(gaps::all_missing(start))
     }
 }

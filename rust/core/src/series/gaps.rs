@@ -33,10 +33,14 @@ pub(super) fn all_missing(start: Place) -> Error {
     Error::BadValue { value: f64::NAN, place: start, advice }
 }
 
-/// Fills each NaN linearly between its neighbours, and at the ends of the series with the
-/// nearest value. `values` are a piece of the series from the time `start`. If the whole series
-/// is NaN, it stays so.
-pub(super) fn interpolate(values: &mut [f64], start: usize, neighbours: Neighbours) {
+/// Fills each NaN linearly between its neighbours, and at the ends with the nearest value.
+/// Values that are all NaN stay so.
+pub(crate) fn interpolate(values: &mut [f64]) {
+    interpolate_piece(values, 0, Neighbours::default());
+}
+
+/// [`interpolate`], for the piece of a series from the time `start`.
+pub(super) fn interpolate_piece(values: &mut [f64], start: usize, neighbours: Neighbours) {
     let mut before = neighbours.before;
     let mut gap_start = 0;
     for offset in 0..values.len() {

@@ -129,7 +129,7 @@ impl<'a> LongSeries<'a> {
         }
         gaps::check_finite(buffer, start, self.neighbours.is_some())?;
         if let Some(neighbours) = &self.neighbours {
-            gaps::interpolate(buffer, piece * PIECE, neighbours[piece]);
+            gaps::interpolate_piece(buffer, piece * PIECE, neighbours[piece]);
         }
         let extent = Extent::of(buffer).ok_or(gaps::all_missing(self.start))?;
         Ok(Series { values: buffer, extent, start })

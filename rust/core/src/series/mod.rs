@@ -21,6 +21,7 @@ mod values;
 pub use batch::{Batch, Missing};
 pub use bins::{Binning, MAX_BINS};
 pub(crate) use extent::{Extent, power_of_two_below};
+pub(crate) use gaps::interpolate;
 pub use hilbert::{HilbertCurve, MAX_ORDER};
 pub use paa::{Float, paa};
 pub use per_channel::PerChannel;
