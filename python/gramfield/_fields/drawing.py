@@ -9,22 +9,18 @@ import numpy as np
 
 from .. import _core
 from .._base import checks
-from .._base.arrays import FLOAT32, FLOAT64, is_instance
+from .._base.arrays import FLOAT32, FLOAT64
 from .._base.batch import Batch, Block, interpolates, refuse_empty, refuse_single_points
 from .._base.errors import InputError
 from .._base.memory import UNCHECKED_BYTES
 from .._base.output import fill, images_per_batch, pixel_dtype, prepare
 from .._base.types import Array
+from .._estimators.lazy import is_dask
 from .._tables.inputs import as_batch
 from .options import CACHE_SIZE, ImageOptions
 
 #: A function of the core that fills an array from a block, on at most so many threads.
 Kernel = Callable[[Block, Array, int | None], None]
-
-
-def is_dask(X: Any) -> bool:
-    """Return whether the input is a Dask array, without importing Dask."""
-    return is_instance(X, "dask.array", "Array")
 
 
 def arrays_of(batch: Batch) -> list[Array]:

@@ -12,7 +12,7 @@ from .._base.arrays import BLOCK_VALUES, FLOAT64, is_native, real_array, to_floa
 from .._base.errors import InputError
 from .._base.output import fill, float_dtype, prepare
 from .._base.types import Array, DType, Range
-from .drawing import is_dask
+from .._estimators.lazy import is_dask
 from .options import DEFAULT, image_options
 
 #: The levels of a uint8 image to one unit of the field, whose range of two units spans 255.

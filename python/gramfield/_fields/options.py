@@ -218,14 +218,3 @@ def _for_each_channel(name: str, value: Any, channels: int) -> list[Any]:
             name, f"is given for {len(values)} channels, but the input has {channels}"
         )
     return values
-
-
-# Temporary, until their callers use ImageOptions.
-def make_encoder(
-    length: int | None, channels: int, fields: Any, image_size: Any = None, **options: Any
-) -> _core.Encoder:
-    return ImageOptions(fields=fields, image_size=image_size, **options).encoder(length, channels)
-
-
-def ignores_offset(options: dict[str, Any]) -> bool:
-    return ImageOptions(**options).ignores_offset

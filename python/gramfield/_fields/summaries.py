@@ -9,8 +9,9 @@ from .._base.arrays import FLOAT64
 from .._base.batch import interpolates
 from .._base.output import float_dtype, prepare
 from .._base.types import Array, DType, Edges, Missing, Strategy
+from .._estimators.lazy import is_dask
 from .._tables.inputs import as_batch
-from .drawing import arrays_of, fill_from_batch, is_dask
+from .drawing import arrays_of, fill_from_batch
 from .options import DEFAULT, image_options
 
 #: The most means of one series: a gibibyte of float64.

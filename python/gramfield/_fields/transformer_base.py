@@ -13,7 +13,8 @@ from .._base.errors import InputError
 from .._base.state import ArrayOf, Optional, Savable, State
 from .._base.types import Array, DType, ImageSize, Missing
 from .._estimators.base import INPUT_STATE, SeriesEstimator, atomic_fit, check_values
-from .drawing import check_drawing, draw, is_dask
+from .._estimators.lazy import is_dask
+from .drawing import check_drawing, draw
 from .learning import learn_edges, learn_limits
 from .options import DEFAULT, ImageOptions, image_options, is_learnt
 

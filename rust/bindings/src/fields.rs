@@ -2,7 +2,6 @@
 
 use gramfield_core::fields::{self, Options};
 use gramfield_core::series::{self, HilbertCurve, PerChannel};
-use gramfield_core::stream;
 use numpy::{IntoPyArray, PyArray1, PyArrayDyn};
 use pyo3::prelude::*;
 
@@ -158,23 +157,6 @@ impl Encoder {
     ) -> PyResult<()> {
         let batch = block.batch()?;
         with_pixels!(out, pixels => self.encode_as(py, &batch, pixels, threads))
-    }
-
-    #[expect(clippy::too_many_arguments)]
-    fn encode_windows(
-        &self,
-        py: Python,
-        signal: Floats,
-        window: usize,
-        hop: usize,
-        first: usize,
-        out: &Bound<PyAny>,
-        threads: Option<usize>,
-    ) -> PyResult<()> {
-        let signal = signal.values()?;
-        with_pixels!(out, pixels => run(py, threads, |workers| {
-            stream::encode_windows(&self.0, signal, (window, hop), first, pixels, workers)
-        }))
     }
 
     fn transition_matrices(

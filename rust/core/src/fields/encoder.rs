@@ -139,11 +139,6 @@ impl Encoder {
         self.pixels_a_summary().saturating_mul(self.values_a_pixel()) / PIXELS_A_NANOSECOND
     }
 
-    // Temporary, until the streams call `drawing_cost`.
-    pub(crate) fn cost(&self, length: usize) -> (usize, usize) {
-        (self.summary_cost(length), self.drawing_cost())
-    }
-
     /// Checks a batch's channels, and that `out_len` values are `each` for every series.
     pub(crate) fn check_shapes(&self, batch: &Batch, out_len: usize, each: usize) -> Result<()> {
         let given = batch.channels();

@@ -9,8 +9,7 @@ use fearless_simd::{f64x8, i64x8, prelude::*, u32x8, u64x8};
 use super::canvas::{self, Drawable};
 use super::sparse::{SparseProduct, WORD};
 use crate::Result;
-// Temporary, until the streams import it from there.
-pub(crate) use crate::series::counts::Counts;
+use crate::series::counts::Counts;
 use crate::series::segments::Segments;
 use crate::simd::{Padded, RUN, vectorized};
 use crate::workers::memory::TryGrow;

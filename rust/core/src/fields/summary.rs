@@ -4,8 +4,6 @@ use std::ops::Range;
 
 use super::canvas::draw;
 use super::gaf::{Angles, Difference, Summation};
-// Temporary, with that module.
-pub(crate) use super::known::{Known, SegmentSums};
 use super::mtf::Transitions;
 use super::options::{Field, Options, Scaling};
 use super::pixel::Pixel;

@@ -59,17 +59,6 @@ impl Counts {
         }
     }
 
-    // Temporary, until the streams call `reset`, `add_steps` and `add_points`.
-    pub fn count_steps(&mut self, binned: &[u16], bins: usize) {
-        self.steps = vec![0; bins * bins];
-        self.add_steps(binned, bins);
-    }
-
-    pub fn count_points(&mut self, binned: &[u16], bins: usize, segments: &Segments) {
-        self.points = vec![0; bins * segments.count()];
-        self.add_points(binned, 0, segments);
-    }
-
     pub(super) fn add(&mut self, other: &Counts) {
         for (total, count) in self.steps.iter_mut().zip(&other.steps) {
             *total += count;

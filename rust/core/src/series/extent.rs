@@ -100,11 +100,6 @@ impl Extent {
         }
     }
 
-    // Temporary, until the streams call `safe_factor`.
-    pub fn unit(self) -> f64 {
-        self.safe_factor()
-    }
-
     #[inline]
     pub fn scaled(self, factor: f64) -> Extent {
         Extent { min: self.min * factor, max: self.max * factor }

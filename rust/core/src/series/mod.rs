@@ -29,8 +29,3 @@ pub use pooled::{PooledEdges, channel_extents, pooled_limits};
 pub(crate) use ranks::{RankScratch, ordered_bits, select_ranks};
 pub(crate) use samples::{Samples, Series};
 pub use values::Values;
-
-// Temporary, until the streams call `Error::non_finite`.
-pub(crate) fn refuse_non_finite(value: f64, place: crate::Place) -> crate::Error {
-    crate::Error::non_finite(value, place)
-}

@@ -4,9 +4,7 @@ use std::ops::Range;
 
 use ndarray::{ArrayView1, ArrayView3, Axis};
 
-use crate::Result;
 use crate::simd::vectorized;
-use crate::workers::memory::TryGrow;
 
 /// Samples of shape (series, channels, time), with any strides.
 #[derive(Debug, Clone, Copy)]
@@ -88,20 +86,6 @@ impl<'a> Values<'a> {
             Values::F32(view) => copy(lane(view, row, channel).slice_axis_move(Axis(0), time), to),
             Values::F64(view) => copy(lane(view, row, channel).slice_axis_move(Axis(0), time), to),
         }
-    }
-
-    /// Appends a stretch of one channel to `to`.
-    pub(crate) fn append(
-        &self,
-        row: usize,
-        channel: usize,
-        time: Range<usize>,
-        to: &mut Vec<f64>,
-    ) -> Result<()> {
-        let kept = to.len();
-        to.try_resize(kept + time.len(), 0.0)?;
-        self.copy(row, channel, time.start, &mut to[kept..]);
-        Ok(())
     }
 }
 

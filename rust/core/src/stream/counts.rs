@@ -6,7 +6,7 @@
 
 use super::ring::wrap;
 use crate::Result;
-use crate::fields::mtf::Counts;
+use crate::series::counts::Counts;
 use crate::series::segments::Segments;
 use crate::workers::memory;
 
@@ -55,8 +55,9 @@ impl MovingCounts {
             segment_at[range.clone()].fill(segment);
         }
         let mut by_bin = Counts::default();
-        by_bin.count_steps(&tags, bins);
-        by_bin.count_points(&tags, bins, segments);
+        by_bin.reset(bins, segments)?;
+        by_bin.add_steps(&tags, bins);
+        by_bin.add_points(&tags, 0, segments);
         let most_tags = bins + most_own_tags;
         let by_tag = Counts {
             steps: memory::zeros(most_tags * most_tags)?,

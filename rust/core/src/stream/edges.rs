@@ -3,8 +3,8 @@
 use super::counts::MovingCounts;
 use super::groups::{BOTTOM, Group, GroupId, Groups, TOP};
 use crate::Result;
-use crate::fields::mtf::Counts;
 use crate::series::bins::{Binner, quantile_rank, uniform_edge};
+use crate::series::counts::Counts;
 use crate::series::segments::Segments;
 use crate::series::{Binning, Extent};
 use crate::workers::memory::TryGrow;
@@ -65,8 +65,8 @@ impl MovingBins {
         let mut groups = Groups::new(values)?;
         let extent = groups.extent();
         let mut binner = Binner::default();
-        binner.find_edges(binning, values, extent, channel);
-        binner.assign(values);
+        binner.find_edges(binning, values, extent, channel)?;
+        binner.assign(values)?;
 
         let cursors = place_cursors(&mut groups, &binner.edges);
         let rank_of = |edge| quantile_rank(edge, bins, window) as u32;

@@ -148,11 +148,11 @@ impl<P: Pixel> InPlaceFrame<P> {
         limits: Extent,
         options: &Options,
     ) -> Result<()> {
-        let unit = limits.unit();
+        let factor = limits.safe_factor();
         let newest = &window.values[self.side - steps..];
         self.newest_values.clear();
-        self.newest_values.try_extend(newest.iter().map(|value| value * unit))?;
-        self.newest_angles.set(&self.newest_values, limits.scaled(unit), options.sample_range);
+        self.newest_values.try_extend(newest.iter().map(|value| value * factor))?;
+        self.newest_angles.set(&self.newest_values, limits.scaled(factor), options.sample_range)?;
         self.angles[window.start.channel].shift_in(&self.newest_angles);
         Ok(())
     }

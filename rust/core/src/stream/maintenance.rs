@@ -59,7 +59,7 @@ impl Maintenance {
         };
         let mut maintenance = Maintenance {
             sample_cost: BARE_SAMPLE_COST,
-            frame_cost: BARE_FRAME_COST + encoder.cost(window).1,
+            frame_cost: BARE_FRAME_COST + encoder.drawing_cost(),
             ..Maintenance::default()
         };
         if side < window && (options.has_gaf() || options.has(Field::Recurrence)) {

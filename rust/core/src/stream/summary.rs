@@ -1,15 +1,19 @@
 //! The summary of one channel's window, brought up to date from that of an earlier window.
 
+use std::ops::Range;
+
 use super::edges::MovingBins;
 use super::extremes::Extremes;
 use super::maintenance::Maintenance;
 use super::sums::MovingSums;
 use crate::Result;
 use crate::error::Place;
-use crate::fields::summary::{Known, Summary};
+use crate::fields::summary::Summary;
 use crate::fields::{Field, Options, Pixel};
+use crate::series::counts::{Counter, Counts};
+use crate::series::means::Means;
 use crate::series::segments::Segments;
-use crate::series::{Extent, Series};
+use crate::series::{Binning, Extent, Samples, Series};
 use crate::workers::Cancellation;
 
 /// A full window of one channel, whose values are all finite.
@@ -45,16 +49,11 @@ impl MovingSummary {
         let cancellation = Cancellation::unchecked();
         if !maintenance.is_incremental() {
             let series = Series { values, extent: Extent::of(values).unwrap_or_default(), start };
-            return summary.set::<P>(options, &series, 1, Known::NOTHING, &cancellation);
+            return summary.compute::<P>(options, &series, &cancellation);
         }
         let parts = self.catch_up(window, options, maintenance)?;
-        let known = Known {
-            sums: parts.sums.as_ref(),
-            clipped_sums: parts.clipped_sums.as_ref().map(|(_, sums)| sums),
-            counts: parts.bins.as_ref().map(MovingBins::counts),
-        };
         let series = Series { values, extent: parts.extremes.extent(), start };
-        summary.set::<P>(options, &series, 1, known, &cancellation)
+        summary.compute::<P>(options, &Maintained { series, parts }, &cancellation)
     }
 
     /// Slides the parts on to `window`, or starts them again there if that is cheaper.
@@ -93,7 +92,7 @@ impl Parts {
     fn new(window: Window, options: &Options, maintenance: &Maintenance) -> Result<Parts> {
         let Window { values, start } = window;
         let mut segments = Segments::default();
-        segments.cut(values.len(), options.size, false);
+        segments.cut(values.len(), options.size, false)?;
         let mut parts = Parts {
             position: start.position,
             extremes: Extremes::new(values)?,
@@ -137,6 +136,66 @@ impl Parts {
     }
 }
 
+/// A window, and the parts that are up to date for it. The rest is computed afresh.
+struct Maintained<'a> {
+    series: Series<'a>,
+    parts: &'a Parts,
+}
+
+impl Samples for Maintained<'_> {
+    fn length(&self) -> usize {
+        self.series.length()
+    }
+
+    fn start(&self) -> Place {
+        self.series.start
+    }
+
+    fn for_each_piece(
+        &self,
+        _: Range<usize>,
+        _: &Cancellation,
+        visit: &mut dyn FnMut(&Series) -> Result<()>,
+    ) -> Result<()> {
+        visit(&self.series)
+    }
+
+    fn reduce(
+        &self,
+        limits: Option<Extent>,
+        segments: &Segments,
+        means: &mut Means,
+        cancellation: &Cancellation,
+    ) -> Result<()> {
+        let extent = limits.unwrap_or(self.series.extent);
+        let sums = match limits {
+            Some(_) => self.parts.clipped_sums.as_ref().map(|(_, sums)| sums),
+            None => self.parts.sums.as_ref(),
+        };
+        match sums {
+            // The running sums are of the values as they came, which will not do for extreme ones.
+            Some(sums) if extent.safe_factor() == 1.0 => {
+                let sums = segments.ranges().iter().map(|segment| sums.sum(segment.clone()));
+                means.adopt(sums, extent, segments)
+            }
+            _ => self.series.reduce(limits, segments, means, cancellation),
+        }
+    }
+
+    fn count<'a>(
+        &'a self,
+        binning: &Binning,
+        segments: &Segments,
+        counter: &'a mut Counter,
+        cancellation: &Cancellation,
+    ) -> Result<&'a Counts> {
+        match &self.parts.bins {
+            Some(bins) => Ok(bins.counts()),
+            None => self.series.count(binning, segments, counter, cancellation),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use ndarray::ArrayView3;
@@ -146,7 +205,7 @@ mod tests {
     use super::*;
     use crate::Workers;
     use crate::fields::{Encoder, Scaling};
-    use crate::series::{Batch, Binning, PerChannel};
+    use crate::series::{Batch, PerChannel};
 
     fn binnings() -> impl Strategy<Value = Binning> {
         let kinds = |bins| {

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use super::ring::wrap;
 use crate::Result;
-use crate::fields::summary::SegmentSums;
 use crate::series::means::Sum;
 use crate::workers::memory;
 
@@ -76,11 +75,9 @@ impl MovingSums {
     fn at(&self, position: usize) -> &Slot {
         &self.ring[wrap(self.oldest + position, self.ring.len())]
     }
-}
 
-impl SegmentSums for MovingSums {
     #[inline]
-    fn sum(&self, segment: Range<usize>) -> Sum {
+    pub fn sum(&self, segment: Range<usize>) -> Sum {
         let span_end = segment.start + self.block.len();
         let mut sum = self.at(span_end - 1).sum;
         for position in span_end..segment.end {
