@@ -90,7 +90,7 @@ def encode(
     >>> import gramfield as gf
     >>> import numpy as np
     >>> X = np.random.default_rng(0).normal(size=(10, 500))
-    >>> gf.encode(X, ("gasf", "gadf", "mtf"), 224, dtype="uint8").shape
+    >>> gf.encode(X, image_size=224, dtype="uint8").shape
     (10, 3, 224, 224)
     """
     options = image_options(

@@ -60,7 +60,7 @@ class ImageOptions:
     that it can be pickled or saved and does not change with the caller's arrays.
     """
 
-    fields: Any = ("gasf", "mtf")
+    fields: Any = ("gasf", "gadf", "mtf")
     image_size: Any = None
     sample_range: Any = (-1, 1)
     scaling: Any = "reduced"

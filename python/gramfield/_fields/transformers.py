@@ -276,7 +276,7 @@ class FieldEncoder(ImageTransformer):
     >>> import numpy as np
     >>> encoder = gf.FieldEncoder(image_size=16, scaling="dataset").fit(np.eye(5, 64))
     >>> encoder.scaling_, encoder.transform(np.ones((3, 100))).shape
-    (array([[0., 1.]]), (3, 2, 16, 16))
+    (array([[0., 1.]]), (3, 3, 16, 16))
     """
 
     _stacked = True
