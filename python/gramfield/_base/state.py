@@ -96,7 +96,7 @@ class Kind:
 class ArrayOf(Kind):
     """An array. ``dtype`` is a NumPy type, or a family of them such as ``np.floating``."""
 
-    def __init__(self, dtype: type[np.generic], *shape: Dimension, finite: bool = True) -> None:
+    def __init__(self, dtype: type, *shape: Dimension, finite: bool = True) -> None:
         self._dtype = dtype
         self._shape = shape
         self._finite = finite

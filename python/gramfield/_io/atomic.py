@@ -19,6 +19,7 @@ import secrets
 import shutil
 import stat
 import tempfile
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterator
 from pathlib import Path
@@ -30,6 +31,8 @@ from .flushing import flush, flush_names
 from .termination import unwinding_on_termination
 
 PathLike = str | os.PathLike[str]
+
+_DRAFT = "draft"
 
 
 class TargetTaken(FileExistsError):
@@ -59,19 +62,20 @@ class Output(ABC):
     def draft(self) -> Iterator[Path]:
         """Yield a free path to write to. What is there when the block ends well is published."""
         with unwinding_on_termination(), self._reporting_target():
-            draft = self._make_scratch() / "draft"
-            is_only_copy = False
+            name = f"{SCRATCH_PREFIX}{secrets.token_hex(6)}{SCRATCH_SUFFIX}"
+            # Ctrl-C can come at any moment, so the cleaning is ready before anything is created.
+            leftovers = [parent / name for parent in self._scratch_parents()]
             try:
-                yield draft
-                self.publish(draft, spare_folder=draft.parent.parent)
+                scratch = self._make_scratch(name)
+                yield scratch / _DRAFT
+                self.publish(scratch / _DRAFT, spare_folder=scratch.parent)
             except TargetTaken as error:
-                is_only_copy = error.kept_at == draft
+                if error.kept_at.parent in leftovers:  # No other name could be given to it.
+                    leftovers.clear()
                 raise
             finally:
-                if not is_only_copy:
-                    _remove(draft)
-                with contextlib.suppress(OSError):
-                    draft.parent.rmdir()
+                for leftover in leftovers:
+                    _remove_scratch(leftover)
 
     def publish(self, draft: Path, spare_folder: Path) -> None:
         """Give a complete draft its name, or else keep it in ``spare_folder`` and raise."""
@@ -96,7 +100,11 @@ class Output(ABC):
         return (f"{self.target.stem}-{copy}{self.target.suffix}" for copy in itertools.count(2))
 
     @abstractmethod
-    def _make_scratch(self) -> Path:
+    def _scratch_parents(self) -> list[Path]:
+        """Return the folders in which `_make_scratch` may create one."""
+
+    @abstractmethod
+    def _make_scratch(self, name: str) -> Path:
         """Create a folder from which a draft can be renamed into place."""
 
     @abstractmethod
@@ -157,8 +165,11 @@ class FileOutput(Output):
             return self.target.parent
         return Path(tempfile.gettempdir())
 
-    def _make_scratch(self) -> Path:
-        return _make_scratch_in(self.working_folder())
+    def _scratch_parents(self) -> list[Path]:
+        return [self.working_folder()]
+
+    def _make_scratch(self, name: str) -> Path:
+        return _make_private_folder(self.working_folder() / name)
 
     def _put_in_place(self, draft: Path) -> None:
         self._require_replaceable(self.target)
@@ -211,7 +222,8 @@ class FolderOutput(Output):
             raise ValueError(f"cannot write the folder {path}: it is a file")
         own = list_own(self.target)
         for name, stamp in contents(self.target):
-            if name not in own:
+            # Some of macOS's file systems give accents back in another form.
+            if unicodedata.normalize("NFC", name) not in own:
                 raise FileExistsError(
                     f"{path} holds {name}, which gramfield did not write, so it is not replaced "
                     f"even with {option('overwrite', True)}; choose a new or an empty folder"
@@ -220,16 +232,19 @@ class FolderOutput(Output):
                 self._refuse_existing()
             self._replaceable[name] = stamp
 
-    def _make_scratch(self) -> Path:
+    def _scratch_parents(self) -> list[Path]:
+        return [self.target, self.target.parent]
+
+    def _make_scratch(self, name: str) -> Path:
         if not self.target.is_dir():
-            return _make_scratch_in(self.target.parent)
-        inside = _make_scratch_in(self.target)
+            return _make_private_folder(self.target.parent / name)
+        inside = _make_private_folder(self.target / name)
         if self._is_current_folder():
             return inside
         # Outside the folder, a draft is not taken for a class by whoever reads it meanwhile. The
         # move fails if the folder is a mount point of any kind, or if its parent is read-only.
         try:
-            return inside.rename(self.target.parent / inside.name)
+            return inside.rename(self.target.parent / name)
         except OSError:
             return inside
 
@@ -241,7 +256,7 @@ class FolderOutput(Output):
         old = draft.with_name("old")
         if not self._swap_folders(draft, old):
             self._swap_entries(draft, old)
-        _remove(old)
+        _remove_tree(old)
 
     def _swap_folders(self, draft: Path, old: Path) -> bool:
         """Replace the folder as a whole, and return whether that could be done."""
@@ -331,9 +346,8 @@ def _link(source: Path, destination: Path) -> bool:
     return True
 
 
-def _make_scratch_in(parent: Path) -> Path:
+def _make_private_folder(scratch: Path) -> Path:
     # On Windows, `tempfile.mkdtemp` would pass its owner-only permissions on to the result.
-    scratch = parent / f"{SCRATCH_PREFIX}{secrets.token_hex(6)}{SCRATCH_SUFFIX}"
     scratch.mkdir()
     # The draft may be about to replace a private file, so nobody else may read it yet.
     with contextlib.suppress(OSError):
@@ -363,12 +377,18 @@ def _copy_over(source: Path, destination: Path) -> None:
     flush(destination)
 
 
-def _remove(path: Path) -> None:
-    """Remove a draft, or what it replaced."""
-    if not path.is_dir():
-        with contextlib.suppress(OSError):
-            path.unlink()
-        return
+def _remove_scratch(scratch: Path) -> None:
+    """Remove a scratch folder, unless it holds an old output that could not be put back."""
+    draft = scratch / _DRAFT
+    with contextlib.suppress(OSError):
+        if draft.is_dir():
+            _remove_tree(draft)
+        else:
+            draft.unlink(missing_ok=True)
+        scratch.rmdir()
+
+
+def _remove_tree(path: Path) -> None:
     try:
         shutil.rmtree(path, ignore_errors=True)
     except BaseException:  # Ctrl-C should not leave half of it behind, in a hidden folder.

@@ -24,8 +24,8 @@ class Examples(NamedTuple):
     """What is known of the series or windows. Each sequence has a value for each of them."""
 
     #: A window's first sample, and the one after its last.
-    starts: Sequence[int] | None = None
-    stops: Sequence[int] | None = None
+    starts: Any = None
+    stops: Any = None
     labels: Any = None
     groups: Any = None
     #: The times of a window's first and last samples.

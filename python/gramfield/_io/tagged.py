@@ -110,7 +110,7 @@ class Unpacker:
             case "dict":
                 return self._unpack_pairs(content, name)
             case "random_state":
-                return _random_state(*self.unpack(content, name))
+                return _random_state(tuple(self.unpack(content, name)))
             case "object":
                 return self._unpack_record(content)
         raise ValueError(f"{name} has the unknown tag {tag!r}")
@@ -131,10 +131,11 @@ class Unpacker:
         return Record(class_name, options, state)
 
 
-def _random_state(algorithm: str, key: Array, position: int, *rest: Any) -> np.random.RandomState:
+def _random_state(state: Any) -> np.random.RandomState:
+    _, key, position, *_ = state
     # NumPy does not check the position, and would read outside the key.
     if not 0 <= position <= len(key):
         raise ValueError(f"a random state has the position {position}")
     random = np.random.RandomState()
-    random.set_state((algorithm, key, position, *rest))
+    random.set_state(state)
     return random
