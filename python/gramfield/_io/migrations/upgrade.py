@@ -8,7 +8,7 @@ record's inner records are migrated before it is. A class that is not listed nee
 from collections.abc import Callable
 
 from ..._base.state import Record
-from . import features, models
+from . import features, images, models
 
 FORMAT_VERSION = 2
 
@@ -16,7 +16,7 @@ Migrations = dict[str, Callable[[Record], None]]
 
 #: For each old format, the migrations to the next one, by the name of the class.
 _STEPS: dict[int, Migrations] = {
-    1: features.FROM_FORMAT_1 | models.FROM_FORMAT_1,
+    1: features.FROM_FORMAT_1 | images.FROM_FORMAT_1 | models.FROM_FORMAT_1,
 }
 
 
