@@ -67,6 +67,12 @@ class Savable:
         loaded._after_load()
         return loaded
 
+    def _needs_state(self) -> bool:
+        """Return False for an estimator that has nothing to learn, and can be saved unfitted."""
+        if hasattr(self, "__sklearn_tags__"):
+            return self.__sklearn_tags__().requires_fit
+        return True
+
     def _after_load(self) -> None:
         """Check what shapes cannot say, with `require`, and rebuild whatever is not saved."""
 
@@ -271,7 +277,7 @@ class Nested(Kind):
     def check(self, value: Any, name: str, lengths: Lengths) -> None:
         is_right_class = isinstance(value, Record) and value.class_name in self._class_names
         require(is_right_class, name, f"be a {' or '.join(self._class_names)}")
-        declared = _declared_state(_find_class(value.class_name), value.state)
+        declared = _find_class(value.class_name)._STATE
         _check_inner(declared, value.state, name, lengths, self._shared)
 
     def to_plain(self, value: Any) -> Record:
@@ -284,19 +290,18 @@ class Nested(Kind):
 def is_savable(value: Any) -> bool:
     """Return whether ``value`` is of one of gramfield's own savable classes, not of a subclass."""
     name = type(value).__name__
-    return name in registry.NAMES and type(value) is registry.find(name) and _saves(type(value))
+    return (
+        isinstance(value, Savable) and name in registry.NAMES and type(value) is registry.find(name)
+    )
 
 
-def to_record(value: Any) -> Record:
+def to_record(value: Savable) -> Record:
     """Return a savable object as plain data."""
-    options = _undeclared_options(value)
+    options = dict(value._saved_options())
     for name, option in options.items():
         if is_savable(option):
             options[name] = to_record(option)
-    state = _undeclared_entries(value)
-    return Record(
-        type(value).__name__, options, _declared_state(type(value), state).to_plain(state)
-    )
+    return Record(type(value).__name__, options, value._STATE.to_plain(value._saved_state()))
 
 
 def check_record(record: Record) -> None:
@@ -306,22 +311,21 @@ def check_record(record: Record) -> None:
 
 def from_record(record: Record) -> Any:
     """Check a record, and build its object."""
+    if not record.state and hasattr(_find_class(record.class_name), "get_params"):
+        unfitted = _build_unfitted(record)
+        if not unfitted._needs_state():
+            return unfitted
     check_record(record)
     return _build(record)
 
 
 def _build(record: Record) -> Any:
     cls = _find_class(record.class_name)
-    state = _declared_state(cls, record.state).from_plain(record.state)
-    if _is_declared(cls):
-        return cls._from_saved(_build_options(record), state)
-    if cls.__name__ == "Stream":
-        loaded = cls.__new__(cls)
-        loaded.__setstate__(state | {"arguments": record.options})
-        return loaded
-    loaded = cls(**_build_options(record))
-    vars(loaded).update(state)
-    return loaded
+    return cls._from_saved(_build_options(record), cls._STATE.from_plain(record.state))
+
+
+def _build_unfitted(record: Record) -> Savable:
+    return _find_class(record.class_name)(**_build_options(record))
 
 
 def _build_options(record: Record) -> dict[str, Any]:
@@ -332,14 +336,16 @@ def _build_options(record: Record) -> dict[str, Any]:
         if option.state:
             options[name] = from_record(option)
         else:  # An estimator that is an option need not be fitted.
-            options[name] = _find_class(option.class_name)(**_build_options(option))
+            options[name] = _build_unfitted(option)
     return options
 
 
-def _find_class(name: str) -> Any:
-    if name not in registry.NAMES or not _saves(registry.find(name)):
+def _find_class(name: str) -> type[Savable]:
+    """Return one of the only classes that a file can have built."""
+    found = registry.find(name) if name in registry.NAMES else None
+    if not (isinstance(found, type) and issubclass(found, Savable)):
         raise StateError(f"{name!r} is not a class that gramfield saves")
-    return registry.find(name)
+    return found
 
 
 def _require_type(value: Any, wanted: Any, name: str, description: str) -> None:
@@ -372,44 +378,3 @@ def _check_length(length: int, dimension: str, name: str, lengths: Lengths) -> N
     known, source = lengths.setdefault(dimension, (length, name))
     if length != known:
         raise StateError(f"{name} has {length} {dimension}, but {source} has {known}")
-
-
-# What follows serves the classes that do not declare their state yet.
-
-
-def _is_declared(cls: Any) -> bool:
-    return issubclass(cls, Savable) and hasattr(cls, "_STATE")
-
-
-def _saves(cls: Any) -> bool:
-    if not isinstance(cls, type):
-        return False
-    return _is_declared(cls) or hasattr(cls, "get_params") or cls.__name__ == "Stream"
-
-
-class _Undeclared(Unchecked):
-    def to_plain(self, value: Any) -> Any:
-        return to_record(value) if is_savable(value) else value
-
-    def from_plain(self, value: Any) -> Any:
-        return from_record(value) if isinstance(value, Record) else value
-
-
-def _declared_state(cls: Any, entries: dict[str, Any]) -> State:
-    return cls._STATE if _is_declared(cls) else State(**dict.fromkeys(entries, _Undeclared()))
-
-
-def _undeclared_options(value: Any) -> dict[str, Any]:
-    if _is_declared(type(value)):
-        return dict(value._saved_options())
-    if hasattr(value, "get_params"):
-        return value.get_params(deep=False)
-    return dict(value.__getstate__()["arguments"])
-
-
-def _undeclared_entries(value: Any) -> dict[str, Any]:
-    if _is_declared(type(value)):
-        return value._saved_state()
-    if hasattr(value, "get_params"):
-        return {k: v for k, v in vars(value).items() if k.endswith("_") and k[0] != "_"}
-    return {k: v for k, v in value.__getstate__().items() if k != "arguments"}

@@ -107,9 +107,10 @@ def _checked_record(model: Any) -> Record:
     if not is_savable(model):
         raise TypeError(f"save takes one of gramfield's own estimators or streams, got {name}")
     record = to_record(model)
-    requires_fit = hasattr(model, "__sklearn_tags__") and model.__sklearn_tags__().requires_fit
-    if requires_fit and not record.state:
-        raise ValueError(f"this {name} is not fitted yet: call fit before save")
+    if not record.state:
+        if model._needs_state():
+            raise ValueError(f"this {name} is not fitted yet: call fit before save")
+        return record
     try:
         check_record(record)
     except StateError as error:
