@@ -6,10 +6,8 @@ from pathlib import Path
 import gramfield as gf
 import numpy as np
 import pytest
-from gramfield._linear import ridge
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.linear_model import Ridge
 from sklearn.metrics import recall_score
 
 X, Y = gf.datasets.make_cbf(150, 0)
@@ -18,7 +16,7 @@ X, Y = gf.datasets.make_cbf(150, 0)
 @pytest.fixture(params=["field", "tiled"])
 def model(request):
     if request.param == "field":
-        return gf.FieldClassifier(random_state=0)
+        return gf.FieldClassifier(8, random_state=0)
     return gf.TiledCNNClassifier(
         image_sizes=(16, 24), n_bins=8, missing="interpolate", random_state=0
     )
@@ -47,12 +45,16 @@ def test_threads_and_neighbours_do_not_change_a_result(model):
         [1, "1", (2, 3)],
         np.array([1, 2, 3], "M8[D]"),
         [b"x", b"y", b"z"],
+        [frozenset("a"), frozenset("b"), frozenset("c")],
+        [2**63 + 1, 2**63 + 2, -1],
+        ["a", "a\0", "b"],
     ],
-    ids=str,
+    ids=repr,
 )
 def test_labels_of_any_type(model, names):
     labels = [names[k % 3] for k in range(60)]
     assert model.fit(X[:60], labels).score(X[:60], labels) > 0.9
+    assert len(model.classes_) == 3
     assert list(model.predict(X[:3])) == list(names)
 
 
@@ -95,12 +97,11 @@ def test_a_bad_value_keeps_its_number(model):
             call()
 
 
-def test_the_ridge_equals_scikit_learns(rng):
-    features, weights = rng.normal(size=(40, 90)).astype(np.float32), rng.uniform(0.2, 2, 40)
-    targets = np.sign(rng.normal(size=(40, 3)))
-    coef, intercept = ridge.Ridge(features, weights, 90, None).solve(targets, 0.1)
-    theirs = Ridge(9).fit(features.astype(float), targets, weights)
-    assert_allclose(features @ coef.T + intercept, theirs.predict(features), atol=1e-3)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_coefficients_apply_to_the_transformers_features(n_classes):
+    model = gf.FieldClassifier(4, random_state=0).fit(X, np.arange(150) % n_classes)
+    decisions = model.features_.transform(X) @ model.coef_.T + model.intercept_
+    assert_allclose(decisions.squeeze(), model.decision_function(X), atol=1e-4)
 
 
 @pytest.mark.parametrize(("unit", "offset"), [(1e-200, 0), (1e306, 0), (1, 1e9)])
@@ -173,3 +174,64 @@ def test_a_large_set_is_fitted_in_parts(monkeypatch, rng):
         )
 
     assert accuracy(600, 600) - 0.03 < accuracy(600, 30) > accuracy(30, 30) + 0.03
+
+
+def test_rare_classes_survive_a_fit_in_parts(monkeypatch, rng):
+    monkeypatch.setattr("gramfield._models.bank.MOST_AT_ONCE", 100)
+
+    def draw(labels):
+        phases = rng.uniform(0, 7, (len(labels), 1))
+        waves = np.sin(np.outer(0.5 + 0.25 * labels, np.arange(32)) + phases)
+        return waves + 0.3 * rng.normal(size=waves.shape)
+
+    labels = np.repeat([0, 1, 2, 3], [2000, 2000, 4, 4])
+    model = gf.FieldClassifier(4, random_state=0).fit(draw(labels), labels)
+    rare = np.repeat([2, 3], 50)
+    assert model.score(draw(rare), rare) > 0.85
+
+
+def test_sample_weights_settle_a_dispute():
+    series = np.concatenate([X[:30], X[:30]])
+    labels = np.repeat(["first", "second"], 30)
+    for weights, winner in (([3, 1], "first"), ([1e-9, 3e-9], "second")):
+        model = gf.FieldClassifier(2, random_state=0)
+        model.fit(series, labels, sample_weight=np.repeat(weights, 30))
+        assert set(model.predict(X[:30])) == {winner}
+        assert model.class_shares_.max() == pytest.approx(0.75)
+
+
+def test_a_weight_of_zero_leaves_a_series_out():
+    is_kept = np.arange(150) % 5 > 0
+    model = gf.FieldClassifier(2, random_state=0)
+    weighted = clone(model).fit(X, np.where(is_kept, Y, "bell"), sample_weight=is_kept)
+    assert_array_equal(
+        weighted.predict_proba(X), model.fit(X[is_kept], Y[is_kept]).predict_proba(X)
+    )
+
+
+def test_a_class_of_no_weight_is_never_predicted():
+    model = gf.FieldClassifier(2, class_weight={"bell": 0}, random_state=0).fit(X, Y)
+    assert set(model.predict(X)) == {"cylinder", "funnel"}
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_evidence_sums_to_the_winning_decision(n_classes):
+    model = gf.FieldClassifier(4, random_state=0).fit(X, np.arange(150) % n_classes)
+    decisions = model.decision_function(X[:9]).reshape(9, -1)
+    margins = decisions - model.intercept_
+    if n_classes == 2:
+        margins = np.c_[-margins, margins]
+    evidence = model.explain(X[:9])
+    assert evidence.shape == (9, 1, 128)
+    assert_allclose(evidence.sum(axis=(1, 2)), margins[range(9), model.predict(X[:9])], atol=1e-3)
+    assert_allclose(model.explain(X[:9], label=0).sum(axis=(1, 2)), margins[:, 0], atol=1e-3)
+    with pytest.raises(ValueError, match="not one of"):
+        model.explain(X[:9], label="bell")
+
+
+def test_the_channel_that_tells_the_class_weighs_most(rng):
+    series = rng.normal(size=(150, 4, 128))
+    series[:, 2] = X
+    weights = gf.FieldClassifier(random_state=0).fit(series, Y).channel_weights_
+    assert weights.sum() == pytest.approx(1)
+    assert weights[2] > 0.5

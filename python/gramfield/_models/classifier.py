@@ -248,7 +248,7 @@ class FieldClassifier(SeriesClassifier, Learner):
 
     def _most_probable(self, X: Any) -> Array:
         decisions, novelties = self._respond(X)
-        if novelties.max() <= 1:  # The softmax keeps the order of the decisions.
+        if novelties.max() <= novelty.GREATEST_TRUSTED:
             return one_for_each_class(decisions, len(self.classes_)).argmax(axis=1)
         return self._probabilities(decisions, novelties).argmax(axis=1)
 

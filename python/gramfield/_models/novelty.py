@@ -10,18 +10,26 @@ from .._base.types import Array
 
 #: The limit is set by this quantile of the training series' squared lengths...
 _QUANTILE = 0.99
-#: ...times this, which leaves room for new series of the same kind.
-_MARGIN = 1.5
+#: ...times this, which leaves room for new series of the same kind. On resamples of the UCR sets,
+#: these constants leave about 1% of the test series over the limit.
+_MARGIN = 1.2
 
 #: The standardiser was learnt from the training series, so they lie nearer its centre than new
 #: ones do, and their quantile is only their greatest. This over their number widens the margin.
-_SMALL_SAMPLE = 20
+_SMALL_SAMPLE = 10
 
 #: A typical member of any class, however rare, has at most this novelty.
 _TYPICAL_NOVELTY = 0.5
 
 #: Beyond the limit, a model's probabilities count for `novelty ** -FADE_RATE`.
-FADE_RATE = 2.0
+FADE_RATE = 3.0
+
+#: Up to this novelty, fading never changes which class wins. On resamples of the UCR sets, shifted,
+#: scaled or noisy, the ridge's winner beat the commonest class until here, and hardly beyond.
+GREATEST_TRUSTED = 10.0
+
+#: Where the winner is kept, its odds of being trusted are this many times those of a tie.
+_LEAD = 1.1
 
 
 def find_limit(squared_lengths: Array, strata: Array) -> float:
@@ -43,5 +51,19 @@ def limit_for_classes(squared_lengths: Array, strata: Array) -> float:
 
 def fade(probabilities: Array, novelty: Array, shares: Array, rate: float) -> Array:
     """Move the probabilities of unfamiliar series toward the classes' shares."""
-    trust = np.maximum(novelty, 1)[:, None] ** -rate
+    if novelty.max() <= 1:
+        return probabilities
+    trust = np.maximum(novelty, 1) ** -rate
+    least = np.where(
+        novelty <= GREATEST_TRUSTED, _trust_that_keeps_winner(probabilities, shares), 0
+    )
+    trust = np.maximum(trust, least)[:, None]
     return trust * probabilities + (1 - trust) * shares
+
+
+def _trust_that_keeps_winner(probabilities: Array, shares: Array) -> Array:
+    """Return the least trust under which no commoner class overtakes the most probable one."""
+    lead = probabilities.max(axis=1, keepdims=True) - probabilities
+    handicap = _LEAD * (shares - shares[probabilities.argmax(axis=1), None])
+    needed = np.divide(handicap, handicap + lead, out=np.zeros_like(lead), where=handicap > 0)
+    return needed.max(axis=1)

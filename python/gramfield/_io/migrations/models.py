@@ -9,7 +9,7 @@ from ..._base.state import Record
 
 #: Format 1 kept no measure of the training set but its standardiser, so novelty and `partial_fit`
 #: start from estimates. On the UCR sets, a standardised feature's mean square was about this...
-_MEAN_SQUARE = 0.48
+_MEAN_SQUARE = 0.46
 #: ...and nearly every test series lay within this many times the mean squared length.
 _NOVELTY_MARGIN = 5.0
 #: The training set is taken to have had this many series.

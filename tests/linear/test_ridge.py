@@ -1,0 +1,138 @@
+"""The ridge, its folds and its parts, against slow references that refit for every fold."""
+
+import numpy as np
+import pytest
+from gramfield._linear import calibration
+from gramfield._linear.folds import Fold, contiguous_folds
+from gramfield._linear.parts import cut_into_parts
+from gramfield._linear.ridge import PENALTIES, Ridge
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special
+from sklearn import linear_model
+
+COUNT = 40
+WIDTH = 30
+ROWS = np.arange(COUNT)
+LEAVE_ONE_OUT = [Fold(ROWS[[row]], np.array([True])) for row in ROWS]
+WITH_MARGINS = [
+    Fold(ROWS[:25], ROWS[:25] < 20),
+    Fold(ROWS[17:30], ROWS[17:30] >= 20),
+    Fold(ROWS[30:], ROWS[30:] >= 30),
+]
+
+
+@pytest.fixture
+def problem(rng):
+    """Features, weights, and a clean and a noisy target."""
+    features = rng.normal(size=(COUNT, WIDTH)).astype(np.float32)
+    signal = features @ rng.normal(size=WIDTH)
+    targets = np.c_[signal, signal + 8 * rng.normal(size=COUNT)]
+    return features, rng.uniform(0.2, 2, COUNT), targets
+
+
+def refit(problem, train, penalty):
+    features, weights, targets = problem
+    model = linear_model.Ridge(penalty * WIDTH)
+    return model.fit(features[train].astype(float), targets[train], weights[train])
+
+
+def held_out_by_refitting(problem, folds, penalty):
+    features, _, targets = problem
+    held_out = np.full(targets.shape, np.nan)
+    for left_out, is_tested in folds:
+        model = refit(problem, np.delete(ROWS, left_out), penalty)
+        held_out[left_out[is_tested]] = model.predict(features[left_out[is_tested]])
+    return held_out
+
+
+def test_the_solution_equals_scikit_learns(problem):
+    features, weights, targets = problem
+    penalties = np.array([0.01, 1.0])
+    solution = Ridge(features, weights, WIDTH, None).solve(targets, penalties)
+    theirs = refit(problem, ROWS, penalties)
+    assert_allclose(solution.coef, theirs.coef_, atol=1e-3)
+    assert_allclose(solution.predict(features, None), theirs.predict(features), atol=2e-3)
+
+
+@pytest.mark.parametrize("folds", [LEAVE_ONE_OUT, WITH_MARGINS], ids=["one", "margins"])
+def test_held_out_outputs_equal_those_of_refitted_models(problem, folds):
+    features, weights, targets = problem
+    ridge = Ridge(features, weights, WIDTH, None)
+    penalties, held_out = ridge.validate(ROWS, targets, folds, share_penalty=False)
+    assert_allclose(held_out, held_out_by_refitting(problem, folds, penalties), atol=0.01)
+
+
+@pytest.mark.parametrize("share_penalty", [False, True])
+def test_the_penalties_have_the_least_leave_one_out_error(problem, share_penalty):
+    features, weights, targets = problem
+    held_out = [held_out_by_refitting(problem, LEAVE_ONE_OUT, penalty) for penalty in PENALTIES]
+    errors = weights @ np.square(held_out - targets)
+    if share_penalty:
+        errors = errors.sum(axis=1, keepdims=True).repeat(2, axis=1)
+    ridge = Ridge(features, weights, WIDTH, None)
+    penalties, _ = ridge.validate(ROWS, targets, LEAVE_ONE_OUT, share_penalty)
+    chosen = errors[np.searchsorted(PENALTIES, penalties), [0, 1]]
+    assert_allclose(chosen, errors.min(axis=0), rtol=0.01)
+    assert (penalties[0] == penalties[1]) == share_penalty
+
+
+def test_copies_with_extreme_weights_can_be_solved(rng):
+    features = rng.normal(size=(4, 6)).astype(np.float32).repeat(150, axis=0)
+    features += rng.normal(0, 1e-4, features.shape).astype(np.float32)
+    targets = features[:, :1].astype(float)
+    ridge = Ridge(features, 10.0 ** rng.uniform(-12, 8, 600), 6, None)
+    assert_allclose(ridge.solve(targets, PENALTIES[:1]).predict(features, None), targets, atol=0.01)
+
+
+def folds_of(features, strata, groups=None):
+    folds = contiguous_folds(features @ features.T, strata, groups)
+    tested = np.concatenate([left_out[is_tested] for left_out, is_tested in folds])
+    assert_array_equal(np.sort(tested), np.arange(len(strata)))
+    return folds
+
+
+def test_independent_examples_get_a_block_of_each_class_and_no_margin(rng):
+    strata = np.repeat([0, 1], [80, 160])
+    folds = folds_of(rng.normal(size=(240, 200)) + 3 * strata[:, None], strata)
+    assert_array_equal(folds[1].left_out, np.r_[10:20, 100:120])
+    assert all(fold.is_tested.all() for fold in folds)
+
+
+def test_overlapping_windows_get_a_margin(rng):
+    sums = rng.normal(size=(410, 200)).cumsum(axis=0)
+    folds = folds_of(sums[10:] - sums[:-10], np.zeros(400, int))
+    assert_array_equal(folds[2].left_out[folds[2].is_tested], np.arange(100, 150))
+    assert set(range(91, 159)) <= set(folds[2].left_out)
+    assert len(folds[2].left_out) < 100
+
+
+def test_groups_are_left_out_whole(rng):
+    groups = rng.integers(20, size=200)
+    for left_out, _ in folds_of(rng.normal(size=(200, 50)), groups % 2, groups):
+        assert_array_equal(left_out, np.flatnonzero(np.isin(groups, groups[left_out])))
+        assert len(set(groups[left_out] % 2)) == 2
+
+
+def test_a_class_in_one_group_is_never_left_out_whole(rng):
+    groups = np.repeat([0, 1, 2], 40)
+    for left_out, _ in folds_of(rng.normal(size=(120, 50)), np.minimum(groups, 1), groups):
+        assert np.sum(groups[left_out] == 0) == 5
+
+
+def test_every_part_has_the_rare_classes_and_no_example_counts_twice():
+    strata = np.repeat([0, 1, 2], [9950, 3, 47])
+    parts = cut_into_parts(strata, 500, np.random.RandomState(0))
+    assert len(parts) == 20
+    total = np.zeros(len(strata))
+    for rows, shares in parts:
+        assert_array_equal(np.bincount(strata[rows])[1:], [3, 16])
+        total[rows] += shares
+    assert_allclose(total, 1)
+
+
+def test_the_temperature_that_drew_the_labels_is_found(rng):
+    scores = rng.normal(size=(20_000, 4))
+    labels = np.argmax(2.5 * scores + rng.gumbel(size=scores.shape), axis=1)
+    found = calibration.fit_inverse_temperature(scores, labels, np.ones(len(labels)))
+    assert found == pytest.approx(2.5, rel=0.03)
+    assert_allclose(calibration.softmax(scores, found), special.softmax(found * scores, axis=1))
