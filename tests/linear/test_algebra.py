@@ -53,4 +53,4 @@ def test_mismatched_shapes_are_refused():
     with pytest.raises(ValueError, match="do not match"):
         algebra.mix(np.ones((2, 4)), rows, None)
     with pytest.raises(ValueError, match="do not match"):
-        algebra.standardise(rows, rows[0, :3], rows[0], None)
+        algebra.standardise(rows, np.ones(3, np.float32), np.ones(4, np.float32), None)

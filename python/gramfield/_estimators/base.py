@@ -153,4 +153,4 @@ def pooled_limits(batch: Batch, interpolate: bool, threads: int | None) -> Array
 def check_values(batch: Batch, interpolate: bool, threads: int | None) -> None:
     """Refuse a bad value now, while its series still has the caller's number."""
     for rows in batch.slices():
-        _core.pooled_limits(batch.block(rows, interpolate), threads)
+        _core.channel_extents(batch.block(rows, interpolate), threads)

@@ -117,6 +117,12 @@ class Ridge:
                 held_out[:, outputs] = targets[:, outputs] - residuals(best)[:, outputs]
         return Validation(penalties, held_out)
 
+    def held_out(self, targets: Array, folds: list[Fold], penalty: float) -> Array:
+        """Return every example's outputs from the model that is fitted without its fold."""
+        with algebra.one_blas_thread():
+            factor = self._factorise(self.kernel, self.weights, penalty)
+            return targets - _held_out_residuals(factor, targets, folds)
+
     def kernel_of(self, rows: Array) -> Array:
         """Return the inner products among `rows`, which are distinct and in rising order."""
         if len(rows) == len(self.kernel):
