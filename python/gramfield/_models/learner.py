@@ -20,6 +20,7 @@ from .._estimators.targets import as_groups, as_sample_weights
 from .._linear.ridge import Ridge, Solution
 from . import learning, novelty
 from .bank import FeatureBank
+from .bank_learning import learn_bank
 from .examples import Examples
 from .features import FieldFeatures
 from .history import FORGOTTEN, History
@@ -174,7 +175,7 @@ class Learner(FieldModel):
         delay = 0 if self.verbose else _PROGRESS_DELAY
         count = len(examples.batch)
         with progress(None, count, "fit", self.verbose, unit="series", delay=delay) as bar:
-            bank = FeatureBank.learn(
+            bank = learn_bank(
                 examples.batch,
                 random,
                 n_bands=self.n_bands,

@@ -1,10 +1,58 @@
-//! The features of `FieldClassifier`.
+//! The features of `FieldClassifier` and `FieldRegressor`.
 
-use gramfield_core::features::{self, Band, Limits, View};
+use gramfield_core::features::{self, Field, Limits, LinearScores};
 use pyo3::prelude::*;
 
 use crate::arrays::{Block, read_flat, write};
-use crate::call::{checked, run};
+use crate::call::{guarded, run};
+
+#[pyclass(frozen, eq, from_py_object, module = "gramfield._core", rename_all = "UPPERCASE")]
+#[derive(Clone, Copy, PartialEq)]
+pub enum View {
+    Level,
+    Change,
+}
+
+/// Python's `Band`.
+#[derive(FromPyObject)]
+pub struct Band {
+    sources: [usize; 2],
+    view: View,
+    dilation: usize,
+    lag: usize,
+    stride: usize,
+    fewest_times: usize,
+}
+
+impl From<Band> for features::Band {
+    fn from(Band { sources, view, dilation, lag, stride, fewest_times }: Band) -> Self {
+        let view = match view {
+            View::Level => features::View::Level,
+            View::Change => features::View::Change,
+        };
+        features::Band { sources, view, dilation, lag, stride, fewest_times }
+    }
+}
+
+/// Python's `Source`.
+#[derive(FromPyObject)]
+pub struct Source {
+    channel: usize,
+    standardize: bool,
+    spike_ratio: f64,
+    least_spike: f64,
+    ceiling: f64,
+}
+
+impl From<Source> for features::Source {
+    fn from(Source { channel, standardize, spike_ratio, least_spike, ceiling }: Source) -> Self {
+        features::Source { channel, standardize, spike_ratio, least_spike, ceiling }
+    }
+}
+
+fn convert<A, B: From<A>>(items: Vec<A>) -> Vec<B> {
+    items.into_iter().map(B::from).collect()
+}
 
 #[pyclass(frozen, module = "gramfield._core")]
 pub struct FilterBank(features::FilterBank);
@@ -12,36 +60,76 @@ pub struct FilterBank(features::FilterBank);
 #[pymethods]
 impl FilterBank {
     #[classattr]
-    const FIELDS: usize = features::FIELDS;
-    #[classattr]
     const FILTERS: usize = features::FILTERS;
     #[classattr]
-    const STATISTICS: usize = features::STATISTICS;
-    #[classattr]
     const TAPS: usize = features::TAPS;
+    #[classattr]
+    const PROFILE: [&'static str; features::PROFILE.len()] = features::PROFILE;
 
-    /// A band is its two channels, whether it sees changes, its dilation and its lag.
+    /// The names of the fields, in the order of the features.
+    #[classattr]
+    #[pyo3(name = "FIELDS")]
+    fn fields() -> Vec<&'static str> {
+        Field::ALL.map(Field::name).to_vec()
+    }
+
+    /// The names of the statistics and their weights, in the order of the features.
+    #[classattr]
+    #[pyo3(name = "STATISTICS")]
+    fn statistics() -> Vec<(&'static str, f64)> {
+        features::STATISTICS.map(|(_, name, weight)| (name, weight)).to_vec()
+    }
+
     #[new]
-    #[pyo3(signature = (bands, weights, learnt = None))]
     fn new(
-        bands: &Bound<PyAny>,
+        sources: Vec<Source>,
+        bands: Vec<Band>,
         weights: &Bound<PyAny>,
-        learnt: Option<[Bound<PyAny>; 2]>,
+        limits: &Bound<PyAny>,
+        biases: &Bound<PyAny>,
     ) -> PyResult<Self> {
-        let band = |row: &[i64; 5]| {
-            let [rows, columns, is_change, dilation, lag] = row.map(|value| value as usize);
-            let view = if is_change == 1 { View::Change } else { View::Level };
-            Band { channels: [rows, columns], view, dilation, lag }
-        };
-        let bands = read_flat(bands)?.as_slice()?.as_chunks().0.iter().map(band).collect();
-        let mut bank = checked(features::FilterBank::new(bands, read_flat(weights)?.as_slice()?))?;
-        if let Some([limits, biases]) = learnt {
-            let (limits, biases) = (read_flat(&limits)?, read_flat(&biases)?);
-            checked(
-                bank.restore(limits.as_slice()?.as_chunks().0.as_chunks().0, biases.as_slice()?),
-            )?;
-        }
-        Ok(Self(bank))
+        let weights = read_flat(weights)?;
+        let weights = weights.as_slice()?;
+        let limits = read_flat(limits)?;
+        let limits = limits.as_slice()?.as_chunks().0.as_chunks().0;
+        let biases = read_flat(biases)?;
+        let biases = biases.as_slice()?;
+        let sources = convert(sources);
+        let bands = convert(bands);
+        guarded(|| features::FilterBank::new(&sources, &bands, weights, limits, biases)).map(Self)
+    }
+
+    /// Returns the limits and the biases that the constructor takes.
+    #[staticmethod]
+    fn learn<'py>(
+        sources: Vec<Source>,
+        bands: Vec<Band>,
+        weights: &Bound<'py, PyAny>,
+        quantiles: &Bound<PyAny>,
+        block: Block,
+        threads: Option<usize>,
+    ) -> PyResult<(Vec<Limits>, Bound<'py, numpy::PyArray1<f32>>)> {
+        let py = weights.py();
+        let batch = block.batch()?;
+        let weights = read_flat(weights)?;
+        let weights = weights.as_slice()?;
+        let quantiles = read_flat(quantiles)?;
+        let quantiles = quantiles.as_slice()?;
+        let sources = convert(sources);
+        let bands = convert(bands);
+        let (limits, biases) = run(py, threads, |workers| {
+            features::learn(&sources, &bands, weights, quantiles, &batch, workers)
+        })?;
+        Ok((limits, numpy::PyArray1::from_vec(py, biases)))
+    }
+
+    #[staticmethod]
+    fn profile(block: Block, out: &Bound<PyAny>, threads: Option<usize>) -> PyResult<()> {
+        let py = out.py();
+        let batch = block.batch()?;
+        let mut out = write(out)?;
+        let out = out.as_slice_mut()?;
+        run(py, threads, |workers| features::profile(&batch, out, workers))
     }
 
     #[getter]
@@ -49,33 +137,41 @@ impl FilterBank {
         self.0.features()
     }
 
-    fn learn(
-        &self,
-        block: Block,
-        quantiles: &Bound<PyAny>,
-        threads: Option<usize>,
-    ) -> PyResult<(Vec<Limits>, Vec<f32>)> {
-        let (py, batch, quantiles) = (quantiles.py(), block.batch()?, read_flat(quantiles)?);
-        let (mut bank, quantiles) = (self.0.clone(), quantiles.as_slice()?);
-        run(py, threads, |workers| bank.learn(&batch, quantiles, workers))?;
-        let (limits, biases) = bank.learnt();
-        Ok((limits.to_vec(), biases.to_vec()))
+    fn transform(&self, block: Block, out: &Bound<PyAny>, threads: Option<usize>) -> PyResult<()> {
+        let py = out.py();
+        let batch = block.batch()?;
+        let mut out = write(out)?;
+        let out = out.as_slice_mut()?;
+        run(py, threads, |workers| self.0.transform(&batch, out, workers))
     }
 
-    fn transform(
+    fn explain(
         &self,
-        py: Python,
         block: Block,
+        weights: &Bound<PyAny>,
+        rows: &Bound<PyAny>,
+        means: &Bound<PyAny>,
         out: &Bound<PyAny>,
         threads: Option<usize>,
     ) -> PyResult<()> {
-        let (batch, mut out) = (block.batch()?, write(out)?);
+        let py = out.py();
+        let batch = block.batch()?;
+        let weights = read_flat(weights)?;
+        let rows = read_flat(rows)?;
+        let means = read_flat(means)?;
+        let scores = LinearScores {
+            weights: weights.as_slice()?,
+            rows: rows.as_slice()?,
+            means: means.as_slice()?,
+        };
+        let mut out = write(out)?;
         let out = out.as_slice_mut()?;
-        run(py, threads, |workers| self.0.transform(&batch, out, workers))
+        run(py, threads, |workers| self.0.explain(&batch, scores, out, workers))
     }
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<FilterBank>()?;
+    module.add_class::<View>()?;
     Ok(())
 }

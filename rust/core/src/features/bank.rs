@@ -1,39 +1,49 @@
 //! Bands with their filters, applied to a batch.
 
-use super::band::{Band, FIELDS, FILTERS, PerFilter, Strip, TAPS, Times};
-use super::pooling::{Pool, STATISTICS};
-use super::views::Polar;
+use fearless_simd::prelude::*;
+
+use super::band::{Band, FIELDS, FILTERS, Limits};
+use super::evidence::{Evidence, LinearScores, Weighted, spread};
+use super::patches::Path;
+use super::pooling::Pooling;
+use super::responses::{Filters, PerFilter, Responder};
+use super::samples::Samples;
+use super::source::{Buffers, Signal, Source, read_all};
+use super::statistics::BAND_FEATURES;
 use crate::error::ensure;
 use crate::series::Batch;
 use crate::simd::vectorized;
+use crate::workers::Cancellation;
+use crate::workers::memory::TryGrow;
 use crate::{Result, Workers};
 
-/// Responses that are closer than this differ by rounding alone, as on a flat stretch.
-pub(super) const ROUNDING: f32 = 2e-6;
+/// The nanoseconds that a band takes whatever the series, and for each time that it visits.
+const BAND_COST: usize = 300;
+const TIME_COST: usize = 15;
 
-/// A band visits at least this many times where the series has them, and at most the second.
-const FEWEST_TIMES: usize = 128;
-const MOST_TIMES: usize = 1 << 20;
-const TIMES_PER_DILATION: usize = 8;
+/// An explanation walks each band twice, and does more at each time on the second walk.
+const EXPLANATION_COST: usize = 3;
 
-/// The series that biases are learnt from, and the times in each.
-const SAMPLED_SERIES: usize = 12;
-const SAMPLED_TIMES: usize = 24;
-
-const BAND_FEATURES: usize = FIELDS * STATISTICS * FILTERS;
+/// Within a series longer than this, an interrupt is looked for after each band.
+const LONG_SERIES: usize = 1 << 14;
 
 /// Filters on bands of the fields, which turn a series of any length into one row of features.
 ///
 /// ```
-/// use gramfield_core::features::{Band, FIELDS, FILTERS, FilterBank, TAPS, View};
+/// use gramfield_core::features::{self, Band, FIELDS, FILTERS, FilterBank, Source, TAPS, View};
 /// use gramfield_core::{Workers, series::Batch};
 ///
 /// let series = ndarray::Array3::from_shape_fn((4, 1, 50), |(i, _, t)| ((i * t) as f64).sin());
-/// let (batch, workers) = (Batch::new(series.view())?, Workers::default());
-/// let band = Band { channels: [0, 0], view: View::Change, dilation: 2, lag: 4 };
+/// let batch = Batch::new(series.view())?;
+/// let workers = Workers::default();
+/// let sources = [Source::raw(0)];
+/// let view = View::Change;
+/// let bands = [Band { sources: [0, 0], view, dilation: 2, lag: 4, stride: 1, fewest_times: 1 }];
 /// let weights: Vec<f32> = (0..FIELDS * TAPS * FILTERS).map(|k| (k as f32).cos()).collect();
-/// let mut bank = FilterBank::new(vec![band], &weights)?;
-/// bank.learn(&batch, &[0.5; FIELDS * FILTERS], &workers)?;
+/// let medians = [0.5; FIELDS * FILTERS];
+/// let (limits, biases) = features::learn(&sources, &bands, &weights, &medians, &batch, &workers)?;
+///
+/// let bank = FilterBank::new(&sources, &bands, &weights, &limits, &biases)?;
 /// let mut features = vec![0.0; 4 * bank.features()];
 /// bank.transform(&batch, &mut features, &workers)?;
 /// assert!(features[..FILTERS].iter().all(|share| (0.0..=1.0).contains(share)));
@@ -41,61 +51,59 @@ const BAND_FEATURES: usize = FIELDS * STATISTICS * FILTERS;
 /// ```
 #[derive(Debug, Clone)]
 pub struct FilterBank {
-    bands: Vec<Band>,
-    weights: Vec<[[PerFilter; TAPS]; FIELDS]>,
-    limits: Vec<Limits>,
-    biases: Vec<[PerFilter; FIELDS]>,
+    sources: Vec<Source>,
+    bands: Vec<FittedBand>,
 }
 
-/// For a band's rows and then its columns, the least and greatest value that are not clipped.
-pub type Limits = [[f64; 2]; 2];
+#[derive(Debug, Clone)]
+struct FittedBand {
+    band: Band,
+    limits: Limits,
+    filters: [Filters; FIELDS],
+    biases: [PerFilter; FIELDS],
+}
 
 /// One thread's working memory.
 #[derive(Default)]
 struct Scratch {
-    sides: [Polar; 2],
-    strip: Strip,
+    buffers: Vec<Buffers>,
+    responder: Responder,
+    /// The evidence at each time of a band.
+    by_time: Vec<f32>,
 }
 
-/// Takes the angles of a band's rows and columns from a series' channels.
-fn polar_forms<'a>(
-    band: &Band,
-    limits: &Limits,
-    channels: &[Vec<f64>],
-    sides: &'a mut [Polar; 2],
-) -> [&'a Polar; 2] {
-    let last = usize::from(band.channels[0] != band.channels[1]);
-    for side in 0..=last {
-        sides[side].set(band.view, band.dilation, &channels[band.channels[side]], limits[side]);
-    }
-    [&sides[0], &sides[last]]
-}
-
-fn read_channels(batch: &Batch, index: usize, channels: &mut Vec<Vec<f64>>) -> Result<()> {
-    let mut buffer = Vec::new();
-    channels.resize_with(batch.channels(), Vec::new);
-    channels.iter_mut().enumerate().try_for_each(|(channel, values)| {
-        batch.read(index, channel, &mut buffer).map(|series| series.values.clone_into(values))
-    })
+/// Checks what both a bank and its learning start from.
+pub(super) fn check_layout(sources: &[Source], bands: &[Band], weights: &[f32]) -> Result<()> {
+    sources.iter().try_for_each(Source::check)?;
+    bands.iter().try_for_each(|band| band.check(sources))?;
+    let count = bands.len();
+    let is_matched = count > 0 && weights.len() == count * Filters::PER_BAND;
+    ensure!(is_matched, "the weights do not match the {count} bands");
+    Ok(())
 }
 
 impl FilterBank {
-    /// Takes weights of shape (bands, fields, taps, filters). The limits and the biases are then
-    /// to be learnt or restored.
-    pub fn new(bands: Vec<Band>, weights: &[f32]) -> Result<FilterBank> {
-        for band in &bands {
-            ensure!(
-                (1..1 << 31).contains(&band.dilation) && band.lag < 1 << 10,
-                "{band:?} is out of range"
-            );
-        }
-        let count = bands.len();
-        ensure!(
-            count > 0 && weights.len() == count * FIELDS * TAPS * FILTERS,
-            "the weights do not match the {count} bands"
-        );
-        let (limits, biases) = (vec![Default::default(); count], vec![Default::default(); count]);
-        Ok(FilterBank { bands, weights: bytemuck::pod_collect_to_vec(weights), limits, biases })
+    /// Takes weights of shape (bands, fields, taps, filters), and what [`learn`](super::learn)
+    /// gave for them.
+    pub fn new(
+        sources: &[Source],
+        bands: &[Band],
+        weights: &[f32],
+        limits: &[Limits],
+        biases: &[f32],
+    ) -> Result<FilterBank> {
+        check_layout(sources, bands, weights)?;
+        let is_matched =
+            limits.len() == bands.len() && biases.len() == bands.len() * FIELDS * FILTERS;
+        ensure!(is_matched, "each band needs its limits and its biases");
+        let biases = biases.as_chunks::<FILTERS>().0.as_chunks::<FIELDS>().0;
+        let fitted = |number: usize| FittedBand {
+            band: bands[number],
+            limits: limits[number],
+            filters: Filters::of_band(&weights[number * Filters::PER_BAND..]),
+            biases: biases[number].map(PerFilter),
+        };
+        Ok(FilterBank { sources: sources.to_vec(), bands: (0..bands.len()).map(fitted).collect() })
     }
 
     /// The number of features of a series.
@@ -103,117 +111,169 @@ impl FilterBank {
         self.bands.len() * BAND_FEATURES
     }
 
-    /// Each band's limits, and the level above which each filter is on, of shape (bands, fields,
-    /// filters).
-    pub fn learnt(&self) -> (&[Limits], &[f32]) {
-        (&self.limits, bytemuck::cast_slice(&self.biases))
-    }
-
-    /// Takes back what [`FilterBank::learnt`] gave.
-    pub fn restore(&mut self, limits: &[Limits], biases: &[f32]) -> Result<()> {
-        ensure!(
-            limits.len() == self.limits.len() && biases.len() == self.learnt().1.len(),
-            "each band needs its limits and its biases"
-        );
-        (self.limits, self.biases) = (limits.to_vec(), bytemuck::pod_collect_to_vec(biases));
-        Ok(())
-    }
-
-    fn check(&self, batch: &Batch) -> Result<()> {
-        let given = batch.channels();
-        ensure!(
-            self.bands.iter().flat_map(|band| band.channels).all(|channel| channel < given),
-            "the bands need more than the input's {given} channels"
-        );
-        Ok(())
-    }
-
-    /// Learns the limits from a sample of series, and puts each filter's bias at its own quantile
-    /// of its responses to the first few.
-    pub fn learn(&mut self, batch: &Batch, quantiles: &[f32], workers: &Workers) -> Result<()> {
-        self.check(batch)?;
-        let points = batch.count() * batch.longest();
-        ensure!(
-            (1..=u32::MAX as usize).contains(&points),
-            "limits cannot be learnt from {points} points"
-        );
-        ensure!(quantiles.len() == self.learnt().1.len(), "each filter needs a quantile");
-        let mut sample = vec![Vec::new(); batch.count()];
-        (0..)
-            .zip(&mut sample)
-            .try_for_each(|(index, channels)| read_channels(batch, index, channels))?;
-        let few = &sample[..sample.len().min(SAMPLED_SERIES)];
-
-        let FilterBank { bands, weights, limits, biases } = self;
-        let cost = bands.len() * (10 * points + 10 * FIELDS * FILTERS * SAMPLED_TIMES * few.len());
-        let tasks = limits.iter_mut().zip(biases).enumerate();
-        workers.run(cost, tasks, |Scratch { sides, strip }, (number, (limits, biases)), _| {
-            let band = &bands[number];
-            let limits_of = |channel: usize| band.view.limits(band.dilation, sample.iter().map(|series| &series[channel][..]));
-            *limits = [limits_of(band.channels[0]); 2];
-            if band.channels[0] != band.channels[1] {
-                limits[1] = limits_of(band.channels[1]);
-            }
-            let mut responses: [Vec<PerFilter>; FIELDS] = Default::default();
-            for (index, channels) in few.iter().enumerate() {
-                let (sides, length) = (polar_forms(band, limits, channels, sides), channels[0].len());
-                let mut times = Times::every(length.div_ceil(SAMPLED_TIMES), length);
-                times.first = index * times.step / few.len();
-                vectorized!(simd => {
-                    strip.gather(band, sides, times);
-                    for (field, responses) in responses.iter_mut().enumerate() {
-                        responses.extend(strip.respond(simd, field, &weights[number][field], times.count));
-                    }
-                });
-            }
-            let (biases, mut keys) = (bytemuck::cast_slice_mut::<_, f32>(biases), Vec::new());
-            for (filter, (bias, quantile)) in biases.iter_mut().zip(&quantiles[number * FIELDS * FILTERS..]).enumerate() {
-                keys.clear();
-                keys.extend(responses[filter / FILTERS].iter().map(|all| all.0.as_flattened()[filter % FILTERS]));
-                let rank = ((quantile * keys.len() as f32) as usize).min(keys.len() - 1);
-                *bias = *keys.select_nth_unstable_by(rank, f32::total_cmp).1 + ROUNDING;
-            }
-            Ok(())
-        })
-    }
-
     /// Fills `out`, of shape (series, bands, fields, statistics, filters).
     pub fn transform(&self, batch: &Batch, out: &mut [f32], workers: &Workers) -> Result<()> {
-        self.check(batch)?;
         ensure!(out.len() == batch.count() * self.features(), "out has the wrong size");
-        let length = batch.longest();
-        let cost =
-            self.bands.iter().map(|band| 2 * length + 30 * times_of(band, length).count).sum();
-        workers.fill_rows(out, self.features(), cost, |state: &mut (_, Scratch), index, out, cancellation| {
-            let (channels, Scratch { sides, strip }) = state;
-            read_channels(batch, index, channels)?;
-            for (number, out) in out.chunks_exact_mut(BAND_FEATURES).enumerate() {
-                if length > 1 << 14 {
-                    cancellation.check()?;
-                }
-                let (band, weights, biases) = (&self.bands[number], &self.weights[number], &self.biases[number]);
-                let (sides, times) = (polar_forms(band, &self.limits[number], channels, sides), times_of(band, channels[0].len()));
-                vectorized!(simd => {
-                    let mut pools = [Pool::new(); FIELDS];
-                    for part in times.strips() {
-                        strip.gather(band, sides, part);
-                        for (field, pool) in pools.iter_mut().enumerate() {
-                            let responses = strip.respond(simd, field, &weights[field], part.count);
-                            pool.absorb(simd, responses, &biases[field], times.count);
-                        }
-                    }
-                    for (pool, out) in pools.iter().zip(out.chunks_exact_mut(STATISTICS * FILTERS)) {
-                        pool.write(simd, out);
-                    }
-                });
-            }
-            Ok(())
+        let unread = self.unread_channels(batch);
+        let cost = self.cost(batch.longest());
+        workers.fill_rows(out, self.features(), cost, |scratch, index, out, cancellation| {
+            check_values(batch, index, &unread)?;
+            self.transform_series(batch, index, scratch, out, cancellation)
         })
+    }
+
+    /// Fills `out`, of shape (series, channels, longest series), with each sample's part of its
+    /// series' score. A series' parts add up to that score, and its padding gets zeros.
+    pub fn explain(
+        &self,
+        batch: &Batch,
+        scores: LinearScores,
+        out: &mut [f64],
+        workers: &Workers,
+    ) -> Result<()> {
+        let width = batch.channels() * batch.longest();
+        ensure!(out.len() == batch.count() * width, "out has the wrong size");
+        let outputs = scores.weights.len() / self.features();
+        let is_matched = scores.means.len() == self.features()
+            && scores.rows.len() == batch.count()
+            && scores.rows.iter().all(|&row| row < outputs);
+        ensure!(is_matched, "the scores do not match the features");
+        let unread = self.unread_channels(batch);
+        let cost = EXPLANATION_COST * self.cost(batch.longest());
+        workers.fill_rows(out, width, cost, |scratch, index, out, cancellation| {
+            check_values(batch, index, &unread)?;
+            self.explain_series(batch, index, scores, scratch, out, cancellation)
+        })
+    }
+
+    fn transform_series(
+        &self,
+        batch: &Batch,
+        index: usize,
+        Scratch { buffers, responder, .. }: &mut Scratch,
+        out: &mut [f32],
+        cancellation: &Cancellation,
+    ) -> Result<()> {
+        let signals = read_all(&self.sources, batch, index, buffers)?;
+        for (band, out) in self.bands.iter().zip(out.chunks_exact_mut(BAND_FEATURES)) {
+            if signals[0].samples.len() > LONG_SERIES {
+                cancellation.check()?;
+            }
+            band.pool(&signals, responder, out)?;
+        }
+        Ok(())
+    }
+
+    fn explain_series(
+        &self,
+        batch: &Batch,
+        index: usize,
+        scores: LinearScores,
+        Scratch { buffers, responder, by_time }: &mut Scratch,
+        out: &mut [f64],
+        cancellation: &Cancellation,
+    ) -> Result<()> {
+        let signals = read_all(&self.sources, batch, index, buffers)?;
+        let length = signals[0].samples.len();
+        let room = out.len() / batch.channels();
+        let weights = &scores.weights[scores.rows[index] * self.features()..];
+        let mut values = [0.0; BAND_FEATURES];
+        out.fill(0.0);
+        for (number, fitted) in self.bands.iter().enumerate() {
+            if length > LONG_SERIES {
+                cancellation.check()?;
+            }
+            fitted.pool(&signals, responder, &mut values)?;
+            let first = number * BAND_FEATURES;
+            let means = &scores.means[first..];
+            let features = Weighted { values: &values, weights: &weights[first..], means };
+            let times = fitted.band.times(length);
+            by_time.clear();
+            by_time.try_resize(times.count, 0.0)?;
+            vectorized!(simd => fitted.trace(simd, &signals, responder, features, by_time))?;
+            for (side, source) in fitted.band.sources.into_iter().enumerate() {
+                let steps = &mut out[self.sources[source].channel * room..][..length];
+                spread(&fitted.band, side, times, by_time, steps);
+            }
+        }
+        for steps in out.chunks_exact_mut(room) {
+            accumulate(&mut steps[..length]);
+        }
+        Ok(())
+    }
+
+    fn unread_channels(&self, batch: &Batch) -> Vec<usize> {
+        let mut is_read = vec![false; batch.channels()];
+        for source in self.sources.iter().filter(|source| source.channel < batch.channels()) {
+            is_read[source.channel] = true;
+        }
+        (0..batch.channels()).filter(|&channel| !is_read[channel]).collect()
+    }
+
+    /// The nanoseconds for one series.
+    fn cost(&self, length: usize) -> usize {
+        let times: usize = self.bands.iter().map(|fitted| fitted.band.times(length).count).sum();
+        self.bands.len() * (BAND_COST + length) + TIME_COST * times
     }
 }
 
-/// A wide patch changes slowly, so it need not be read at every time.
-fn times_of(band: &Band, length: usize) -> Times {
-    let step = band.dilation.div_ceil(TIMES_PER_DILATION).min(length / FEWEST_TIMES);
-    Times::every(step.max(length.div_ceil(MOST_TIMES)), length)
+impl FittedBand {
+    fn path<'a>(&'a self, signals: &'a [Signal]) -> Path<'a> {
+        Path { band: &self.band, limits: &self.limits, signals }
+    }
+
+    fn pool(&self, signals: &[Signal], responder: &mut Responder, out: &mut [f32]) -> Result<()> {
+        vectorized!(simd => self.pool_with(simd, signals, responder, out))
+    }
+
+    #[inline(always)]
+    fn pool_with<S: Simd>(
+        &self,
+        simd: S,
+        signals: &[Signal],
+        responder: &mut Responder,
+        out: &mut [f32],
+    ) -> Result<()> {
+        let path = self.path(signals);
+        let times = self.band.times(path.length());
+        let mut pooling = Pooling::new(&self.biases, times.count);
+        responder.walk(simd, &path, &self.filters, times, &mut pooling)?;
+        pooling.write(simd, out);
+        Ok(())
+    }
+
+    /// Adds to `by_time` what the band's `features` add to a score at each of its times.
+    #[inline(always)]
+    fn trace<S: Simd>(
+        &self,
+        simd: S,
+        signals: &[Signal],
+        responder: &mut Responder,
+        features: Weighted,
+        by_time: &mut [f32],
+    ) -> Result<()> {
+        let path = self.path(signals);
+        let times = self.band.times(path.length());
+        let mut evidence = Evidence::new(simd, &self.biases, features, by_time);
+        responder.walk(simd, &path, &self.filters, times, &mut evidence)
+    }
+}
+
+/// Refuses a bad value in channels that no band reads, so that what is accepted does not depend
+/// on where the bands fell.
+fn check_values(batch: &Batch, index: usize, channels: &[usize]) -> Result<()> {
+    let mut buffer = Vec::new();
+    for &channel in channels {
+        Samples::read(batch, index, channel, &mut buffer)?;
+    }
+    Ok(())
+}
+
+/// Replaces each value by the sum so far.
+fn accumulate(values: &mut [f64]) {
+    let mut sum = 0.0;
+    for value in values {
+        sum += *value;
+        *value = sum;
+    }
 }

@@ -1,129 +1,155 @@
-//! What is kept of each filter's responses over time.
+//! The visitor that reduces a band's responses to its features.
 
 use fearless_simd::{f32x16, prelude::*};
 
-use super::band::PerFilter;
+use super::band::FIELDS;
+use super::responses::{HALVES, LANES, PerFilter, ROUNDING, Vectors, Visitor};
+use super::statistics::{
+    FIELD_FEATURES, QUARTERS, STATISTICS, Statistic, part_in_quarter, quarter_range,
+};
 
-/// The features of a filter, which is *on* where its response exceeds its bias. In order: the
-/// share of time on; the same within each quarter of time; the greatest excess; the root of the
-/// mean excess; the root of the share of the longest stretch on; the root of the number of
-/// stretches on, for each time; and the share of time in which it beats its seven rivals, the
-/// filters a multiple of four away.
-pub const STATISTICS: usize = 10;
+/// The running totals of one band.
+pub(super) struct Pooling<'a> {
+    biases: &'a [PerFilter; FIELDS],
+    /// The number of times that the band visits.
+    total: usize,
+    fields: [Totals; FIELDS],
+}
 
+/// The running totals of one field's filters.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Pool {
-    seen: usize,
-    on: PerFilter,
-    /// `on` at the end of each quarter.
-    on_by_quarter: [PerFilter; 4],
-    peak: PerFilter,
-    excess: PerFilter,
-    /// The length of the present stretch, that of the longest, and their number.
+struct Totals {
+    /// The times on in each quarter.
+    on: [PerFilter; QUARTERS],
+    /// 1 if the filter was on at the latest time, else 0.
+    was_on: PerFilter,
+    /// The times on that follow a time on. Every other time on starts a stretch.
+    continued: PerFilter,
+    /// The length of the present stretch.
     stretch: PerFilter,
     longest: PerFilter,
-    stretches: PerFilter,
+    peak: PerFilter,
+    excess: PerFilter,
     wins: PerFilter,
 }
 
-fn quarter_end(quarter: usize, total: usize) -> usize {
-    (quarter + 1) * total / 4
-}
-
-impl Pool {
-    pub fn new() -> Pool {
-        Pool { peak: PerFilter([[f32::MIN; 16]; 2]), ..Pool::default() }
-    }
-
-    /// Takes the next of `total` responses.
+impl<'a> Pooling<'a> {
     #[inline(always)]
-    pub fn absorb<S: Simd>(
-        &mut self,
-        simd: S,
-        mut responses: &[PerFilter],
-        bias: &PerFilter,
-        total: usize,
-    ) {
-        self.count_wins(simd, responses);
-        for quarter in 0..4 {
-            let wanted = quarter_end(quarter, total).saturating_sub(self.seen).min(responses.len());
-            if wanted > 0 {
-                self.follow(simd, &responses[..wanted], bias);
-                (self.seen, responses) = (self.seen + wanted, &responses[wanted..]);
-                self.on_by_quarter[quarter] = self.on;
-            }
-        }
+    pub fn new(biases: &'a [PerFilter; FIELDS], total: usize) -> Self {
+        let empty = Totals { peak: PerFilter([f32::MIN; _]), ..Totals::default() };
+        Pooling { biases, total, fields: [empty; FIELDS] }
     }
 
-    #[inline(always)]
-    fn follow<S: Simd>(&mut self, simd: S, responses: &[PerFilter], bias: &PerFilter) {
-        let (zero, one) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0));
-        for half in 0..2 {
-            let bias = bias.half(simd, half);
-            let (mut on, mut peak) = (self.on.half(simd, half), self.peak.half(simd, half));
-            let (mut excess, mut stretch) =
-                (self.excess.half(simd, half), self.stretch.half(simd, half));
-            let (mut longest, mut stretches) =
-                (self.longest.half(simd, half), self.stretches.half(simd, half));
-            for response in responses {
-                let above = response.half(simd, half) - bias;
-                let is_on = above.simd_gt(zero).select(one, zero);
-                stretches += (is_on - stretch).max(zero);
-                stretch = stretch.mul_add(is_on, is_on);
-                (on, peak) = (on + is_on, peak.max(above));
-                (excess, longest) = (above.mul_add(is_on, excess), longest.max(stretch));
-            }
-            on.store_array(&mut self.on.0[half]);
-            peak.store_array(&mut self.peak.0[half]);
-            excess.store_array(&mut self.excess.0[half]);
-            stretch.store_array(&mut self.stretch.0[half]);
-            longest.store_array(&mut self.longest.0[half]);
-            stretches.store_array(&mut self.stretches.0[half]);
-        }
-    }
-
-    #[inline(always)]
-    fn count_wins<S: Simd>(&mut self, simd: S, responses: &[PerFilter]) {
-        let (zero, one) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0));
-        let mut wins = [self.wins.half(simd, 0), self.wins.half(simd, 1)];
-        for response in responses {
-            let (front, back) = (response.half(simd, 0), response.half(simd, 1));
-            let best = front.max(back);
-            let best = best.max(best.rotate_elements_left::<8>());
-            // Responses that differ by rounding alone share the win.
-            let best = best.max(best.rotate_elements_left::<4>()) - super::bank::ROUNDING;
-            wins[0] += front.simd_ge(best).select(one, zero);
-            wins[1] += back.simd_ge(best).select(one, zero);
-        }
-        wins[0].store_array(&mut self.wins.0[0]);
-        wins[1].store_array(&mut self.wins.0[1]);
-    }
-
-    /// Writes the features, of shape (statistics, filters), once all responses are in.
+    /// Writes the features, of shape (fields, statistics, filters), once all responses are in.
     #[inline(always)]
     pub fn write<S: Simd>(&self, simd: S, out: &mut [f32]) {
-        let share = 1.0 / self.seen as f32;
-        let out = out.as_chunks_mut::<16>().0;
-        for half in 0..2 {
-            let (mut before, mut start) = (f32x16::splat(simd, 0.0), 0);
-            let mut features = [before; STATISTICS];
-            features[0] = self.on.half(simd, half) * share;
-            for quarter in 0..4 {
-                let end = quarter_end(quarter, self.seen);
-                if end > start {
-                    let so_far = self.on_by_quarter[quarter].half(simd, half);
-                    features[1 + quarter] = (so_far - before) * (1.0 / (end - start) as f32);
-                    (before, start) = (so_far, end);
+        for (field, totals) in self.fields.iter().enumerate() {
+            let out = out.as_chunks_mut::<FIELD_FEATURES>().0[field].as_chunks_mut::<LANES>().0;
+            for (row, &(statistic, ..)) in STATISTICS.iter().enumerate() {
+                for half in 0..HALVES {
+                    let values = totals.value(simd, statistic, half, self.total);
+                    values.store_array(&mut out[row * HALVES + half]);
                 }
-            }
-            features[5] = self.peak.half(simd, half);
-            features[6] = (self.excess.half(simd, half) * share).sqrt();
-            features[7] = (self.longest.half(simd, half) * share).sqrt();
-            features[8] = (self.stretches.half(simd, half) * share).sqrt();
-            features[9] = self.wins.half(simd, half) * share;
-            for (statistic, values) in features.into_iter().enumerate() {
-                values.store_array(&mut out[2 * statistic + half]);
             }
         }
     }
+}
+
+impl Visitor for Pooling<'_> {
+    #[inline(always)]
+    fn visit<S: Simd>(&mut self, simd: S, field: usize, index: usize, responses: &[PerFilter]) {
+        for quarter in 0..QUARTERS {
+            let part = part_in_quarter(quarter, self.total, index, responses.len());
+            if !part.is_empty() {
+                self.fields[field].add(simd, quarter, &responses[part], &self.biases[field]);
+            }
+        }
+    }
+}
+
+impl Totals {
+    #[inline(always)]
+    fn add<S: Simd>(&mut self, simd: S, quarter: usize, responses: &[PerFilter], bias: &PerFilter) {
+        let bias = bias.load(simd);
+        let mut on = self.on[quarter].load(simd);
+        let mut was_on = self.was_on.load(simd);
+        let mut continued = self.continued.load(simd);
+        let mut stretch = self.stretch.load(simd);
+        let mut longest = self.longest.load(simd);
+        let mut peak = self.peak.load(simd);
+        let mut excess = self.excess.load(simd);
+        let mut wins = self.wins.load(simd);
+        for response in responses {
+            let response = response.load(simd);
+            let winning = winning_level(response);
+            for half in 0..HALVES {
+                let above = response[half] - bias[half];
+                let is_on = indicator(simd, above.simd_gt(0.0));
+                on[half] += is_on;
+                continued[half] = was_on[half].mul_add(is_on, continued[half]);
+                was_on[half] = is_on;
+                stretch[half] = stretch[half].mul_add(is_on, is_on);
+                longest[half] = longest[half].max(stretch[half]);
+                peak[half] = peak[half].max(above);
+                excess[half] = above.mul_add(is_on, excess[half]);
+                wins[half] += indicator(simd, response[half].simd_ge(winning));
+            }
+        }
+        self.on[quarter].store(on);
+        self.was_on.store(was_on);
+        self.continued.store(continued);
+        self.stretch.store(stretch);
+        self.longest.store(longest);
+        self.peak.store(peak);
+        self.excess.store(excess);
+        self.wins.store(wins);
+    }
+
+    #[inline(always)]
+    fn times_on<S: Simd>(&self, simd: S, half: usize) -> f32x16<S> {
+        let [first, second, third, fourth] = &self.on;
+        let early = first.half(simd, half) + second.half(simd, half);
+        early + third.half(simd, half) + fourth.half(simd, half)
+    }
+
+    #[inline(always)]
+    fn value<S: Simd>(
+        &self,
+        simd: S,
+        statistic: Statistic,
+        half: usize,
+        total: usize,
+    ) -> f32x16<S> {
+        let share = 1.0 / total as f32;
+        match statistic {
+            Statistic::On => self.times_on(simd, half) * share,
+            Statistic::OnInQuarter(quarter) => {
+                let times = quarter_range(quarter, total).len().max(1);
+                self.on[quarter].half(simd, half) * (1.0 / times as f32)
+            }
+            Statistic::Peak => self.peak.half(simd, half),
+            Statistic::Excess => (self.excess.half(simd, half) * share).sqrt(),
+            Statistic::LongestStretch => (self.longest.half(simd, half) * share).sqrt(),
+            Statistic::Stretches => {
+                let stretches = self.times_on(simd, half) - self.continued.half(simd, half);
+                (stretches * share).sqrt()
+            }
+            Statistic::Wins => self.wins.half(simd, half) * share,
+        }
+    }
+}
+
+/// 1 where `mask` holds, else 0.
+#[inline(always)]
+pub(super) fn indicator<S: Simd>(simd: S, mask: fearless_simd::mask32x16<S>) -> f32x16<S> {
+    mask.select(f32x16::splat(simd, 1.0), f32x16::splat(simd, 0.0))
+}
+
+/// For the filters of either half, the response that beats their rivals. Responses that differ by
+/// rounding alone share the win.
+#[inline(always)]
+pub(super) fn winning_level<S: Simd>([front, back]: Vectors<S>) -> f32x16<S> {
+    let best = front.max(back);
+    let best = best.max(best.rotate_elements_left::<8>());
+    best.max(best.rotate_elements_left::<4>()) - ROUNDING
 }

@@ -1,0 +1,191 @@
+"""Bands and their filters, and how they are drawn.
+
+The constants were chosen on fresh resamples of 56 UCR and 11 UEA sets.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._base.state import ArrayOf, Integer, State
+from .._base.types import Array
+
+FIELDS = _core.FilterBank.FIELDS
+FILTERS = _core.FilterBank.FILTERS
+TAPS = _core.FilterBank.TAPS
+
+#: The rows of a patch, and its columns.
+_SIDE = 4
+
+#: A patch lies on the diagonal, or just clear of it.
+_LAGS = (0, _SIDE)
+
+#: The bands' dilations are `widest ** position ** _DILATION_SKEW`, for positions from 0 to 1, so
+#: more of them are small than on a logarithmic scale.
+_DILATION_SKEW = 1.4
+
+#: A band is read this many times in each dilation, and at least this many times in a series of
+#: the training length. Halving both added 0.001 to the mean error.
+_TIMES_PER_DILATION = 8
+_USUAL_TIMES = 128
+
+#: In a much shorter series than those of training, it is still read this many times.
+_FEWEST_TIMES = 32
+
+#: This many of a field's filters see a patch's mean. The others ignore it, and so see its shape.
+_MEAN_FILTERS = 8
+
+#: Where a patch has no symmetry, a field's filters weigh this many of its pixels, drawn at random.
+#: That is as accurate as weighing all sixteen, at half the multiplications.
+_WEIGHED_TAPS = 8
+
+#: With several sources, this share of the bands join two of them.
+_CROSS_SHARE = 0.75
+
+#: Multiples of this, modulo 1, visit every part of an interval before they return to any.
+_GOLDEN_SECTION = (5**0.5 - 1) / 2
+
+
+class Band(NamedTuple):
+    """One band, as the core takes it. The core's `features::Band` defines each entry."""
+
+    sources: tuple[int, int]
+    view: _core.View
+    dilation: int
+    lag: int
+    stride: int
+    fewest_times: int
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Bands:
+    """Several bands, with their filters."""
+
+    #: The sources of each band's rows and of its columns.
+    sources: Array
+    #: Whether it sees their changes, and not their levels.
+    is_change: Array
+    dilation: Array
+    lag: Array
+    stride: Array
+    fewest_times: int
+    filters: Array
+
+    _STATE = State(
+        sources=ArrayOf(np.int64, "bands", 2),
+        is_change=ArrayOf(np.bool_, "bands"),
+        dilation=ArrayOf(np.int64, "bands"),
+        lag=ArrayOf(np.int64, "bands"),
+        stride=ArrayOf(np.int64, "bands"),
+        fewest_times=Integer(least=1),
+        filters=ArrayOf(np.float32, "bands", len(FIELDS), TAPS, FILTERS),
+    )
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def for_core(self) -> list[Band]:
+        """Return the bands one by one, without their filters."""
+        views = [_core.View.CHANGE if flag else _core.View.LEVEL for flag in self.is_change]
+        entries = (self.sources.tolist(), views, self.dilation, self.lag, self.stride)
+        return [
+            Band(sources, view, dilation, lag, stride, self.fewest_times)
+            for sources, view, dilation, lag, stride in zip(*entries, strict=True)
+        ]
+
+
+def deal_sources(
+    shares: Array, channels: Array, count: int, random: np.random.RandomState
+) -> Array:
+    """Return the sources of the rows and of the columns of `count` bands, as (count, 2).
+
+    Each source gets about its share of the places, and one at least while there are enough.
+    `channels` gives each source's channel.
+    """
+    order = random.permutation(len(shares))
+    are_plenty = len(shares) <= count
+    places = order.repeat(_apportion(shares[order], count if are_plenty else 2 * count))
+    if not are_plenty:
+        return random.permutation(places).reshape(count, 2)
+    # Neighbouring bands have like dilations, so each source's places are scattered over them.
+    turns = (np.arange(count) * _GOLDEN_SECTION + random.random_sample()) % 1
+    rows = places[turns.argsort().argsort()]
+    columns = random.permutation(places)
+    is_cross = (random.random_sample(count) < _CROSS_SHARE) & (channels[rows] != channels[columns])
+    return np.stack([rows, np.where(is_cross, columns, rows)], axis=1)
+
+
+def _apportion(shares: Array, total: int) -> Array:
+    """Return whole numbers that follow `shares` and add up to `total`, with no needless zero."""
+    if total < len(shares):
+        return (np.argsort(-shares, kind="stable").argsort() < total).astype(np.intp)
+    spare = total - len(shares)
+    ends = np.rint(spare * np.cumsum(shares) / shares.sum()).astype(np.intp)
+    return 1 + np.diff(ends, prepend=0)
+
+
+def draw_bands(sources: Array, length: int, random: np.random.RandomState) -> Bands:
+    """Return a band for each pair of `sources`, spread over the views, lags and dilations."""
+    index = np.arange(len(sources))
+    is_change = index % 2 == 1
+    lag = np.take(_LAGS, index // 2 % len(_LAGS))
+    scale = (index / max(1, len(index) - 1)) ** _DILATION_SKEW
+    return draw_filters(sources, is_change, lag, scale, length, random)
+
+
+def draw_filters(
+    sources: Array,
+    is_change: Array,
+    lag: Array,
+    scale: Array,
+    length: int,
+    random: np.random.RandomState,
+) -> Bands:
+    """Return the given bands with random filters, for series of about `length` points.
+
+    `scale` runs from 0, for a dilation of 1, to 1, for a patch that spans the series.
+    """
+    widest = np.maximum(1, (length - 1) / (lag + _SIDE - 1))
+    dilation = np.rint(widest**scale)
+    longest_stride = max(1, length // _USUAL_TIMES)
+    stride = np.minimum(np.ceil(dilation / _TIMES_PER_DILATION), longest_stride).astype(np.int64)
+    # Where the stride divides the dilation, the core takes each angle once for the whole patch.
+    dilation = stride * np.rint(dilation / stride).astype(np.int64)
+    is_symmetric = (lag == 0) & (sources[:, 0] == sources[:, 1])
+    filters = _draw_weights(is_symmetric, random)
+    return Bands(sources, is_change, dilation, lag, stride, _FEWEST_TIMES, filters)
+
+
+def _draw_weights(is_symmetric: Array, random: np.random.RandomState) -> Array:
+    """Draw unit filters, of shape (bands, fields, taps, filters)."""
+    shape = (len(is_symmetric), len(FIELDS), TAPS)
+    # A Generator draws normal numbers several times as fast as a RandomState.
+    generator = np.random.default_rng(random.randint(2**31))
+    is_weighed = generator.random((*shape, 1)).argsort(axis=2) < _WEIGHED_TAPS
+    is_weighed[is_symmetric] = True
+    weights = generator.standard_normal((*shape, FILTERS), np.float32) * is_weighed
+    of_shape = weights[..., _MEAN_FILTERS:]
+    means = of_shape.sum(axis=2, keepdims=True) / is_weighed.sum(axis=2, keepdims=True)
+    of_shape -= means * is_weighed
+    weights /= np.linalg.norm(weights, axis=2, keepdims=True)
+    weights[is_symmetric] = fold(weights[is_symmetric])
+    return weights
+
+
+def fold(weights: Array) -> Array:
+    """Return filters that respond alike to a patch on the diagonal, but weigh only half of it.
+
+    There, each pixel below the diagonal is the one above it, or in the GADF its negative, and only
+    the GASF's diagonal is not 0. The core skips the pixels that no filter weighs.
+    """
+    square = weights.reshape(-1, len(FIELDS), _SIDE, _SIDE, FILTERS)
+    mirrored = square.swapaxes(2, 3).copy()
+    mirrored[:, FIELDS.index("gadf")] *= -1
+    is_above = np.triu(np.ones((_SIDE, _SIDE), bool), 1)
+    folded = np.where(is_above[..., None], square + mirrored, 0)
+    along = np.arange(_SIDE)
+    gasf = FIELDS.index("gasf")
+    folded[:, gasf, along, along] = square[:, gasf, along, along]
+    return folded.reshape(weights.shape)

@@ -1,0 +1,173 @@
+"""Learning a feature bank from training series: its sources, its bands and their scales."""
+
+import math
+import warnings
+from typing import Literal
+
+import numpy as np
+
+from .._base import checks
+from .._base.batch import Batch
+from .._base.errors import InputError, option
+from .._base.labels import ranks_within
+from .._base.types import Array
+from .._estimators.base import check_values
+from .bands import deal_sources, draw_bands
+from .bank import FeatureBank
+from .examples import Examples, strata_of
+from .profiles import Profiles
+from .screening import Screen
+from .sources import Sources
+
+MOST_BANDS = 1024
+
+#: The default number of bands for one source, for two, and for more. On resamples of the UCR and
+#: UEA sets, more bands than these did not lower the mean error.
+_USUAL_BANDS = (20, 32, 40)
+
+#: Up to this many sources get a band each. Beyond it, each band reads two.
+_MOST_OWN_BANDS = 256
+
+#: The usual length is the median of this many series.
+_MEASURED_SERIES = 64
+
+#: The scales are learnt from this many series, but from fewer if those hold over this many values.
+_SAMPLED_SERIES = 256
+_SAMPLED_VALUES = 1 << 24
+_FEWEST_SAMPLED = 12
+
+#: Sources are screened on this share of the series, within these limits. A larger set can make use
+#: of weaker evidence, and its fit takes so much longer that a larger screen is not noticed.
+_SCREENED_SHARE = 0.25
+_FEWEST_SCREENED = 128
+_MOST_SCREENED = 512
+
+#: Fewer series than this cannot show which sources matter.
+_FEWEST_FOR_EVIDENCE = 8
+
+#: Where classes are too many for all to be well sampled, each that is gets this many series.
+_SERIES_A_TURN = 4
+
+#: With no targets to judge by, a source that keeps spikes gets this share of its channel's bands.
+_UNJUDGED_SPIKE_SHARE = 0.25
+
+
+def learn_bank(
+    batch: Batch,
+    random: np.random.RandomState,
+    *,
+    n_bands: int | None = None,
+    interpolate: bool,
+    threads: int | None,
+    targets: Array | None = None,
+    groups: Array | None = None,
+    standardize: bool | Literal["auto"] = "auto",
+) -> FeatureBank:
+    """Return a bank for series like those of `batch`.
+
+    `targets` are class indices, or floats of shape (series, targets), and `groups` are numbers.
+    Given targets, the bands go to the channels that predict them.
+    """
+    if n_bands is not None:
+        n_bands = checks.count("n_bands", n_bands, most=MOST_BANDS)
+    _check_standardize(standardize)
+    check_values(batch, interpolate, threads)
+    length = _usual_length(batch, interpolate)
+    if targets is None:
+        targets = np.zeros(len(batch), np.intp)
+    examples = Examples(batch, targets, np.ones(len(batch)), groups)
+
+    order = _sampling_order(strata_of(targets), random)
+    screened = int(np.clip(_SCREENED_SHARE * len(batch), _FEWEST_SCREENED, _MOST_SCREENED))
+    order = order[: _sample_size(examples, length, max(screened, _SAMPLED_SERIES))]
+    sample = batch.take(order)
+    profiles = Profiles.of(sample, interpolate, threads)
+    cleaned = profiles.cleaned_sources(standardize, length)
+    with_spikes = profiles.spike_sources(cleaned)
+
+    places = np.argsort(order[:screened])
+    has_choice = len(cleaned) + len(with_spikes) > 1
+    if has_choice and _can_judge(targets[order[places]]):
+        screened_profiles = Profiles(*(summary[places] for summary in profiles))
+        screened_examples = examples.take(order[places])
+        screen = Screen(screened_examples, screened_profiles, length, random, interpolate, threads)
+        shares = screen.shares(cleaned, with_spikes)
+    else:
+        shares = _unjudged_shares(cleaned, with_spikes)
+
+    sources, pairs = _choose_sources(cleaned.join(with_spikes), shares, n_bands, random)
+    bands = draw_bands(pairs, length, random)
+    is_stray = profiles.strays(sources, strata_of(targets[order]))
+    if 0 < 2 * is_stray.sum() < len(sample):
+        sample = sample.take(np.flatnonzero(~is_stray))
+    block = sample.block(slice(None), interpolate)
+    return FeatureBank.fit(sources, bands, block, random, threads)
+
+
+def _check_standardize(standardize: object) -> None:
+    is_auto = isinstance(standardize, str) and standardize == "auto"
+    if not is_auto and not isinstance(standardize, bool | np.bool_):
+        raise InputError(
+            f"{option('standardize')} must be 'auto', True or False, got {standardize!r}",
+            option="standardize",
+        )
+
+
+def _usual_length(batch: Batch, interpolate: bool) -> int:
+    """Return the median length of some evenly spaced series, without their padding."""
+    step = math.ceil(len(batch) / _MEASURED_SERIES)
+    return int(np.median(batch.take(slice(None, None, step)).lengths(interpolate)))
+
+
+def _sampling_order(strata: Array, random: np.random.RandomState) -> Array:
+    """Return a random order of the series in which the classes take turns, so none is missed."""
+    turns = ranks_within(strata, random.permutation(len(strata)))
+    classes = strata.max() + 1
+    if classes * _SERIES_A_TURN <= _FEWEST_SCREENED:
+        return np.lexsort((random.random_sample(len(strata)), turns))
+    return np.lexsort((random.permutation(classes)[strata], turns // _SERIES_A_TURN))
+
+
+def _sample_size(examples: Examples, length: int, wanted: int) -> int:
+    channels = examples.batch.channels
+    fewest = _FEWEST_SCREENED if channels > 1 else _FEWEST_SAMPLED
+    classes = min(int(examples.strata.max()) + 1, _SAMPLED_SERIES)
+    return max(min(wanted, _SAMPLED_VALUES // (channels * length)), fewest, classes)
+
+
+def _can_judge(targets: Array) -> bool:
+    """Return whether cross-validation on these targets could favour one source over another."""
+    if len(targets) < _FEWEST_FOR_EVIDENCE or (targets == targets[0]).all():
+        return False
+    return bool(np.bincount(strata_of(targets)).max() > 1)
+
+
+def _unjudged_shares(cleaned: Sources, with_spikes: Sources) -> Array:
+    """Share the bands equally among the channels, and let a few of each see all its spikes."""
+    is_highest = np.diff(with_spikes.channel, append=-1) != 0
+    spike_shares = _UNJUDGED_SPIKE_SHARE * is_highest
+    clean_shares = 1 - np.bincount(with_spikes.channel, spike_shares, len(cleaned))
+    return np.concatenate([clean_shares, spike_shares])
+
+
+def _choose_sources(
+    sources: Sources, shares: Array, n_bands: int | None, random: np.random.RandomState
+) -> tuple[Sources, Array]:
+    """Return the sources that get bands, and each band's two among them."""
+    (wanted,) = np.nonzero(shares)
+    count = _usual_bands(len(wanted)) if n_bands is None else n_bands
+    if n_bands is None and len(wanted) > 2 * count:
+        warnings.warn(
+            f"{MOST_BANDS} bands can read only {2 * count} of the {len(wanted)} channels that may "
+            "matter: pass targets, by which to choose among them, or fewer channels",
+            stacklevel=2,
+        )
+    pairs = wanted[deal_sources(shares[wanted], sources.channel[wanted], count, random)]
+    used = np.unique(pairs)
+    return sources.take(used), used.searchsorted(pairs).astype(np.int64)
+
+
+def _usual_bands(sources: int) -> int:
+    usual = _USUAL_BANDS[min(sources, len(_USUAL_BANDS)) - 1]
+    enough = max(min(sources, _MOST_OWN_BANDS), math.ceil(sources / 2))
+    return min(max(usual, enough), MOST_BANDS)

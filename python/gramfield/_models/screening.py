@@ -1,0 +1,205 @@
+"""Finding the sources that say something about the targets.
+
+Each source is tried alone: a few bands probe it, and a ridge on their features is cross-validated
+on folds that keep neighbours and groups apart. Its evidence is how far the correlation of the
+held-out predictions with the targets lies above what chance gives.
+"""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .._base.batch import Batch
+from .._base.types import Array
+from .._linear.folds import contiguous_folds
+from .._linear.ridge import Ridge
+from .bands import Bands, draw_filters
+from .bank import FeatureBank
+from .examples import Examples
+from .profiles import Profiles
+from .sources import Sources
+from .standardiser import Standardiser
+
+#: A source is probed by its finest changes, and by its level at a middling scale. Four bands told
+#: real channels from random walks no better than these two.
+_PROBE_IS_CHANGE = np.array([True, False])
+_PROBE_LAGS = np.array([0, 4])
+_PROBE_SCALES = np.array([0.1, 0.55])
+
+#: The standard deviation of the score of a source that carries nothing, as measured on random
+#: walks. It exceeds 1 because each held-out prediction depends on the other folds' targets.
+_CHANCE_DEVIATION = 1.5
+
+#: The share of the sources kept that may be there by chance (Benjamini and Hochberg, 1995).
+_FALSE_DISCOVERY_RATE = 0.02
+
+#: Spikes are kept if they raise the score of their channel by this much.
+_LEAST_SPIKE_GAIN = 1.5
+
+#: Pairs of channels are probed where there are at most this many pairs to try.
+_MOST_PAIRS = 28
+
+#: Fewer channels than this are no crowd, from which an odd one could stand out.
+_LEAST_CROWD = 5
+
+#: A correlation is capped here, since the scores of near-perfect ones differ only by noise.
+_MOST_CORRELATION = 0.995
+
+
+class Evidence(NamedTuple):
+    """How well some features predict the targets of series that they were not fitted on."""
+
+    correlation: float
+    #: Its Fisher transform, in standard errors.
+    score: float
+
+
+class Screen:
+    """Probes the sources of a sample of examples, which are in their original order."""
+
+    def __init__(
+        self,
+        sample: Examples,
+        profiles: Profiles,
+        length: int,
+        random: np.random.RandomState,
+        interpolate: bool,
+        threads: int | None,
+    ) -> None:
+        self._sample = sample
+        self._profiles = profiles
+        self._random = random
+        self._interpolate = interpolate
+        self._threads = threads
+        self._targets = _centred_targets(sample.targets)
+        # The sum of the squares of a correlation's terms is as if there were this many of them.
+        covariance = self._targets.T @ self._targets
+        self._terms = len(self._targets) * covariance.trace() ** 2 / np.square(covariance).sum()
+        probe = (_PROBE_IS_CHANGE, _PROBE_LAGS, _PROBE_SCALES, length, random)
+        self._alone = draw_filters(np.array([[0, 0], [0, 0]]), *probe)
+        self._joined = draw_filters(np.array([[0, 1], [0, 1]]), *probe)
+
+    def shares(self, cleaned: Sources, with_spikes: Sources) -> Array:
+        """Return the share of the bands for each source of `cleaned`, and then of `with_spikes`."""
+        sources = cleaned.join(with_spikes)
+        found = [Evidence(0.0, 0.0)] * len(sources)
+        for channel in range(len(cleaned)):
+            (variants,) = np.nonzero(sources.channel == channel)
+            for number, evidence in self._try_channel(sources, variants).items():
+                found[number] = evidence
+        correlations, scores = np.array(found).T
+        is_kept = _are_discoveries(scores, len(cleaned))
+        shares = np.where(is_kept, np.square(correlations), 0)
+        if len(cleaned) > 1:
+            self._add_pairs(cleaned, scores, shares)
+        if not shares.any():
+            shares[: len(cleaned)] = self._likeliest(scores[: len(cleaned)])
+        return shares
+
+    def _try_channel(self, sources: Sources, variants: Array) -> dict[int, Evidence]:
+        """Return the evidence of a cleaned channel, and of its best variant if spikes add any."""
+        cleaned, *with_spikes = variants
+        features = self._probe(sources.take([cleaned]), self._alone)
+        found = {cleaned: self._evidence(features)}
+        to_beat = found[cleaned].score
+        for number in with_spikes:
+            spiky = self._probe(sources.take([number]), self._alone)
+            evidence = self._evidence(np.hstack([features, spiky]))
+            if evidence.score > to_beat + _LEAST_SPIKE_GAIN:
+                found = {cleaned: found[cleaned], number: evidence}
+                to_beat = evidence.score
+        return found
+
+    def _add_pairs(self, cleaned: Sources, scores: Array, shares: Array) -> None:
+        """Give a share to channels that say nothing alone, but something beside another."""
+        channels = len(cleaned)
+        dropped = np.count_nonzero(shares[:channels] == 0)
+        count = dropped * (channels - dropped) + dropped * (dropped - 1) // 2
+        if not 0 < count <= _MOST_PAIRS:
+            return
+        every_pair = map(list, itertools.combinations(range(channels), 2))
+        pairs = [pair for pair in every_pair if not shares[pair].all()]
+        least_gain = -_CHANCE_DEVIATION * special.ndtri(_FALSE_DISCOVERY_RATE / count)
+        for pair in pairs:
+            evidence = self._evidence(self._probe(cleaned.take(pair), self._joined))
+            if evidence.score > max(0, *scores[pair]) + least_gain:
+                shares[pair] = np.maximum(shares[pair], evidence.correlation**2)
+
+    def _likeliest(self, scores: Array) -> Array:
+        """Return a mask of the channels to read when none has convincing evidence.
+
+        That is all of them, unless most are a crowd of like channels whose scores are those of
+        chance. Then the few others are all that can hold a signal.
+        """
+        is_odd = self._profiles.odd_channels()
+        crowd = scores[~is_odd]
+        if is_odd.any() and len(crowd) >= _LEAST_CROWD:
+            crowd_score = crowd.mean() * np.sqrt(len(crowd))
+            if not _are_discoveries(np.array([crowd_score]), 1).any():
+                return is_odd
+        return np.ones(len(scores), bool)
+
+    def _probe(self, sources: Sources, bands: Bands) -> Array:
+        """Return the standardised features that `bands` find in one source, or in a pair."""
+        batch = _with_channels(self._sample.batch, sources.channel)
+        is_stray = self._profiles.strays(sources, self._sample.strata)
+        typical = batch.take(self._random.permutation(np.flatnonzero(~is_stray)))
+        block = typical.block(slice(None), self._interpolate)
+        renumbered = dataclasses.replace(sources, channel=np.arange(len(sources)))
+        bank = FeatureBank.fit(renumbered, bands, block, self._random, self._threads)
+        features = bank.transform(batch, self._interpolate, self._threads)
+        Standardiser.learn(features, bank.group_weights, self._threads)
+        return features
+
+    def _evidence(self, features: Array) -> Evidence:
+        count = len(features)
+        power = float(np.square(features).sum(dtype=np.float64)) / count
+        if power == 0:
+            return Evidence(0.0, 0.0)
+        ridge = Ridge(features, np.ones(count), power, self._threads, intercept_power=0)
+        folds = contiguous_folds(ridge.kernel, self._sample.strata, self._sample.groups)
+        validation = ridge.validate(np.arange(count), self._targets, folds, share_penalty=True)
+        predicted = validation.held_out
+        lengths = np.sqrt(np.square(predicted).sum() * np.square(self._targets).sum())
+        correlation = (predicted * self._targets).sum() / lengths if lengths > 0 else 0.0
+        capped = np.clip(correlation, -_MOST_CORRELATION, _MOST_CORRELATION)
+        return Evidence(capped, np.arctanh(capped) * np.sqrt(self._terms))
+
+
+def _centred_targets(targets: Array) -> Array:
+    """Return a column for each class, or each target's ranks, which no outlier can sway."""
+    if targets.ndim == 1:
+        columns = (targets[:, None] == np.unique(targets)).astype(np.float64)
+    else:
+        columns = np.stack([_ranks(column) for column in targets.T], axis=1)
+    return columns - columns.mean(axis=0)
+
+
+def _ranks(values: Array) -> Array:
+    """Return twice the mean rank of each value among its ties."""
+    ordered = np.sort(values)
+    return 1.0 * ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")
+
+
+def _are_discoveries(scores: Array, tests: int) -> Array:
+    """Return a mask of the scores that are too high for chance, among that of `tests` tests."""
+    # Only chance gives negative scores. They are wider where series are not independent.
+    negative = scores[scores < 0]
+    deviation = _CHANCE_DEVIATION
+    if len(negative) >= _LEAST_CROWD:
+        deviation = max(deviation, np.sqrt(np.square(negative).mean()))
+    chances = special.ndtr(-scores / deviation)
+    ordered = np.sort(chances)
+    allowed = _FALSE_DISCOVERY_RATE * np.minimum(1, np.arange(1, len(scores) + 1) / tests)
+    return chances <= ordered[ordered <= allowed].max(initial=-1)
+
+
+def _with_channels(batch: Batch, channels: Sequence[int] | Array) -> Batch:
+    if isinstance(batch.series, np.ndarray):
+        return Batch(batch.series[:, channels], single_points=True)
+    series = [batch.series[index][channels] for index in range(len(batch))]
+    return Batch(series if batch.length is None else np.stack(series), single_points=True)

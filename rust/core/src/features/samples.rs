@@ -1,0 +1,124 @@
+//! One channel of one series, in the precision that the caller holds it in.
+
+use crate::Result;
+use crate::series::{Batch, Extent};
+use crate::simd::vectorized;
+
+/// Single precision is widened this many values at a time, so that no long series is copied.
+const PIECE: usize = 256;
+
+/// Values are divided by this before they are subtracted. Without it, the difference of two
+/// samples near the greatest float would overflow, and so would the range of such differences.
+pub(super) const HEADROOM: f64 = 8.0;
+
+/// Finite values, at least one.
+#[derive(Clone, Copy)]
+pub(super) enum Samples<'a> {
+    Single(&'a [f32]),
+    Double(&'a [f64]),
+}
+
+/// The mean and the standard deviation of some samples.
+pub(super) struct Moments {
+    pub mean: f64,
+    pub deviation: f64,
+}
+
+impl<'a> Samples<'a> {
+    /// Reads a channel where it lies, or into `buffer` if it has gaps or is not contiguous.
+    pub fn read(
+        batch: &'a Batch,
+        index: usize,
+        channel: usize,
+        buffer: &'a mut Vec<f64>,
+    ) -> Result<(Samples<'a>, Extent)> {
+        if let Some(samples) = batch.borrow_single(index, channel).map(Samples::Single)
+            && let Some(extent) = samples.extent()
+        {
+            return Ok((samples, extent));
+        }
+        let series = batch.read(index, channel, buffer)?;
+        Ok((Samples::Double(series.values), series.extent))
+    }
+
+    pub fn len(self) -> usize {
+        match self {
+            Samples::Single(values) => values.len(),
+            Samples::Double(values) => values.len(),
+        }
+    }
+
+    pub fn get(self, time: usize) -> f64 {
+        match self {
+            Samples::Single(values) => values[time].into(),
+            Samples::Double(values) => values[time],
+        }
+    }
+
+    fn for_each_piece(self, mut visit: impl FnMut(&[f64])) {
+        match self {
+            Samples::Double(values) => values.chunks(PIECE).for_each(visit),
+            Samples::Single(values) => {
+                let mut wide = [0.0; PIECE];
+                for piece in values.chunks(PIECE) {
+                    vectorized!(_ => widen(piece, &mut wide));
+                    visit(&wide[..piece.len()]);
+                }
+            }
+        }
+    }
+
+    /// `None` if a value is NaN or infinite.
+    pub fn extent(self) -> Option<Extent> {
+        let mut whole = Some(Extent::EMPTY);
+        self.for_each_piece(|piece| {
+            whole = whole.zip(Extent::of(piece)).map(|(whole, part)| whole.union(part));
+        });
+        whole
+    }
+
+    pub fn moments(self, extent: Extent) -> Moments {
+        // Mapped onto [-1, 1], the samples' squares neither overflow nor drown in an offset.
+        let middle = extent.min / 2.0 + extent.max / 2.0;
+        let radius = extent.max / 2.0 - extent.min / 2.0;
+        if radius == 0.0 {
+            return Moments { mean: extent.min, deviation: 0.0 };
+        }
+        let mut sums = PowerSums::default();
+        self.for_each_piece(|piece| vectorized!(_ => sums.add(piece, middle, radius)));
+        let mean = sums.values.iter().sum::<f64>() / self.len() as f64;
+        let mean_square = sums.squares.iter().sum::<f64>() / self.len() as f64;
+        let variance = (mean_square - mean * mean).max(0.0);
+        Moments { mean: middle + radius * mean, deviation: radius * variance.sqrt() }
+    }
+}
+
+#[inline(always)]
+fn widen(narrow: &[f32], wide: &mut [f64]) {
+    for (wide, &narrow) in wide.iter_mut().zip(narrow) {
+        *wide = narrow.into();
+    }
+}
+
+/// Sums in eight lanes, which the compiler turns into vectors.
+#[derive(Default)]
+struct PowerSums {
+    values: [f64; 8],
+    squares: [f64; 8],
+}
+
+impl PowerSums {
+    #[inline(always)]
+    fn add(&mut self, samples: &[f64], origin: f64, unit: f64) {
+        let (whole, rest) = samples.as_chunks::<8>();
+        let mut last = [origin; 8];
+        last[..rest.len()].copy_from_slice(rest);
+        for lanes in whole.iter().chain([&last]) {
+            for (lane, sample) in lanes.iter().enumerate() {
+                let value = (sample - origin) / unit;
+                self.values[lane] += value;
+                self.squares[lane] += value * value;
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! What a band reads: one channel, rid of spikes and perhaps standardised.
+
+use super::profile::Bulk;
+use super::samples::{HEADROOM, Samples};
+use crate::Result;
+use crate::error::ensure;
+use crate::series::{Batch, interpolate};
+use crate::workers::memory::TryGrow;
+
+/// A channel, and how each series of it is cleaned.
+///
+/// A sample is a *spike* if its distance from the series' median exceeds both `spike_ratio` times
+/// the series' spread and `least_spike`. Spikes are filled in from their neighbours, as gaps are.
+/// The *spread* is the distance from the median within which nine samples in ten lie.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Source {
+    /// The channel of the input.
+    pub channel: usize,
+    /// Whether each series is brought to a mean of 0 and a standard deviation of 1.
+    pub standardize: bool,
+    /// The height of a spike, in spreads.
+    pub spike_ratio: f64,
+    /// The height of a spike, in the series' own units.
+    pub least_spike: f64,
+    /// What remains is clipped to this distance from the median. A running sum would keep the
+    /// rounding of a greater value long after that value had left it.
+    pub ceiling: f64,
+}
+
+/// One series of a source.
+pub(super) struct Signal<'a> {
+    pub samples: Samples<'a>,
+    /// Its level is measured from `origin`, and both views are divided by `unit`.
+    pub origin: f64,
+    pub unit: f64,
+}
+
+/// Reusable memory for the series that cannot be read where they lie.
+#[derive(Clone, Default)]
+pub(super) struct Buffers {
+    read: Vec<f64>,
+    cleaned: Vec<f64>,
+}
+
+impl Source {
+    /// The channel as it is.
+    pub fn raw(channel: usize) -> Source {
+        Source {
+            channel,
+            standardize: false,
+            spike_ratio: f64::INFINITY,
+            least_spike: f64::INFINITY,
+            ceiling: f64::INFINITY,
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let is_sound = self.spike_ratio >= 1.0 && self.least_spike >= 0.0 && self.ceiling >= 0.0;
+        ensure!(is_sound, "{self:?} is out of range");
+        Ok(())
+    }
+
+    pub(super) fn read<'a>(
+        &self,
+        batch: &'a Batch,
+        index: usize,
+        buffers: &'a mut Buffers,
+    ) -> Result<Signal<'a>> {
+        let channels = batch.channels();
+        ensure!(self.channel < channels, "the bands need more than the {channels} channels given");
+        let (mut samples, mut extent) =
+            Samples::read(batch, index, self.channel, &mut buffers.read)?;
+        if extent.width() > self.least_spike.min(self.ceiling) {
+            let bulk = Bulk::of(samples, extent);
+            let tolerance = self.least_spike.max(self.spike_ratio * bulk.spread);
+            if bulk.reach > tolerance.min(self.ceiling) {
+                self.clean(samples, bulk.median, tolerance, &mut buffers.cleaned)?;
+                samples = Samples::Double(&buffers.cleaned);
+                extent = samples.extent().unwrap_or(extent);
+            }
+        }
+        if !self.standardize {
+            return Ok(Signal { samples, origin: 0.0, unit: 1.0 });
+        }
+        let moments = samples.moments(extent);
+        let unit = if moments.deviation > 0.0 { moments.deviation } else { 1.0 };
+        Ok(Signal { samples, origin: moments.mean / HEADROOM, unit })
+    }
+
+    fn clean(
+        &self,
+        samples: Samples,
+        median: f64,
+        tolerance: f64,
+        to: &mut Vec<f64>,
+    ) -> Result<()> {
+        let cleaned = |time: usize| {
+            let sample = samples.get(time);
+            if (sample - median).abs() > tolerance {
+                f64::NAN
+            } else {
+                sample.max(median - self.ceiling).min(median + self.ceiling)
+            }
+        };
+        to.clear();
+        to.try_extend((0..samples.len()).map(cleaned))?;
+        interpolate(to);
+        Ok(())
+    }
+}
+
+/// Reads one series of every source.
+pub(super) fn read_all<'a>(
+    sources: &[Source],
+    batch: &'a Batch,
+    index: usize,
+    buffers: &'a mut Vec<Buffers>,
+) -> Result<Vec<Signal<'a>>> {
+    buffers.resize_with(sources.len(), Buffers::default);
+    sources
+        .iter()
+        .zip(buffers)
+        .map(|(source, buffers)| source.read(batch, index, buffers))
+        .collect()
+}

@@ -1,0 +1,137 @@
+//! The series that fields are taken of: a source's level or its change, at some scale.
+
+use super::band::Times;
+use super::samples::{HEADROOM, Samples};
+use super::source::Signal;
+
+/// A way to look at a source. Times beyond the series repeat its ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum View {
+    /// The mean of the points around each time, as PAA would give for a segment there.
+    Level,
+    /// The change across those points.
+    Change,
+}
+
+impl View {
+    /// How many more points than its width it spans: a change is taken between two of them.
+    pub(super) fn overhang(self) -> usize {
+        match self {
+            View::Level => 0,
+            View::Change => 1,
+        }
+    }
+}
+
+/// Reads a view of one signal, forwards only. Its values are divided by [`HEADROOM`].
+#[derive(Clone, Copy)]
+pub(super) struct Cursor {
+    view: View,
+    width: usize,
+    /// The moving mean at some time, once a level has been read.
+    mean: Option<MovingMean>,
+}
+
+impl Cursor {
+    pub fn new(view: View, width: usize) -> Cursor {
+        Cursor { view, width, mean: None }
+    }
+
+    /// Sets `out` to the view at `times`, which may not start before those of an earlier call.
+    #[inline(always)]
+    pub fn read(&mut self, signal: &Signal, times: Times, out: &mut [f64]) {
+        match signal.samples {
+            Samples::Single(values) => self.read_from(Window::new(values, self.width), times, out),
+            Samples::Double(values) => self.read_from(Window::new(values, self.width), times, out),
+        }
+        let origin = match self.view {
+            View::Level => signal.origin,
+            View::Change => 0.0,
+        };
+        for value in out {
+            *value = (*value - origin) / signal.unit;
+        }
+    }
+
+    fn read_from<T: Copy + Into<f64>>(&mut self, window: Window<T>, times: Times, out: &mut [f64]) {
+        let places = out.iter_mut().enumerate();
+        let places = places.map(|(index, value)| (window.clamp(times.at(index)), value));
+        match self.view {
+            View::Change => places.for_each(|(time, value)| *value = window.change(time)),
+            View::Level if self.width == 1 => {
+                places.for_each(|(time, value)| *value = window.sample(time));
+            }
+            View::Level => {
+                let start = self.mean.get_or_insert_with(|| MovingMean::start(&window));
+                start.advance(&window, window.clamp(times.first));
+                // The next call may overlap this one, so only a copy goes further.
+                let mut mean = *start;
+                for (time, value) in places {
+                    mean.advance(&window, time);
+                    *value = mean.origin + mean.rise;
+                }
+            }
+        }
+    }
+}
+
+/// The samples around a time.
+#[derive(Clone, Copy)]
+struct Window<'a, T> {
+    values: &'a [T],
+    behind: usize,
+    ahead: usize,
+}
+
+impl<'a, T: Copy + Into<f64>> Window<'a, T> {
+    fn new(values: &'a [T], width: usize) -> Self {
+        Window { values, behind: width / 2, ahead: width - width / 2 }
+    }
+
+    #[inline(always)]
+    fn clamp(&self, time: i64) -> usize {
+        (time.max(0) as usize).min(self.values.len() - 1)
+    }
+
+    #[inline(always)]
+    fn sample(&self, time: usize) -> f64 {
+        self.values[time.min(self.values.len() - 1)].into() / HEADROOM
+    }
+
+    #[inline(always)]
+    fn change(&self, time: usize) -> f64 {
+        self.sample(time + self.ahead) - self.sample(time.saturating_sub(self.behind))
+    }
+}
+
+/// The mean of a window. It is kept as its rise from the first sample, so that a large offset
+/// costs no precision.
+#[derive(Clone, Copy)]
+struct MovingMean {
+    time: usize,
+    origin: f64,
+    rise: f64,
+    /// What one sample counts for.
+    share: f64,
+}
+
+impl MovingMean {
+    fn start<T: Copy + Into<f64>>(window: &Window<T>) -> MovingMean {
+        let length = window.values.len();
+        let origin = window.sample(0);
+        let share = 1.0 / (window.behind + window.ahead) as f64;
+        let rise_at = |time: usize| (window.sample(time) - origin) * share;
+        let within: f64 = (0..window.ahead.min(length)).map(rise_at).sum();
+        let beyond = window.ahead.saturating_sub(length) as f64 * rise_at(length - 1);
+        MovingMean { time: 0, origin, rise: within + beyond, share }
+    }
+
+    /// At each step, a mean changes by the change across its window, over the window's width.
+    #[inline(always)]
+    fn advance<T: Copy + Into<f64>>(&mut self, window: &Window<T>, time: usize) {
+        while self.time < time {
+            self.rise += window.change(self.time) * self.share;
+            self.time += 1;
+        }
+    }
+}
