@@ -26,6 +26,15 @@ def is_instance(value: Any, module: str, *names: str) -> bool:
     return any(isinstance(value, getattr(loaded, name, ())) for name in names)
 
 
+def is_frame(value: Any) -> bool:
+    """Return whether a value is a frame of pandas, polars or Arrow."""
+    return (
+        is_instance(value, "pandas", "DataFrame")
+        or is_instance(value, "polars", "DataFrame", "LazyFrame")
+        or is_instance(value, "pyarrow", "Table", "RecordBatch")
+    )
+
+
 def real_array(values: Any, name: str = "X") -> Array:
     """Return an array of real numbers, perhaps masked, without copying one that already is."""
     if type(values) is np.ndarray and values.dtype.kind in REAL_KINDS:
@@ -42,6 +51,15 @@ def real_array(values: Any, name: str = "X") -> Array:
         return array.astype(np.float64)
     except (TypeError, OverflowError) as error:
         raise TypeError(f"{name} must hold real numbers: {error}") from None
+
+
+def as_channels(signal: Any) -> Array:
+    """Return an array (time,) or (channels, time) as the latter. A memory map stays one."""
+    array = real_array(signal, "the signal")
+    if array.ndim not in (1, 2):
+        raise ValueError(f"a signal must be (time,) or (channels, time), got shape {array.shape}")
+    array = signal if isinstance(signal, np.memmap) else array
+    return array if array.ndim == 2 else array[None]
 
 
 def _refuse_other_kinds(array: Array, name: str) -> None:

@@ -1,44 +1,62 @@
-"""The caller's input, as a batch of series or as a signal."""
+"""The caller's input, as a batch of series or as a signal.
 
+The readers are imported only when a frame or a file needs them, to keep `import gramfield` quick.
+"""
+
+import os
+from collections.abc import Sequence
 from typing import Any
 
-from .._base.arrays import is_instance, real_array
-from .._base.batch import Batch, BatchSource, is_list_of_series
+import numpy as np
+
+from .._base.arrays import as_channels, is_frame, is_instance
+from .._base.batch import Batch, BatchSource
 from .._base.types import Array
 
 
 def as_batch(X: Any, single_points: bool = False) -> Batch:
     """Check the input of a function or an estimator: an array, a list, a frame or windows."""
+    if type(X) is np.ndarray:
+        return Batch(X, single_points)
     if isinstance(X, Batch):
         return X
     if isinstance(X, BatchSource):
         return X._as_batch()
-    if _has_time_index(X):
-        raise ValueError(
-            "this DataFrame has a time index, but its rows would be read as series. Pass df.T if "
-            "each column is a series, or df.to_numpy() if each row is"
-        )
-    if is_list_of_series(X) and _has_time_index(next(iter(X))):
-        raise ValueError(
-            "these DataFrames have time down their rows, but time is the last axis: pass "
-            "[df.T for df in frames]"
-        )
-    batch = Batch(X, single_points)
-    if is_instance(X, "pandas", "DataFrame") and all(isinstance(name, str) for name in X.columns):
-        batch.column_names = tuple(X.columns)
-    return batch
+    if is_frame(_first(X)):
+        from .batches import batch_of_frames
+
+        return batch_of_frames(X, single_points)
+    if is_instance(X, "polars", "Series") or is_instance(X, "pyarrow", "Array", "ChunkedArray"):
+        X = np.asarray(X)  # Its cells may be series.
+    return Batch(X, single_points)
 
 
-def _has_time_index(X: Any) -> bool:
-    kinds = "DatetimeIndex", "TimedeltaIndex", "PeriodIndex"
-    return is_instance(X, "pandas", "DataFrame") and is_instance(X.index, "pandas", *kinds)
+def is_table(value: Any) -> bool:
+    """Return whether a value is a frame or a file, or a list of those."""
+    first = _first(value)
+    return (
+        is_frame(first)
+        or isinstance(first, str | os.PathLike)
+        or is_instance(first, f"{__package__}.table", "Table")
+    )
 
 
-def as_signal(signal: Any) -> Array:
-    """Return a signal as (channels, time). Only a DataFrame has time down its rows."""
-    array = real_array(signal, "the signal")
-    if is_instance(signal, "pandas", "DataFrame"):
-        array = array.T
-    if array.ndim not in (1, 2):
-        raise ValueError(f"a signal must be (time,) or (channels, time), got shape {array.shape}")
-    return array if array.ndim == 2 else array[None]
+def as_signal(signal: Any, channels: Sequence[str] | None = None) -> Array:
+    """Return one recording as (channels, time). A frame gives those of its columns, if named."""
+    if type(signal) is np.ndarray or not is_frame(signal):
+        return as_channels(signal)
+    from .recordings import load_source
+    from .signals import only_signal
+
+    columns = None if channels is None else list(channels)
+    roles = {"time": "auto", "id": "auto", "label": None}
+    if len(signal) == 0:
+        from .frames import FrameTable
+        from .roles import find_roles
+
+        return np.empty((len(find_roles(FrameTable(signal), columns).channels), 0))
+    return only_signal(load_source(signal, columns, roles, {}, is_order_enough=True))
+
+
+def _first(value: Any) -> Any:
+    return value[0] if isinstance(value, list | tuple) and value else value

@@ -1,120 +1,162 @@
-"""Which columns of a table of series hold labels, which hold samples, and which neither.
+"""Giving each column of a table its role.
 
-A column that is wrongly read as samples can give the labels away, so doubt is an error.
+A role comes from the caller's option, else from the column's type, else from its whole heading.
 """
 
-import re
-from collections import Counter
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .layout import LABEL_NAMES, cells_of, is_text, number, plain_name, values_of
-from .lines import Words, quoted
-from .table import Table
-from .values import whole_number
+from .._base import checks
+from .._base.errors import option
+from .headings import CALENDAR_NAMES, CLASS_NAMES, LAST_RESORT_TIME_NAMES, Role, plain, role_of
+from .table import Kind, Table
 
-#: Headings of columns that name or date the rows.
-_IDENTIFIER = re.compile(
-    r"(sample|series|row|subject|case|record|patient|instance|trial|run|user)?(id|index|idx)"
-    r"|row|subject|timestamp|date|datetime"
-)
+#: Whole numbers with more distinct values than this are taken for counts, and not for classes.
+_MOST_CLASSES = 32
+_NAMED_CHANNELS = 12
 
 
-def _doubt(table: Table, reason: str) -> ValueError:
-    return ValueError(
-        f"{table.rows.source}: {reason}. Pass label=0 for the first column, label=-1 for the "
-        "last, a heading, or label=None if there are no labels"
+class RoleNames(NamedTuple):
+    """The columns that a reader took, by heading or position. Printed, they make one line."""
+
+    time: tuple[Any, ...] = ()
+    id: tuple[Any, ...] = ()
+    label: tuple[Any, ...] = ()
+    #: For a table with one series a row, the columns of its samples.
+    channels: tuple[Any, ...] = ()
+    is_one_series_a_row: bool = False
+
+    def __str__(self) -> str:
+        last = "samples" if self.is_one_series_a_row else "channels"
+        roles = {"time": self.time, "id": self.id, "label": self.label, last: self.channels}
+        return "; ".join(f"{role}: {_listed(names)}" for role, names in roles.items())
+
+
+def _listed(names: tuple[Any, ...]) -> str:
+    words = [
+        f"column {name}" if isinstance(name, int) else " ".join(name.split()) for name in names
+    ]
+    if len(words) > _NAMED_CHANNELS:
+        return f"{words[0]} to {words[-1]} ({len(words):,} in all)"
+    return ", ".join(words) or "none"
+
+
+@dataclass
+class Roles:
+    """The columns that have each role. There may be several labels, until one is needed."""
+
+    time: list[int]
+    id: list[int]
+    label: list[int]
+    #: Those that the caller chose, or else all that have no other role.
+    channels: list[int]
+    #: The options that the caller gave.
+    given: set[str]
+
+    def names(self, table: Table, is_one_series_a_row: bool = False) -> RoleNames:
+        """Return the columns by name."""
+        groups = self.time, self.id, self.label, self.channels
+        time, id, label, channels = (tuple(table.heading(c) or c for c in part) for part in groups)
+        return RoleNames(time, id, label, channels, is_one_series_a_row)
+
+    def one_label(self, table: Table) -> int | None:
+        """Return the column of labels, and ask which if there are several."""
+        if len(self.label) > 1:
+            choices = " or ".join(option("label", table.name(column)) for column in self.label)
+            raise table.doubt(
+                "label", f"{len(self.label)} columns are named like labels; pass {choices}"
+            )
+        return self.label[0] if self.label else None
+
+
+def is_auto(key: Any) -> bool:
+    """Return whether an option is left for the reader to settle."""
+    return isinstance(key, str) and key == "auto"
+
+
+def find_roles(table: Table, columns: Any = None, **options: Any) -> Roles:
+    """Return the roles, under the options `time`, `id`, `label` and any others that name columns.
+
+    A column that is named for a role is never a channel, unless `columns` asks for it. So
+    `label=None` takes no labels, but does not let them in among the samples.
+    """
+    given = {
+        name: [] if key is None else [table.column(name, k) for k in checks.one_or_more(name, key)]
+        for name, key in {**options, "columns": "auto" if columns is None else columns}.items()
+        if not is_auto(key)
+    }
+    owners: dict[int, str] = {}
+    for name, chosen in given.items():
+        for column in chosen:
+            # The label may be a channel too, which is how a later value of it is forecast.
+            if owners.setdefault(column, name) != name and (owners[column], name) != (
+                "label",
+                "columns",
+            ):
+                both = f"{option(owners[column])} and {option(name)}"
+                raise table.doubt(name, f"{both} must be different columns")
+
+    if "track" in given:  # That is the name of `id` among tracks.
+        given["id"] = given.pop("track")
+
+    usual = {column: role for column, role in _usual_roles(table).items() if column not in owners}
+    others = [c for c in range(table.width) if c not in usual and c not in owners]
+    time = given["time"] if "time" in given else _find_clock(table, usual, others)
+    return Roles(
+        time=time,
+        id=given.get("id", [column for column in usual if usual[column] is Role.ID]),
+        label=given.get("label", [column for column in usual if usual[column] is Role.LABEL]),
+        channels=given.get("columns", [column for column in others if column not in time]),
+        given=set(given),
     )
 
 
-def _stranger(table: Table, reason: str, key: str) -> ValueError:
-    advice = f"skip_columns=[{key}] to leave it out, or " if key else ""
-    return ValueError(
-        f"{table.rows.source}: {reason}. Pass {advice}skip_columns=[] to read every column"
-    )
+def _usual_roles(table: Table) -> dict[int, Role]:
+    """Return the roles that the columns have by their types and headings, from left to right."""
+    roles = {
+        column: Role.TIME
+        for column, kind in table.kinds.items()
+        if kind is Kind.DATE and column >= 0
+    }
+    for column, heading in enumerate(table.headings or ()):
+        if column == 0 and heading in ("", "Unnamed: 0"):
+            roles.setdefault(column, Role.INDEX)
+        elif not heading[-1:].isdigit() and table.kinds.get(column) is not Kind.SERIES:
+            role = role_of(heading)
+            if role is None and plain(heading) in CLASS_NAMES and _holds_classes(table, column):
+                role = Role.LABEL
+            # Dates are the clock, unless their heading says that they name or label the rows.
+            if role and (column not in roles or role in (Role.ID, Role.LABEL)):
+                roles[column] = role
+    return dict(sorted((roles | table.declared_roles).items()))
 
 
-def find_skipped(table: Table) -> list[int]:
-    """Return the columns whose headings say that they name or date the rows."""
-    names = map(plain_name, table.header or ())
-    return [c for c, name in enumerate(names) if table.is_index(c) or _IDENTIFIER.fullmatch(name)]
+def _holds_classes(table: Table, column: int) -> bool:
+    keys = table.keys(column)
+    values = keys.codes[~keys.is_missing]
+    if keys.names is not None and keys.names.dtype.kind != "f":
+        return True
+    values = values if keys.names is None else keys.names[values]
+    return values.dtype.kind == "b" or bool(np.isin(values, range(-1, _MOST_CLASSES)).all())
 
 
-def _columns(table: Table, *others: int | None) -> list[int]:
-    columns = [column for column in range(table.width) if column not in others]
-    while table.header and columns and table.is_unused(columns[-1]):
-        columns.pop()
-    return columns
-
-
-def find_label(table: Table, skipped: list[int], is_archive: bool) -> int | None:
-    """Return the column of labels. In the archive's files it is the first."""
-    named = [c for c in table.named(LABEL_NAMES) or table.named({"y"}) if c not in skipped]
-    if len(named) > 1:
-        raise _doubt(table, f"{len(named)} columns are named like labels")
-    columns = _columns(table, *skipped)
-    if named or len(columns) < 2:
-        return named[0] if named else None
-    rows = table.sample if table.header else list(map(_trimmed, table.sample))
-    ends = [columns[0], columns[-1] if table.header else -1]
-    words = [column for column in ends if is_text(rows, column)]
-    if len(words) == 2:
-        raise _doubt(table, "both the first and the last column hold text")
-    if words or table.header:
-        return words[0] if words else None
-    whole = [column for column in ends if _is_whole(cells_of(rows, column))]
-    if len(whole) == 2:
-        first, last = (len(set(cells_of(rows, column))) for column in ends)
-        if not is_archive or first > max(4, 2 * last):
-            raise _doubt(table, "whole numbers at either end may be labels")
-    return whole[0] if whole else None
-
-
-def refuse_strangers(table: Table, skipped: list[int], label: int | None, is_auto: bool) -> None:
-    """Refuse a column that would be read as samples but is unlike the others."""
-    rows, columns = table.sample, _columns(table, label, *skipped)
-    if not table.header:
-        counts = 4 * values_of(rows, 0) if label == -1 else np.zeros(0)
-        if len(counts) > 3 and counts[0] in (0, 1) and (counts[1:] - 1 == counts[:-1]).all():
-            raise _stranger(table, "the first column may number the rows", "0")
-        return
-    stems = {column: table.heading(column).rstrip("0123456789.,_- ") for column in columns}
-    ((usual, count),) = Counter(stems.values()).most_common(1) or [("", 0)]
-    if count == 1 and any(plain_name(table.heading(c)) in ("time", "value") for c in columns):
-        raise _stranger(table, "this may hold one point a row, and not one series", "")
-    odd = [column for column in columns if stems[column] != usual]
-    odd = odd if count > max(1, len(odd)) else []
-    if label is None and is_auto and len(rows) > 4 and len(columns) > 2:
-        for end, near in ((columns[0], columns[1]), (columns[-1], columns[-2])):
-            varies = len(set(cells_of(rows, end))) > 1
-            odd += [end] if varies and not _is_whole(cells_of(rows, near)) else []
-    for column in odd:
-        heading, is_whole = quoted(table.heading(column)), _is_whole(cells_of(rows, column))
-        if label is None and is_auto and is_whole:
-            raise _doubt(table, f"the column {heading} may hold labels or samples")
-        if is_whole or is_text(rows, column):
-            raise _stranger(table, f"the column {heading} may not hold samples", heading)
-
-
-def confirm_labels(table: Table, column: Words, is_archive: bool) -> None:
-    """Check, on all the rows, numbers that the first rows suggested were labels."""
-    values = [number(word) for word in column.words]
-    if None in values:
-        return
-    words = [word for word, value in zip(column.words, values, strict=True) if value == value]
-    has_fractions = any(whole_number(word) is None and not word.isdecimal() for word in words)
-    rows = len(column.codes)
-    is_odd = (rows > 2 and len(words) == 1) or (rows > 10 and len(words) == rows)
-    if has_fractions or (is_odd and not is_archive):
-        raise _doubt(table, "a column of numbers may hold labels or samples")
-
-
-def _is_whole(cells: list[str]) -> bool:
-    """Return whether there are numbers among the cells, and all are whole."""
-    numbers = [cell for cell in cells if (value := number(cell)) == value]
-    return bool(numbers) and None not in map(whole_number, numbers)
-
-
-def _trimmed(row: list[str]) -> list[str]:
-    """Return a row without the empty cells that a spreadsheet pads it with."""
-    return row[: next((end for end in range(len(row), 0, -1) if row[end - 1]), 1)]
+def _find_clock(table: Table, usual: dict[int, Role], others: list[int]) -> list[int]:
+    """Return the columns that tell the time, of the best sort that the table has."""
+    clocks = [column for column in usual if usual[column] is Role.TIME]
+    parts = {plain(table.heading(c)): c for c in usual if usual[c] is Role.CALENDAR}
+    calendar = []
+    for name in CALENDAR_NAMES:
+        if name not in parts:
+            break
+        calendar.append(parts[name])
+    last_resorts = [
+        column
+        for column in others
+        if table.heading(column)[:1] in ("t", "s", "S") and not table.heading(column)[-1].isdigit()
+        if plain(table.heading(column)) in LAST_RESORT_TIME_NAMES
+    ]
+    counters = [column for column in usual if usual[column] is Role.COUNTER]
+    numeric = [column for column in last_resorts + counters if column not in table.kinds]
+    return clocks or calendar or numeric[:1]

@@ -1,119 +1,175 @@
-"""Files with one series a row."""
+"""Files and frames that hold separate series."""
 
-import os
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .._base import checks
-from .._base.arrays import real_array
+from .._base.errors import InputError, option
 from .._base.types import Array
-from .described import Series, read_arff, read_ts
-from .lines import read_lines
-from .roles import confirm_labels, find_label, find_skipped, refuse_strangers
-from .table import Table, wants_header
-from .values import as_labels, assemble, rows_with_extra_values, without_padding
+from .arff import read_arff
+from .channels import recording_roles
+from .contents import Shape, find_shape
+from .frames import FrameTable
+from .labels import SeriesSet, groups_of, labels_of, one_label_each
+from .order import find_order, id_values, read_ids
+from .padding import Series, as_series, is_padded, stack, without_padding
+from .roles import find_roles, is_auto
+from .sources import format_of, open_source, read_npy
+from .table import Column, Kind, Table
+from .ts import read_ts
+from .wide import read_wide
 
 
 def read_series(
-    path: str | os.PathLike[str],
+    path: Any,
     *,
-    label: int | str | None = "auto",
-    skip_columns: Sequence[int | str] | None = None,
+    label: Column | None = "auto",
+    skip_columns: Sequence[Column] | None = None,
+    id: Column | Sequence[Column] | None = "auto",
+    time: Column | Sequence[Column] | None = "auto",
     delimiter: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
     encoding: str = "utf-8",
-) -> tuple[Array | list[Array], Array | None]:
-    """Read a file with one series a row: ``.ts``, ``.arff``, ``.npy``, or a delimited table.
+    skip_rows: int | None = None,
+    dayfirst: bool | None = None,
+) -> tuple[Series, Array | None]:
+    """Read separate series from a table, or from a `.ts`, `.arff` or `.npy` file.
 
-    A tail of missing values is padding, and gives a shorter series. Other gaps are NaN.
+    A table has one series a row, or one sample a row and an id that tells the series apart. A tail
+    of missing values is padding, and gives a shorter series. Other gaps are NaN. Whatever the file
+    leaves in doubt is an error that names the option to pass.
 
     Parameters
     ----------
-    path : path
-        The file. A ``.npy`` file is memory-mapped.
+    path : path or frame
+        Delimited text, which may be compressed as `.gz`; Parquet; a pandas, polars or Arrow frame;
+        or one of the other formats. A `.npy` file of 64 MiB or more is returned as a `np.memmap`.
     label : "auto", int, str or None
-        A table's column of labels, by heading or by position from 0; None if there is none.
-        "auto" finds it where that is not in doubt, and otherwise asks for this option.
+        The column of labels, by heading or by position from 0, or None if there is none.
     skip_columns : sequence of int or str, or None
-        A table's columns that are neither samples nor labels. None skips those that name or
-        date the rows, and asks for this option where that is in doubt.
-    delimiter, decimal, header : optional
-        A table's delimiter (" " for any white space), its decimal mark, and whether it has a
-        header. They are found from the file unless it is ambiguous.
+        The columns that are neither samples nor labels. None skips those whose headings say that
+        they name or date the rows.
+    id, time : "auto", int, str, a sequence of them, or None
+        In a table with one sample a row, the column that tells the series apart, and the clock
+        that orders their samples.
+    delimiter : str, optional
+        The character between cells, or " " for any white space.
+    decimal : {".", ","}, optional
+        The decimal mark. The other may then separate thousands.
+    header : bool, optional
+        Whether a row of headings stands above the data.
     encoding : str
         The encoding of a text file.
+    skip_rows : int, optional
+        The number of lines to pass over at the top of a text file.
+    dayfirst : bool, optional
+        Whether a date such as 01/02/2024 has its day first, where its column does not show that.
 
     Returns
     -------
     X : ndarray or list of ndarray
-        ``(N, n)``, ``(N, C, n)``, or a list where the lengths differ.
+        `(N, n)`, `(N, C, n)`, or a list where the lengths differ.
     y : ndarray or None
-        Integers if every label is one, and otherwise text.
+        Integers if every label is one, floats if every label is a number, and otherwise text.
 
     Examples
     --------
+    >>> from pathlib import Path
+    >>> from gramfield.datasets import read_series
     >>> _ = Path("walks.csv").write_text("label;t1;t2\\nUp;0,5;1,5\\nDown;2;-1\\n")
     >>> X, y = read_series("walks.csv")
     >>> X.tolist(), y.tolist()
     ([[0.5, 1.5], [2.0, -1.0]], ['Up', 'Down'])
     """
-    suffix = Path(path).suffix.lower()
-    if suffix in (".npy", ".ts", ".arff") and not (
-        label in ("auto", None) and skip_columns is None
-    ):
-        raise ValueError(f"label and skip_columns are options of tables, but {path} is {suffix}")
-    if suffix == ".npy":
-        X = read_npy(path, 3)
-        X = X[None] if X.ndim == 1 else X
-        if X.dtype.kind == "f" and np.isnan(X[..., -1].reshape(len(X), -1)).all(axis=1).any():
-            return without_padding(list(X.reshape(len(X), -1, X.shape[-1]))), None
-        return X, None
-    if suffix in (".ts", ".arff"):
-        series, y = (read_ts if suffix == ".ts" else read_arff)(read_lines(path, encoding, False))
-        return series, None if label is None else y
-    table = Table(read_lines(path, encoding), delimiter, decimal, wants_header(header, label))
-    return _read_table(table, label, skip_columns, is_archive=suffix != ".csv")
+    found = load_series(
+        path,
+        label=label,
+        skip_columns=skip_columns,
+        id=id,
+        time=time,
+        delimiter=delimiter,
+        decimal=decimal,
+        header=header,
+        encoding=encoding,
+        skip_rows=skip_rows,
+        dayfirst=dayfirst,
+    )
+    return found.X, found.y
 
 
-def read_npy(path: str | os.PathLike[str], most_axes: int) -> Array:
-    """Map a ``.npy`` file of real numbers."""
-    try:
-        array = real_array(np.asarray(np.lib.format.open_memmap(path, "r")), "it")
-    except OSError:
-        raise
-    except Exception as error:  # NumPy's header parser raises many kinds.
-        raise ValueError(f"{path} is not a whole .npy file of real numbers: {error}") from None
-    if not 1 <= array.ndim <= most_axes or array.size == 0:
-        raise ValueError(f"{path} has the shape {array.shape}; it needs 1 to {most_axes} axes")
-    return array
+def load_series(
+    source: Any,
+    *,
+    label: Any = "auto",
+    skip_columns: Any = None,
+    id: Any = "auto",
+    time: Any = "auto",
+    **file_options: Any,
+) -> SeriesSet:
+    """Return what `read_series` does, with the groups and the roles."""
+    table = open_source(source, label, skip_columns, id, time, **file_options)
+    if isinstance(table, Path):
+        return _read_other_format(table, label, skip_columns, file_options.get("encoding", "utf-8"))
+    if table.height == 0:
+        raise InputError(f"{table.source} has no rows")
+    shape = find_shape(table, label, skip_columns, id, time)
+    if shape is Shape.RECORDING:
+        raise InputError(
+            f"{table.source} is a recording, with time down its rows, and not separate series: "
+            f"pass {option('window')} to a command or to gramfield.windows, to cut it into windows",
+            option="window",
+        )
+    if shape is Shape.LONG:
+        return _read_long(table, label, skip_columns, id, time)
+    if shape is Shape.NESTED and isinstance(table, FrameTable):
+        return _read_nested(table, label, skip_columns)
+    return read_wide(table, label, skip_columns, id)
 
 
-def _read_table(table: Table, label: Any, skip_columns: Any, is_archive: bool) -> Series:
-    rows, is_auto = table.rows, isinstance(label, str) and label == "auto"
-    if skip_columns is None:
-        skipped = find_skipped(table)
-    else:
-        keys = [] if skip_columns in ([], ()) else checks.one_or_more("skip_columns", skip_columns)
-        skipped = [table.column("skip_columns", key) % table.width for key in keys]
-    if is_auto:
-        column = find_label(table, skipped, is_archive)
-    else:
-        column = None if label is None else table.column("label", label)
-    # Without a header, rows may differ in length, so -1 is each one's own last cell.
-    if column is not None and column < 0 and (table.header or column < -1):
-        column += table.width
-    if skip_columns is None:
-        refuse_strangers(table, skipped, column, is_auto)
+def _read_other_format(path: Path, label: Any, skip_columns: Any, encoding: str) -> SeriesSet:
+    if format_of(path) == ".arff":
+        return read_arff(path, encoding, label, skip_columns)
+    if not (label is None or is_auto(label)) or skip_columns is not None:
+        names = f"{option('label')} and {option('skip_columns')}"
+        raise InputError(f"{names} choose columns, but {path} has none")
+    if format_of(path) == ".ts":
+        X, y = read_ts(path, encoding)
+        return SeriesSet(X, None if label is None else y)
+    X = np.atleast_2d(read_npy(path, 3))
+    block = X.reshape(len(X), -1, X.shape[-1])
+    return SeriesSet(without_padding(list(block)) if is_padded(block) else X)
 
-    numbers, counts, texts = table.parse(rows, [] if column is None else [column], skipped)
-    most = table.width - len({*skipped, column} - {None})
-    if table.header and counts.max() > most:
-        for row in rows_with_extra_values(numbers, counts, most)[:1]:
-            raise rows.error(row, f"the row has more cells than the {table.width} of the header")
-    if texts and is_auto and not table.header:
-        confirm_labels(table, texts[0], is_archive)
-    return assemble(numbers, counts, rows), as_labels(texts[0], rows) if texts else None
+
+def _read_long(table: Table, label: Any, skip_columns: Any, id: Any, time: Any) -> SeriesSet:
+    """Read a table with one sample a row."""
+    skipped = skip_columns if skip_columns is not None and len(skip_columns) else None
+    table, roles = recording_roles(
+        table.rectangular(), None, id=id, time=time, label=label, skip_columns=skipped
+    )
+    ids = read_ids(table, roles)
+    order = find_order(table, roles, ids, is_order_enough=True)
+    values = order.arrange(table.numbers(roles.channels))
+    series = [values[:, start:end] for start, end in itertools.pairwise(order.bounds)]
+    y = one_label_each(table, roles.one_label(table), order, "series")
+    return SeriesSet(
+        without_padding(series), y, id_values(ids[:1], order.first_rows), roles.names(table)
+    )
+
+
+def _read_nested(table: FrameTable, label: Any, skip_columns: Any) -> SeriesSet:
+    """Read a frame whose cells hold series, with one column for each channel."""
+    roles = find_roles(table, label=label, skip_columns=skip_columns or None)
+    for column in roles.channels:
+        if table.kinds.get(column) is not Kind.SERIES:
+            name = table.name(column)
+            advice = f"pass {option('label', name)} or {option('skip_columns', [name])}"
+            raise table.doubt("skip_columns", f"the cells of {name!r} are not series; {advice}")
+    rows = zip(*map(table.series, roles.channels), strict=True)
+    X = as_series([stack(list(row)) for row in rows])
+    roles.time = []
+    y = labels_of(table, roles.one_label(table))
+    return SeriesSet(X, y, groups_of(table, roles.id), roles.names(table))

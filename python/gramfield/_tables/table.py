@@ -1,129 +1,203 @@
-"""Tables as people save them."""
+"""The one model of a table, which a file and a frame both become."""
 
-import re
-from collections.abc import Collection, Sequence
+import functools
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from enum import Enum, auto
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .. import _core
-from .._base import checks
-from .layout import DECIMAL_COMMA, NoData, cells_of, find_delimiter, find_header, plain_name
-from .lines import BadCell, Cells, Lines, quoted
+from .._base.arrays import LARGEST_EXACT_INTEGER
+from .._base.errors import InputError, option
+from .._base.types import Array
+from .headings import Role
 
-#: The layout is judged from this many lines, or from fewer if they are long.
-_SAMPLE = 60
+#: A column, by its heading or by its position from 0.
+Column = int | str
 
-_SUMMARIES = ("total", "totals", "grand total", "sum")
-_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
-
-
-def wants_header(header: Any, *keys: Any) -> Any:
-    """Return the option ``header``. To name a column by its heading is to say that there is one."""
-    names = [key for key in keys if isinstance(key, str) and key != "auto"]
-    return True if header is None and names else header
+#: Without a header, rows may differ in length. This column is each row's own last cell.
+LAST_CELL = -1
+_LISTED_HEADINGS = 12
 
 
-class Table:
-    """The layout of a delimited file, and its rows of data."""
+class Kind(Enum):
+    """What a column holds, if not numbers."""
 
-    def __init__(
-        self, lines: Lines, delimiter: Any = None, decimal: Any = None, header: Any = None
-    ) -> None:
-        self._decimal = None if decimal is None else checks.choice("decimal", decimal, (".", ","))
-        if not (delimiter is None or (isinstance(delimiter, str) and len(delimiter) == 1)):
-            raise ValueError(f"delimiter must be one character, got {delimiter!r}")
-        wanted = None if header is None else checks.flag("header", header)
-        filled = lines.filled()
-        if not filled:
-            raise NoData(f"{lines.source} is empty")
-        sizes = filled[:_SAMPLE].sizes
-        head = filled[: np.sum(sizes.cumsum() <= max(1 << 13, 6 * int(sizes.max())))]
-        delimiter = delimiter or find_delimiter(head, self._decimal)
-        self._point = _core.Dialect(delimiter)
-        self._comma = _core.Dialect(delimiter, decimal_comma=True)
-        self._lines, self._delimiter = lines, delimiter
+    TEXT = auto()
+    DATE = auto()
+    #: Each cell holds a whole series.
+    SERIES = auto()
 
-        rows = [self._point.split(text) for text in head.texts()]
-        self._start, self.header = find_header(rows, head, delimiter == " ", wanted)
-        self.rows = filled[self._start :]
-        #: The cells of the first rows.
-        self.sample = rows[self._start :]
-        self.width = len(self.header) if self.header else max(map(len, self.sample))
-        for cell in self._point.split(filled[-1:].texts()[0])[:2]:
-            if cell.casefold() in _SUMMARIES and filled.count(cell) == 1:
-                raise filled.error(-1, f"{quoted(cell)} marks a summary of the rows; remove it")
+
+class Keys(NamedTuple):
+    """A column of labels or ids."""
+
+    #: The values themselves, or their positions in `names`.
+    codes: Array
+    is_missing: Array
+    names: Array | None = None
+
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        """Take values of any type, of which NaN and None are missing."""
+        if values.dtype == object:
+            import pandas as pd
+
+            return cls(values, pd.isna(values))
+        return cls(values, values != values)
+
+    @classmethod
+    def of_floats(cls, values: Array) -> Self:
+        """Take numbers from a file, as integers if they are all whole."""
+        is_missing = np.isnan(values)
+        known = np.where(is_missing, 0, values) if is_missing.any() else values
+        return cls(known.astype(np.int64) if are_whole(known) else values, is_missing)
+
+    def take(self, rows: Any) -> "Keys":
+        """Return some of the rows."""
+        return Keys(self.codes[rows], self.is_missing[rows], self.names)
+
+    def values(self, rows: Any = slice(None)) -> Array:
+        """Return the values at some rows. Those that are missing are arbitrary."""
+        return self.codes[rows] if self.names is None else self.names[self.codes[rows]]
+
+    def values_or_gaps(self) -> Array:
+        """Return the values, with NaN for missing numbers, and None for other missing values."""
+        values = self.values()
+        if not self.is_missing.any():
+            return values
+        gap: Any = np.nan if values.dtype.kind in "fiu" else None
+        return np.where(self.is_missing, gap, values)
+
+
+def are_whole(values: Array) -> bool:
+    """Return whether numbers, NaN apart, are all integers that a float holds exactly."""
+    for part in (values[:64], values):  # Most fractions show in the first few.
+        if (np.floor(part) < part).any() or (np.abs(part) > LARGEST_EXACT_INTEGER).any():
+            return False
+    return True
+
+
+class Table(ABC):
+    """Columns of equal height, which know where they came from."""
+
+    #: What messages call the table.
+    source: str
+    headings: list[str] | None
+    width: int
+    height: int
+    #: The columns that do not hold numbers.
+    kinds: dict[int, Kind]
+    #: The roles that the source itself gives, as a frame does to its index.
+    declared_roles: dict[int, Role]
+    #: Whether a date such as 01/02/2024 has its day first, or None if the caller has not said.
+    dayfirst: bool | None = None
+    #: A file has no types, so only there do the values raise doubts about a column.
+    is_file = False
+    #: Whether the file is named as those of the UCR archive are, whose labels come first.
+    is_archive = False
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the columns have headings, other than the 0, 1, 2 of a frame without any."""
+        own = (self.headings or [])[: self.width - len(self.index_columns)]
+        return any(heading != str(column) for column, heading in enumerate(own))
+
+    @abstractmethod
+    def take(self, rows: Any) -> Self:
+        """Return the first few rows, as a slice gives them."""
+
+    @abstractmethod
+    def numbers(self, columns: Sequence[int]) -> Array:
+        """Return columns of numbers, as (columns, rows), with NaN for gaps."""
+
+    @abstractmethod
+    def keys(self, column: int, as_written: bool = False) -> Keys:
+        """Return a column as labels. With `as_written`, as for ids, 1.1 and 1.10 stay apart."""
+
+    @abstractmethod
+    def dates(self, column: int) -> Array | Keys:
+        """Return a column as NumPy's dates or durations, or as text if it is still to be parsed."""
+
+    @abstractmethod
+    def place(self, row: int, column: int | None) -> str:
+        """Return where a row or a cell is, for a message."""
+
+    def row_numbers(self, columns: Sequence[int], without_last: bool) -> tuple[Array, Array]:
+        """Return those columns' numbers row after row, and how many each row has."""
+        return self.numbers(columns).T.ravel(), np.full(self.height, len(columns))
+
+    def rectangular(self) -> Self:
+        """Refuse rows that are longer than usual, and leave out a last one that is cut."""
+        return self
+
+    def without_empty_rows(self, keeps_gaps: bool = False) -> Self:
+        """Leave out the rows without any text. With `keeps_gaps`, only those that lack cells too."""
+        return self
+
+    def warn(self, row: int, message: str) -> None:
+        """Warn about a row."""
+        warnings.warn(str(self.error(row, message)), stacklevel=2)
+
+    def error(
+        self, row: Any, message: str, column: int | None = None, option: str | None = None
+    ) -> InputError:
+        """Return an error at a row or a cell."""
+        where = f"{self.source}, {self.place(int(row), column)}"
+        return InputError(f"{where}: {message}", position=int(row), option=option)
+
+    def doubt(self, name: str, message: str) -> InputError:
+        """Return an error that the option `name` settles."""
+        return InputError(f"{self.source}: {message}", option=name)
 
     def heading(self, column: int) -> str:
-        """Return a column's heading; it is empty without a header."""
-        return self.header[column] if self.header else ""
+        """Return a column's heading, which is empty without a header."""
+        return self.headings[column] if self.headings else ""
 
-    def is_index(self, column: int) -> bool:
-        """Return whether a column has the empty heading that pandas gives its index."""
-        return column == 0 and bool(self.header) and self.heading(0) in ("", "Unnamed: 0")
+    def name(self, column: int) -> Column:
+        """Return what an option would call a column."""
+        heading = self.heading(column)
+        return heading if heading and self._positions[0][heading] == [column] else column
 
-    def is_unused(self, column: int) -> bool:
-        """Return whether a column has no heading and no cells, as after a trailing delimiter."""
-        return not self.heading(column) and not any(cells_of(self.sample, column))
-
-    def named(self, names: Collection[str]) -> list[int]:
-        """Return the columns whose plain heading is among ``names``."""
-        return [c for c, name in enumerate(self.header or ()) if plain_name(name) in names]
-
-    def column(self, option: str, key: Any) -> int:
-        """Return the position of the column that an option gives by its heading or its position."""
-        source = self.rows.source
-        is_position = isinstance(key, Integral) and not isinstance(key, bool)
-        if is_position and -self.width <= key < self.width:
-            return int(key)
-        for spell in (str, str.casefold) if isinstance(key, str) else ():
-            found = [
-                c for c, name in enumerate(self.header or ()) if spell(name) == spell(key.strip())
-            ]
+    def column(self, name: str, key: Any) -> int:
+        """Return the column that the option `name` gives by its heading or its position."""
+        count = self.width - len(self.index_columns)
+        if isinstance(key, Integral) and not isinstance(key, bool) and -count <= key < count:
+            return int(key) % count
+        if isinstance(key, str):
+            exact, folded = self._positions
+            found = exact.get(key.strip()) or folded.get(key.strip().casefold(), [])
             if len(found) > 1:
-                raise ValueError(f"{source} has several columns {key!r}; give {option} a position")
+                raise self.doubt(
+                    name, f"several columns are {key!r}; give {option(name)} a position"
+                )
             if found:
                 return found[0]
-        raise ValueError(
-            f"{option}={key!r} is not in {source}, which has {self.describe_columns()}"
+        raise InputError(
+            f"{option(name, key)} is not in {self.source}, which has {self.describe_columns()}",
+            option=name,
         )
+
+    @property
+    def index_columns(self) -> range:
+        """The columns at the end that stand for a frame's index, and have no position."""
+        return range(0)
+
+    @functools.cached_property
+    def _positions(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        exact: dict[str, list[int]] = {}
+        folded: dict[str, list[int]] = {}
+        for column, heading in enumerate(self.headings or ()):
+            exact.setdefault(heading, []).append(column)
+            folded.setdefault(heading.casefold(), []).append(column)
+        return exact, folded
 
     def describe_columns(self) -> str:
         """Return the columns, for a message."""
-        if not self.header:
+        if not self.headings:
             return f"no header and {self.width} column(s), counted from 0"
-        names = [*map(quoted, self.header[:12]), "..."][: self.width]
-        return f"the columns {', '.join(names)}"
-
-    def with_empty_rows(self, to_the_end: bool) -> Lines:
-        """Return the rows, with those among them, or after them too, whose cells are all empty."""
-        filled = np.flatnonzero(self._lines.is_filled)
-        return self._lines[filled[self._start] : None if to_the_end else filled[-1] + 1]
-
-    def parse(self, rows: Lines, text: Sequence[int] = (), skipped: Sequence[int] = ()) -> Cells:
-        """Return :meth:`Lines.parse` under the decimal mark that the rows use."""
-        if self._decimal == ",":
-            return rows.parse(self._comma, text, skipped)
-        try:
-            return rows.parse(self._point, text, skipped)
-        except BadCell as bad:
-            if self._decimal == "." or not DECIMAL_COMMA.fullmatch(bad.cell):
-                raise
-            self._refuse_thousands(rows, bad)
-            try:
-                return rows.parse(self._comma, text, skipped)
-            except BadCell as other:
-                # Where points came first, it is the comma that is out of place.
-                raise max(bad, other, key=lambda error: (error.row, error.column)) from None
-
-    def _refuse_thousands(self, rows: Lines, bad: BadCell) -> None:
-        nearby = rows[bad.row : bad.row + _SAMPLE].texts()
-        cells = [cell for text in nearby for cell in self._point.split(text)]
-        commas = filter(DECIMAL_COMMA.fullmatch, cells)
-        if self._delimiter != ";" and all(map(_THOUSANDS.fullmatch, commas)):
-            message = (
-                f"{quoted(bad.cell)} may have a decimal comma or a thousands separator; pass "
-                "decimal=',' or remove the separators"
-            )
-            raise rows.error(bad.row, message, bad.column) from None
+        names = [repr(heading[:40]) for heading in self.headings[:_LISTED_HEADINGS]]
+        return "the columns " + ", ".join([*names, "..."][: self.width])

@@ -15,7 +15,7 @@ from typing import TypeVar
 
 import pooch
 
-from .._tables.lines import MAX_FILE_BYTES
+from .._tables.sources import MAX_FILE_BYTES
 
 ZENODO_RECORD = "https://zenodo.org/api/records/{record}"
 ARCHIVE_ZIP = "https://timeseriesclassification.com/aeon-toolkit/{name}.zip"

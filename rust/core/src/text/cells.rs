@@ -1,143 +1,148 @@
 //! The cells of one row.
 
-use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
 
-/// Ways to write that a value is missing, in any letter case. `nan` parses as a number.
-const GAPS: [&str; 9] = ["", "?", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"];
+use simd_csv::{ZeroCopyByteRecord, ZeroCopyReader, ZeroCopyReaderBuilder};
+use speedate::{Date, DateTime};
 
-/// How cells are written.
+use crate::Result;
+use crate::workers::memory::TryGrow;
+
+/// A word is stored as this NaN, with the word's position in its low bits.
+const QUIET_NAN: u64 = 0x7ff8 << 48;
+
+/// How cells are written. Lines end with a line feed.
 #[derive(Debug, Clone, Copy)]
 pub struct Dialect {
-    /// The ASCII character between cells. A space stands for any run of white space.
+    /// The character between cells. A space stands for any run of spaces.
     pub delimiter: u8,
-    /// The ASCII character around cells that hold a delimiter. It is doubled to stand for itself.
+    /// The character around cells that hold a delimiter, or 0 for none.
     pub quote: u8,
     /// Whether a comma, and not a point, starts the fraction.
     pub decimal_comma: bool,
 }
 
+/// The few columns whose cells are not tried as numbers.
+#[derive(Debug, Clone, Copy)]
+pub struct ColumnKinds<'a> {
+    /// Those of ISO dates, which are stored as microseconds since 1970, in UTC.
+    pub dates: &'a [usize],
+    /// Those in which every cell is a word.
+    pub texts: &'a [usize],
+}
+
+/// A run of rows: the cells in each, how many up to the last that is not empty, and the rows.
+pub type RowShape = [usize; 3];
+
+/// The words of all blocks, each followed by a zero byte, and how many there are.
+pub(super) type Words = Mutex<(Vec<u8>, u64)>;
+
 impl Dialect {
-    /// The cells of a row, without their quotes and the white space around them.
-    pub fn split(self, row: &str) -> impl Iterator<Item = Cow<'_, str>> {
-        let mut rest = Some(self.start(row));
-        std::iter::from_fn(move || {
-            let cell;
-            (cell, rest) = self.first_cell(rest?);
-            Some(cell)
-        })
+    pub(super) fn reader(self, text: &[u8]) -> ZeroCopyReader<&[u8]> {
+        ZeroCopyReaderBuilder::new()
+            .delimiter(self.delimiter)
+            .quote(self.quote)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(text)
     }
 
-    pub(super) fn start<'a>(&self, row: &'a str) -> &'a str {
-        if self.delimiter == b' ' { row.trim() } else { row }
+    /// A line of tabs is a row of empty cells where tabs delimit, and otherwise no row at all.
+    pub(super) fn is_blank(self, row: &ZeroCopyByteRecord) -> bool {
+        (row.len() == 1 || self.delimiter == b' ') && row.as_slice().trim_ascii().is_empty()
+    }
+}
+
+/// Turns the cells of one block into floats.
+pub(super) struct CellParser<'a> {
+    dialect: Dialect,
+    kinds: ColumnKinds<'a>,
+    words: &'a Words,
+    known_words: HashMap<Vec<u8>, f64>,
+    respelt: Vec<u8>,
+}
+
+impl<'a> CellParser<'a> {
+    pub fn new(dialect: Dialect, kinds: ColumnKinds<'a>, words: &'a Words) -> Self {
+        CellParser { dialect, kinds, words, known_words: HashMap::new(), respelt: Vec::new() }
     }
 
-    #[inline]
-    fn is_delimiter(&self, byte: u8) -> bool {
-        byte == self.delimiter || (self.delimiter == b' ' && byte == b'\t')
-    }
-
-    #[inline]
-    fn after_spaces<'a>(&self, text: &'a str) -> &'a str {
-        let is_space = |&byte: &u8| byte == b' ' || (self.delimiter == b' ' && byte == b'\t');
-        &text[text.bytes().take_while(is_space).count()..]
-    }
-
-    /// The first cell of `text`, and whatever follows its delimiter.
-    pub(super) fn first_cell<'a>(&self, text: &'a str) -> (Cow<'a, str>, Option<&'a str>) {
-        let text = self.after_spaces(text);
-        let closed = self.closing_quote(text.as_bytes());
-        let from = closed.unwrap_or(0);
-        let end = text.as_bytes()[from..]
-            .iter()
-            .position(|&byte| self.is_delimiter(byte))
-            .map(|end| from + end);
-        let cell = trim(&text[..end.unwrap_or(text.len())]);
-        let cell = match closed {
-            Some(last) if last + 1 == cell.len() => self.unescape(cell[1..last].trim()),
-            _ => cell.into(),
-        };
-        (cell, end.map(|end| &text[end + 1..]))
-    }
-
-    /// [`Dialect::first_cell`] and [`Dialect::number`] in one pass, for the usual cell.
-    #[inline]
-    pub(super) fn plain_number<'a>(&self, text: &'a str) -> Option<(f64, Option<&'a str>)> {
-        let text = self.after_spaces(text);
-        let (number, end) =
-            fast_float2::parse_partial(text).ok().filter(|_| !self.decimal_comma)?;
-        match text.as_bytes().get(end) {
-            None => Some((number, None)),
-            Some(&byte) => self.is_delimiter(byte).then(|| (number, Some(&text[end + 1..]))),
-        }
-    }
-
-    /// Where the quote that opens `text` is closed.
-    fn closing_quote(&self, text: &[u8]) -> Option<usize> {
-        (text.first() == Some(&self.quote)).then_some(())?;
-        let mut from = 1;
-        loop {
-            let next = from + text[from..].iter().position(|&byte| byte == self.quote)?;
-            if text.get(next + 1) != Some(&self.quote) {
-                return Some(next);
+    /// Writes a row's cells at the start of `out`, and returns its shape.
+    pub fn parse_row(&mut self, row: &ZeroCopyByteRecord, out: &mut [f64]) -> Result<RowShape> {
+        let mut count = 0;
+        let mut filled = 0;
+        for cell in row.iter() {
+            let cell = cell.trim_ascii();
+            if cell.is_empty() && self.dialect.delimiter == b' ' {
+                continue;
             }
-            from = next + 2;
-        }
-    }
-
-    fn unescape<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let quote = char::from(self.quote);
-        match text.contains(quote) {
-            true => text.replace(&format!("{quote}{quote}"), &quote.to_string()).into(),
-            false => text.into(),
-        }
-    }
-
-    /// The value of a cell, NaN for a gap, or `None` if it is text.
-    ///
-    /// ```
-    /// let dialect = gramfield_core::text::Dialect { delimiter: b';', quote: b'"', decimal_comma: true };
-    /// assert_eq!(["-1,5", "1.500", "x"].map(|cell| dialect.number(cell)), [Some(-1.5), None, None]);
-    /// ```
-    pub fn number(&self, cell: &str) -> Option<f64> {
-        let plain = if self.decimal_comma { None } else { cell.parse().ok() };
-        plain.or_else(|| {
-            if GAPS.iter().any(|gap| cell.eq_ignore_ascii_case(gap)) {
-                return Some(f64::NAN);
-            }
-            let respell = |symbol| match symbol {
-                '−' => '-',
-                ',' if self.decimal_comma => '.',
-                '.' if self.decimal_comma => ',',
-                other => other,
+            let content = self.without_quotes(cell);
+            let value = if self.kinds.texts.contains(&count) {
+                None
+            } else if self.kinds.dates.contains(&count) {
+                microseconds(content)
+            } else {
+                self.number(content)
             };
-            cell.chars().map(respell).collect::<String>().parse().ok()
-        })
+            out[count] = match value {
+                Some(value) => value,
+                None => self.word(cell)?,
+            };
+            count += 1;
+            if !content.is_empty() {
+                filled = count;
+            }
+        }
+        Ok([count, filled, 1])
     }
-}
 
-/// [`str::trim`], without its cost for the usual cell that needs none.
-fn trim(cell: &str) -> &str {
-    match cell.as_bytes() {
-        [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => cell,
-        _ => cell.trim(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    const CSV: Dialect = Dialect { delimiter: b',', quote: b'"', decimal_comma: false };
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded())]
-        #[test]
-        fn quoted_cells_come_back(cells in prop::collection::vec("([a\",é]|a a)*", 1..6)) {
-            let quoted: Vec<_> = cells.iter().map(|cell| format!(" \"{}\"", cell.replace('"', "\"\""))).collect();
-            let row = quoted.join(",");
-            prop_assert_eq!(CSV.split(&row).collect::<Vec<_>>(), cells);
+    fn without_quotes<'c>(&self, cell: &'c [u8]) -> &'c [u8] {
+        match cell {
+            [first, inner @ .., last] if *first == self.dialect.quote && first == last => inner,
+            _ => cell,
         }
     }
+
+    /// `007` and `NaN` are left as words, since a label must keep such a spelling.
+    fn number<'c>(&'c mut self, mut cell: &'c [u8]) -> Option<f64> {
+        if matches!(cell, [b'0', b'0'..=b'9', ..]) {
+            return None;
+        }
+        if self.dialect.decimal_comma {
+            self.respelt.clear();
+            self.respelt.extend(cell.iter().copied().map(swap_marks));
+            cell = &self.respelt;
+        }
+        fast_float2::parse(cell).ok().filter(|number: &f64| !number.is_nan())
+    }
+
+    fn word(&mut self, cell: &[u8]) -> Result<f64> {
+        if let Some(&known) = self.known_words.get(cell) {
+            return Ok(known);
+        }
+        let (text, count) = &mut *self.words.lock().unwrap_or_else(PoisonError::into_inner);
+        text.try_extend(cell.iter().copied().chain([0]))?;
+        let stored = f64::from_bits(QUIET_NAN | *count);
+        *count += 1;
+        self.known_words.insert(cell.to_vec(), stored);
+        Ok(stored)
+    }
+}
+
+fn swap_marks(byte: u8) -> u8 {
+    match byte {
+        b',' => b'.',
+        b'.' => b',',
+        other => other,
+    }
+}
+
+/// A float holds every microsecond from the year 1685 to 2255, and whole seconds far beyond.
+fn microseconds(cell: &[u8]) -> Option<f64> {
+    let (seconds, fraction) = match DateTime::parse_bytes_rfc3339(cell) {
+        Ok(moment) => (moment.timestamp_tz(), moment.time.microsecond),
+        Err(_) => (Date::parse_bytes_rfc3339(cell).ok()?.timestamp(), 0),
+    };
+    Some((seconds * 1_000_000 + i64::from(fraction)) as f64)
 }

@@ -1,0 +1,146 @@
+"""A recording's clock: its usual step, its holes, and resampling it to an even one."""
+
+import datetime
+import math
+import re
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base import checks
+from .._base.arrays import to_floats
+from .._base.errors import InputError, option
+from .._base.memory import require_memory
+from .._base.types import Array
+
+#: By default a hole is longer than this many usual steps, so that weekends in daily prices pass.
+USUAL_MAX_GAP = 10
+#: A clock is even if every step that is no hole is within this share of the usual one.
+_EVEN_TOLERANCE = 0.01
+#: The usual step is the median of at most about this many, spread over the recording.
+_SAMPLED_STEPS = 10_000
+
+
+class Span(NamedTuple):
+    """An option that is a number of samples, or else a duration."""
+
+    name: str
+    samples: int | None
+    seconds: float | None
+
+    def in_samples(self, step: float | None, least: int = 1) -> int:
+        """Return the nearest number of samples that are `step` seconds apart."""
+        if self.seconds is None or step is None:
+            return self.samples or 0
+        samples = round(self.seconds / step)
+        if samples < least:
+            message = f"is {self.seconds:g} s, but the samples are {step:g} s apart"
+            raise InputError(f"{option(self.name)} {message}", option=self.name)
+        return samples
+
+
+def as_span(name: str, value: Any, least: int = 1) -> Span:
+    """Check an option that is a number of samples, or a duration such as "2s"."""
+    is_duration = isinstance(value, str | datetime.timedelta | np.timedelta64)
+    if isinstance(value, Integral) and not is_duration:
+        return Span(name, checks.count(name, value, least), None)
+    expected = (
+        f'{option(name)} must be a number of samples or a duration such as "2s", got {value!r}'
+    )
+    if not is_duration:
+        raise TypeError(expected)
+    import pandas as pd
+
+    if isinstance(value, str):
+        if not re.search("[a-zA-Zµ:]", value):  # pandas would take a bare number for nanoseconds.
+            raise InputError(expected, option=name)
+        value = re.sub(r"(?<![a-zA-Z])[dw]\b", lambda unit: unit[0].upper(), value)
+    try:
+        seconds = pd.Timedelta(value) / pd.Timedelta(1, "s")
+    except (ValueError, OverflowError):
+        raise InputError(expected, option=name) from None
+    if not (seconds > 0 or seconds == least == 0):
+        raise InputError(f"{option(name)} must be a positive duration, got {value!r}", option=name)
+    return Span(name, None, seconds) if seconds else Span(name, 0, None)
+
+
+class Pace(NamedTuple):
+    """What a recording's times show, in their own unit."""
+
+    #: The usual step, or NaN if the clock never moves.
+    step: float
+    #: The samples that follow a hole.
+    holes: Array
+    is_even: bool
+
+
+def as_ticks(times: Array) -> Array:
+    """Return times as plain numbers."""
+    return times.view(np.int64) if times.dtype.kind in "Mm" else times
+
+
+def find_pace(times: Array, unit: float | None, max_gap: Span) -> Pace:
+    """Return the pace of one recording, whose times are in order and count `unit` seconds."""
+    steps = np.diff(as_ticks(times))
+    sample = steps[:: 1 + len(steps) // _SAMPLED_STEPS | 1]
+    moves = sample[sample > 0] if sample.any() else steps[steps > 0]
+    if len(moves) == 0:
+        return Pace(math.nan, np.zeros(0, np.intp), len(steps) == 0)
+    middle = (len(moves) - 1) // 2
+    step = float(np.partition(moves, middle)[middle])
+    if steps.dtype.kind == "f":
+        step = float(f"{step:.9g}")  # Subtraction has left rounding in the last digits.
+    if max_gap.seconds is None or unit is None:
+        longest = (max_gap.samples or 0) * step
+    else:
+        longest = max_gap.seconds / unit
+    longest *= 1 + 1e-6  # A step of exactly `max_gap` is no hole, however it was rounded.
+
+    low, high = step * (1 - _EVEN_TOLERANCE), step * (1 + _EVEN_TOLERANCE)
+    largest = steps.max()
+    holes = np.flatnonzero(steps > longest) if largest > longest else np.zeros(0, np.intp)
+    has_long_steps = largest > high and np.count_nonzero(steps > high) > len(holes)
+    return Pace(step, holes + 1, bool(steps.min() >= low and not has_long_steps))
+
+
+class Resampled(NamedTuple):
+    """An unbroken stretch on an even clock."""
+
+    values: Array
+    times: Array
+    #: For each new sample, the latest of the old ones that is not after it.
+    latest: Array
+
+
+def resample(values: Array, times: Array, step: float) -> Resampled:
+    """Resample (channels, time) to one sample every `step`, in the unit of `times`.
+
+    A new sample is the mean of those since the last new one, or repeats the latest if there are
+    none. Interpolation would read a later row, which a live model could not do.
+    """
+    ticks = as_ticks(times)
+    # A float time that should lie on the grid may be a few roundings past it.
+    slack = 4 * np.spacing(float(np.abs(ticks[[0, -1]]).max())) if ticks.dtype.kind == "f" else 0
+    offsets = ticks - ticks[0]
+    count = int((offsets[-1] + slack) / step * (1 + 1e-12)) + 1
+    advice = f"use a lower {option('rate')}, or a shorter {option('max_gap')}"
+    require_memory(8 * count * (2 * len(values) + 4), f"resampling to {count:,} samples", advice)
+    grid = np.arange(count) * step
+    if times.dtype.kind in "Mm" or (ticks.dtype.kind == "i" and step.is_integer()):
+        grid = np.round(grid).astype(np.int64)
+    ends = np.searchsorted(offsets, grid + slack, "right")
+    starts = np.append(0, ends[:-1])
+    is_new = ends > starts
+
+    floats = to_floats(values[:, : ends[-1]])
+    is_known = ~np.isnan(floats)
+    sums = np.add.reduceat(np.where(is_known, floats, 0), starts[is_new], axis=1)
+    with np.errstate(invalid="ignore"):
+        means = sums / np.add.reduceat(is_known, starts[is_new], axis=1, dtype=floats.dtype)
+    resampled = floats.take(ends - 1, axis=1)
+    resampled[:, is_new] = means
+    new_times = ticks[0] + grid
+    return Resampled(
+        resampled, new_times.view(times.dtype) if times.dtype.kind in "Mm" else new_times, ends - 1
+    )

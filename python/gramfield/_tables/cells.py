@@ -1,0 +1,174 @@
+"""The cells of delimited text, as the core parses them.
+
+Every cell is a float. One that is no plain number is a *word*: its float is a NaN whose low bits
+are the word's position in a list. So a word is interpreted once, however often it occurs.
+"""
+
+import copy
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .. import _core
+from .._base.types import Array
+from .layout import Layout
+from .marks import find_decimal
+from .table import LAST_CELL
+
+_QUIET_NAN = 0x7FF8 << 48
+#: Columns are copied out of about this many cells at a time, which stay in the cache.
+_BLOCK_CELLS = 1 << 15
+
+
+class Cells:
+    """Rows of cells, which may differ in length."""
+
+    def __init__(self, source: str, text: str, layout: Layout) -> None:
+        if layout.delimiter == " ":
+            text = text.replace("\t", " ")
+        if layout.has_terminator:
+            text = text.replace(";\n", "\n").removesuffix(";")
+        self.layout = layout
+        self._text = text
+        shapes = self._parse()
+        if layout.decimal is None and any("," in word for word in self._words):
+            # The first rows held only whole numbers, for which the 1 stands.
+            rows = [["1"], *([self._unquoted(word)] for word in self._words)]
+            self.layout = layout._replace(decimal=find_decimal(source, rows, layout.delimiter))
+            shapes = self._parse()
+        counts, filled, repeats = shapes.reshape(-1, 3).astype(np.intp).T
+        #: How many cells each row has, and how many without the empty ones at its end.
+        self.counts = _repeat(counts, repeats)
+        self.filled = _repeat(filled, repeats)
+        self.fewest = int(counts.min()) if len(counts) else 0
+        #: The rows of the text that these are, and where each starts among the values. Both are
+        #: None while the rows are the text's first, and form a grid.
+        self._rows: Array | None = None
+        self._starts: Array | None = None
+        if (counts != self.fewest).any():
+            self._locate_rows()
+
+    def _core_arguments(self) -> tuple[str, int, tuple[int, int, bool]]:
+        layout = self.layout
+        dialect = ord(layout.delimiter), ord(layout.quote), layout.decimal == ","
+        return self._text, layout.skipped_lines, dialect
+
+    def _parse(self, text_columns: Sequence[int] = ()) -> Array:
+        arguments = *self._core_arguments(), self.layout.date_columns, text_columns
+        self._values, shapes, words = _core.parse_rows(*arguments)
+        # The split leaves one more word, an empty one. It stands for the cells that a row lacks.
+        self._words = str(words, "utf-8").split("\0")
+        return shapes
+
+    def _locate_rows(self) -> None:
+        self._rows = np.arange(len(self.counts))
+        self._starts = np.cumsum(self.counts) - self.counts
+
+    def _grid(self) -> Array:
+        return self._values[: len(self.counts) * self.fewest].reshape(len(self.counts), self.fewest)
+
+    def _unquoted(self, word: str) -> str:
+        quote = self.layout.quote
+        if len(word) > 1 and word[0] == quote == word[-1]:
+            word = word[1:-1].replace(2 * quote, quote)
+        return word.strip()
+
+    def take(self, rows: Any) -> Self:
+        """Return the rows that a mask selects, or the first few."""
+        part = copy.copy(self)
+        if part._starts is None and not isinstance(rows, slice):
+            part._locate_rows()
+        if part._starts is not None and part._rows is not None:
+            part._rows = part._rows[rows]
+            part._starts = part._starts[rows]
+        part.counts = self.counts[rows]
+        part.filled = self.filled[rows]
+        return part
+
+    def with_text(self, column: int) -> Self:
+        """Return the cells, with every one of a column as a word."""
+        part = copy.copy(self)
+        part._parse(
+            np.unique(self.filled - 1).clip(0).tolist() if column == LAST_CELL else [column]
+        )
+        return part
+
+    def lines(self) -> Array:
+        """Return the line of the text on which each row starts, counting from 1."""
+        numbers = _core.line_numbers(*self._core_arguments())
+        return numbers if self._rows is None else numbers[self._rows]
+
+    def column(self, column: int) -> Array:
+        """Return a column's cells, with an empty word where a row has none."""
+        if self._starts is None and 0 <= column < self.fewest:
+            return self._grid()[:, column]
+        starts = np.arange(len(self.counts)) * self.fewest if self._starts is None else self._starts
+        places = (self.filled - 1).clip(0) if column == LAST_CELL else column
+        absent = np.int64(_QUIET_NAN + len(self._words) - 1).view(np.float64)
+        return np.where(
+            places < self.counts, self._values.take(starts + places, mode="clip"), absent
+        )
+
+    def columns(self, columns: Sequence[int]) -> Array:
+        """Return a new array (columns, rows)."""
+        if self._starts is not None or max(columns) >= self.fewest:
+            return np.array([self.column(column) for column in columns])
+        grid = self._grid()
+        values = np.empty((len(columns), len(grid)))
+        step = max(8, _BLOCK_CELLS // self.fewest)
+        for start in range(0, len(grid), step):
+            values[:, start : start + step] = grid[start : start + step].T[columns]
+        return values
+
+    def rows(self, columns: Sequence[int], without_last: bool) -> tuple[Array, Array]:
+        """Return some columns' cells row after row, and how many each row has. `columns` rise."""
+        lengths = (self.filled - 1).clip(0) if without_last else self.counts
+        counts = np.searchsorted(columns, lengths)
+        if self._starts is None and counts.min() == counts.max():
+            return self._grid().take(
+                np.array(columns[: counts[0]], np.intp), axis=1
+            ).ravel(), counts
+        starts = np.cumsum(self.counts) - self.counts if self._starts is None else self._starts
+        places = np.array(columns)[
+            np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+        ]
+        return self._values[np.repeat(starts, counts) + places], counts
+
+    def words_in(self, values: Array) -> tuple[Array, Array, list[str]]:
+        """Return which of some cells are words, and those as positions in a list that follows."""
+        is_word = np.isnan(values)
+        positions = values[is_word].view(np.int64) - _QUIET_NAN
+        is_used = np.bincount(positions) > 0
+        words = [self._unquoted(self._words[position]) for position in np.flatnonzero(is_used)]
+        return is_word, (np.cumsum(is_used) - 1)[positions], words
+
+    def columns_with(self, is_wanted: Callable[[str], bool]) -> list[int]:
+        """Return the columns in which some word passes a test. The rows must be the first."""
+        ends = np.cumsum(self.counts)
+        is_word, codes, words = self.words_in(self._values[: self.counts.sum()])
+        places = np.flatnonzero(is_word)[np.array([*map(is_wanted, words)], bool)[codes]]
+        row_starts = (ends - self.counts)[np.searchsorted(ends, places, "right")]
+        return sorted(set((places - row_starts).tolist()))
+
+    def find_stray_quote(self) -> int | None:
+        """Return the first row in which a quote is left open, and swallows cells or rows."""
+        quote = self.layout.quote
+        whole = re.compile(f"{quote}([^{quote}]*{quote}{quote})*[^{quote}]*{quote}")
+        strays = [
+            _QUIET_NAN + position
+            for position, word in enumerate(self._words)
+            if ("\n" in word or self.layout.delimiter in word) and not whole.fullmatch(word)
+        ]
+        if not strays:
+            return None
+        first = np.isin(self._values.view(np.int64), strays).argmax()
+        return int(np.searchsorted(np.cumsum(self.counts), first, "right"))
+
+
+def _repeat(values: Array, repeats: Array) -> Array:
+    """Return `np.repeat`, without using memory where all rows are alike."""
+    if len(values) == 1:
+        return np.broadcast_to(values, repeats[0])
+    return np.repeat(values, repeats)

@@ -1,0 +1,116 @@
+"""The roles in a table with time down its rows, and the doubts that its values raise."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from .._base.errors import InputError, option
+from .._base.limits import MAX_CHANNELS
+from .headings import stem_of
+from .roles import Roles, find_roles
+from .table import Kind, Table
+
+#: A column is suspected of being a clock by this many of its first rows.
+_JUDGED_ROWS = 1000
+#: A table with at least this many columns, and fewer rows, lies on its side.
+_WIDE = 32
+#: Numbers above this that hardly change are taken for days or seconds since some epoch.
+_EPOCH = 2e6
+
+
+def recording_roles(table: Table, columns: Any, **options: Any) -> tuple[Table, Roles]:
+    """Return the table without the rows that only space it out, and the roles of its columns."""
+    if table.width > MAX_CHANNELS:
+        raise InputError(
+            f"{table.source} has {table.width:,} columns, past the limit of {MAX_CHANNELS:,} for a "
+            "recording, whose time runs down its rows; read_series takes one series a row"
+        )
+    roles = find_roles(table, columns, **options)
+    if columns is None and table.headings is None and not roles.given & {"label"}:
+        ends = {0, table.width - 1} & set(roles.channels)
+        texts = [column for column in ends if table.kinds.get(column) is Kind.TEXT]
+        if len(texts) == 1:
+            roles.label = texts
+            roles.channels.remove(texts[0])
+    choose = f"{option('columns')} to choose among {table.describe_columns()}"
+    if not roles.channels:
+        raise InputError(f"{table.source} has no column of values; pass {choose}", option="columns")
+    # A row of empty cells is a moment without readings, unless it should have a time or an id.
+    table = table.without_empty_rows(keeps_gaps=not (roles.time or roles.id))
+    if table.height == 0:
+        raise InputError(f"{table.source} has no rows")
+    for column in roles.channels:
+        if table.kinds.get(column) is Kind.SERIES:
+            raise not_a_recording(table.source, "its cells hold whole series")
+        if column in table.kinds and columns is None:
+            keys = table.keys(column)
+            row = keys.is_missing.argmin()
+            name = table.name(column)
+            advice = f"pass {option('label', name)}, {option('id', name)}, or {choose}"
+            message = f"{str(keys.values(row))[:40]!r} is neither a number nor a time; {advice}"
+            raise table.error(row, message, column, "columns")
+    return table, roles
+
+
+def not_a_recording(source: Any, reason: str, advice: str = "") -> InputError:
+    """Return the error for series that were given in place of a recording."""
+    return InputError(
+        f"{source} seems to hold separate series, and not a recording with time down its rows: "
+        f"{reason}. Read it with read_series, or leave out {option('window')} in a command{advice}",
+        option="columns",
+    )
+
+
+def doubt_series(table: Table, roles: Roles) -> None:
+    """Refuse a table that seems to have one series a row."""
+    if roles.time or roles.given & {"columns", "time"}:
+        return
+    stems = {stem_of(table.heading(column)) for column in roles.channels}
+    if table.is_archive:
+        reason = "it is named as the archive's files are"
+    elif len(roles.channels) >= max(_WIDE, table.height):
+        reason = f"it has {len(roles.channels):,} columns of numbers and {table.height:,} rows"
+    elif len(roles.channels) > 2 and len(stems) == 1 and re.fullmatch("t|time", stems.pop()):
+        reason = "its headings number the times"
+    else:
+        return
+    raise not_a_recording(table.source, reason, f"; to insist, pass {option('time', None)}")
+
+
+def doubt_clock(table: Table, roles: Roles) -> None:
+    """Refuse a file that has no clock by name, but a channel that rises like one."""
+    if (
+        roles.time
+        or roles.given & {"columns", "time"}
+        or len(roles.channels) < 2
+        or not table.is_file
+    ):
+        return
+    values = table.take(slice(_JUDGED_ROWS)).numbers(roles.channels)
+    if values.shape[1] < 3:
+        return
+    with np.errstate(all="ignore"):
+        steps = np.diff(values)
+        rises = (steps >= 0).all(axis=1) & steps.any(axis=1)
+        is_clock = rises & (values[:, 0] > _EPOCH) & (values[:, -1] / 1.01 < values[:, 0])
+        is_even = rises[0] and steps[0].max() / 2 <= steps[0].min()
+    if table.headings is None:
+        is_clock[0] |= is_even
+        # A counter may start again for each run.
+        is_clock |= (steps.shape[1] > 2) & (np.mean(steps == 1, axis=1) > 0.9)
+    elif roles.channels[0] == 0:
+        is_clock[0] |= is_even and steps.shape[1] >= 10 and rises.sum() == 1
+    if is_clock.any():
+        first = int(is_clock.argmax())
+        column = roles.channels[first]
+        # What stands before a counter usually names the run.
+        channels = roles.channels[first + 1 :] or roles.channels[:first]
+        raise table.error(
+            0,
+            "this column keeps rising, so it may be time. Choose the channels, as in "
+            f"{option('columns', [table.name(channel) for channel in channels])}, or pass "
+            f"{option('time', None)} if every column is one",
+            column,
+            "columns",
+        )

@@ -1,0 +1,98 @@
+"""Telling what a table holds: series in one of three shapes, tracks, or a recording."""
+
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any, Literal
+
+from .._base.errors import InputError, option
+from .headings import Role, plain, role_of
+from .order import group_rows
+from .roles import Roles, find_roles, is_auto
+from .sources import open_source
+from .table import Kind, Table
+from .tracks import holds_tracks
+from .wide import are_numbered
+
+#: A few named columns over this many times as many rows are channels.
+_TALL = 50
+
+
+class Shape(Enum):
+    """How a table holds its samples."""
+
+    #: One series a row.
+    WIDE = auto()
+    #: One sample a row, with an id for each series.
+    LONG = auto()
+    #: One series a cell.
+    NESTED = auto()
+    RECORDING = auto()
+
+
+def contents(source: Any, **options: Any) -> Literal["series", "recording", "tracks"]:
+    """Return what a file or a frame holds. The options are `read_series`'s, and `columns`."""
+    keys = {name: options.pop(name, "auto") for name in ("label", "id", "time")}
+    columns = options.pop("columns", None)
+    skip_columns = options.pop("skip_columns", None)
+    table = open_source(source, columns, skip_columns, *keys.values(), **options)
+    if isinstance(table, Path):
+        return "series"
+    if columns is not None:
+        return "recording"
+    if skip_columns is None and holds_tracks(table, **keys):
+        return "tracks"
+    shape = find_shape(table, keys["label"], skip_columns, keys["id"], keys["time"])
+    if shape is Shape.LONG:
+        table = table.without_empty_rows()
+        roles = find_roles(table, **keys)
+        count = _count_distinct(table, roles.id)
+        if count == 1 or _count_distinct(table, roles.id + roles.label) > count:
+            return "recording"  # Its label changes from row to row.
+    return "recording" if shape is Shape.RECORDING else "series"
+
+
+def find_shape(table: Table, label: Any, skip_columns: Any, id: Any, time: Any) -> Shape:
+    """Return the shape of a table that is read as series."""
+    if Kind.SERIES in table.kinds.values():
+        return Shape.NESTED
+    if skip_columns is not None and (id is None or is_auto(id)):
+        return Shape.WIDE
+    table = table.without_empty_rows()
+    roles = find_roles(table, label=label, id=id, time=time)
+    is_numbered = are_numbered(table, roles.channels)
+    repeats = any(_count_distinct(table, [column]) < table.height for column in roles.id)
+    if roles.time and _runs_down(table, roles, is_numbered, repeats):
+        return Shape.LONG if repeats else Shape.RECORDING
+    if repeats and not is_numbered:
+        if "id" in roles.given or len(roles.channels) == 1:
+            return Shape.LONG
+        name = table.name(roles.id[0])
+        others = [
+            table.name(c) for c in range(table.width) if c not in roles.channels + roles.label
+        ]
+        raise InputError(
+            f"{table.source} may hold one point a row, or one series a row. Pass {option('id', name)} "
+            f"if each {name!r} is a series, or {option('skip_columns', others)} if each row is",
+            option="id",
+        )
+    if len(roles.channels) == 1 and table.height > 1 and not roles.label:
+        return Shape.RECORDING
+    is_tall = table.height > _TALL * len(roles.channels)
+    return Shape.RECORDING if is_tall and table.headings and not is_numbered else Shape.WIDE
+
+
+def _runs_down(table: Table, roles: Roles, is_numbered: bool, has_repeated_ids: bool) -> bool:
+    """Return whether a table's clock times its samples, and does not date or count its series."""
+    column = roles.time[0]
+    heading = table.heading(column)
+    if "time" in roles.given or column in table.index_columns:
+        return True
+    if role_of(heading) in (Role.COUNTER, Role.CALENDAR):
+        return has_repeated_ids and not is_numbered
+    return not (is_numbered and plain(heading) in ("date", "datetime", "timestamp"))
+
+
+def _count_distinct(table: Table, columns: list[int]) -> int:
+    """Return how many combinations of values some columns have."""
+    ids = [table.keys(column) for column in columns]
+    return len(group_rows(ids, table.height)[1]) - 1

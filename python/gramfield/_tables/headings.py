@@ -1,0 +1,83 @@
+"""The headings that give a column a role. docs/reading.md prints these lists."""
+
+import re
+from enum import Enum, auto
+
+
+class Role(Enum):
+    """What a column is for, if it does not hold samples."""
+
+    TIME = auto()
+    CALENDAR = auto()
+    COUNTER = auto()
+    ID = auto()
+    LABEL = auto()
+    #: The index that pandas keeps beside a frame's columns.
+    INDEX = auto()
+
+
+SECONDS_IN = {
+    **dict.fromkeys(["ns", "nanoseconds"], 1e-9),
+    **dict.fromkeys(["us", "μs", "micros", "microseconds"], 1e-6),
+    **dict.fromkeys(["ms", "msec", "millis", "milliseconds"], 1e-3),
+    **dict.fromkeys(["s", "sec", "secs", "seconds"], 1.0),
+    **dict.fromkeys(["min", "minutes"], 60.0),
+    **dict.fromkeys(["h", "hours"], 3600.0),
+    **dict.fromkeys(["d", "days"], 86400.0),
+}
+
+#: Each may be followed by a unit, as in `time_ms`.
+TIME_NAMES = ["time", "timestamp", "date", "datetime", "elapsed", "elapsed_time", "unix_time", "ts", "zeit", "datum"]
+OTHER_TIME_NAMES = ["seconds", "seconds_elapsed", "sec", "secs", "ms", "millis", "milliseconds", "unix", "x_value"]
+CALENDAR_NAMES = ["year", "month", "day", "hour", "minute", "second"]
+COUNTER_NAMES = ["index", "idx", "row", "sample", "frame", "tick", "epoch", "sample_index", "sample_number"]
+#: Each may be followed by `id`, as in `subject_id`.
+ID_NAMES = ["subject", "patient", "participant", "user", "run", "trial", "session", "recording", "record", "series", "case", "instance", "track", "trajectory"]
+OTHER_ID_NAMES = ["id", "tid", "traj_id", "sample_id", "row_id", "device_id"]
+LABEL_NAMES = ["label", "labels", "class", "class_label", "target", "category"]
+#: These are also the names of measurements, so they mark labels only over classes.
+CLASS_NAMES = ["activity", "anomaly", "changepoint"]
+#: These mark the clock only in a table that has no other. `T` is more often a temperature.
+LAST_RESORT_TIME_NAMES = ["t", "step"]
+
+COORDINATE_NAMES = {
+    "x": ["x", "lon", "long", "lng", "longitude", "easting"],
+    "y": ["y", "lat", "latitude", "northing"],
+}
+
+#: Numbered headings with these stems are channels, as in `ch1, ch2`, and not a series' samples.
+CHANNEL_STEMS = ["ch", "chan", "channel", "sensor", "dim", "axis", "lead"]
+
+
+def plain(heading: str) -> str:
+    """Return a heading without its case, spacing, punctuation or unit in brackets."""
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", heading[:200].casefold())
+
+
+_NAMES = {
+    Role.TIME: [name + unit for name in TIME_NAMES for unit in ["", "utc", *SECONDS_IN]]
+    + OTHER_TIME_NAMES,
+    Role.CALENDAR: CALENDAR_NAMES,
+    Role.COUNTER: COUNTER_NAMES,
+    Role.ID: [name + end for name in ID_NAMES for end in ("", "id")] + OTHER_ID_NAMES,
+    Role.LABEL: LABEL_NAMES,
+}
+_ROLES = {name.replace("_", ""): role for role, names in _NAMES.items() for name in names}
+# With the unit `s`, `time` would also give `times`, which is as likely to be a count.
+del _ROLES["times"]
+
+
+def role_of(heading: str) -> Role | None:
+    """Return the role that a whole heading names."""
+    return _ROLES.get(plain(heading))
+
+
+def unit_of(heading: str) -> float | None:
+    """Return the seconds in the unit that a clock's heading names, as in `Time (ms)`."""
+    words = re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+", heading[:200])
+    return next((SECONDS_IN[w.casefold()] for w in words if w.casefold() in SECONDS_IN), None)
+
+
+def stem_of(heading: str) -> str:
+    """Return a heading without the number at its end: `t` for `t12`, and nothing for `0.5`."""
+    return heading.rstrip("0123456789.,_-:/ ")

@@ -1,0 +1,141 @@
+"""Putting a table's rows in order: by id, as the ids first appear, and then by time."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base.errors import option
+from .._base.types import Array
+from .clock import Clock, read_clock
+from .headings import Role, plain, role_of
+from .roles import Roles
+from .table import Keys, Table
+
+
+class Order(NamedTuple):
+    """The recordings of a table."""
+
+    #: The table's rows, one recording after another; or None if they already stand so.
+    rows: Array | None
+    #: Where each recording starts in that order, and where the last ends.
+    bounds: Array
+    #: Each recording's id, and the clock in that order.
+    ids: Array | None
+    clock: Clock | None
+
+    def arrange(self, values: Array) -> Array:
+        """Return values, whose last axis runs down the table, in this order."""
+        return values if self.rows is None else values.take(self.rows, axis=-1)
+
+    @property
+    def first_rows(self) -> Array:
+        """The row of the table with which each recording starts."""
+        return self.bounds[:-1] if self.rows is None else self.rows[self.bounds[:-1]]
+
+
+def read_ids(table: Table, roles: Roles, name: str = "id") -> list[Keys]:
+    """Return the ids. A column that was not asked for, and only numbers the rows, loses its role."""
+    ids = {column: table.keys(column, as_written=True) for column in roles.id}
+    for column, keys in list(ids.items()):
+        if keys.is_missing.any():
+            message = f"the {name} is missing; fill it in, or pass {option(name, None)}"
+            raise table.error(keys.is_missing.argmax(), message, column, name)
+        is_numeric = keys.names is None and keys.codes.dtype.kind in "iu"
+        if "id" not in roles.given and is_numeric and table.height > 1:
+            if all((part[1:] > part[:-1]).all() for part in (keys.codes[:64], keys.codes)):
+                del ids[column]
+    roles.id = list(ids)
+    return list(ids.values())
+
+
+def find_order(table: Table, roles: Roles, ids: list[Keys], is_order_enough: bool) -> Order:
+    """Return the order of the rows. With `is_order_enough`, the times themselves are not needed."""
+    rows, bounds = group_rows(ids, table.height)
+    order = Order(rows, bounds, None, None)
+    order = order._replace(ids=id_values(ids, order.first_rows))
+    if not roles.time:
+        return order
+    clock = read_clock(table, roles.time, is_order_enough)
+    times = order.arrange(clock.times)
+    is_missing = np.isnat(times) if times.dtype.kind in "Mm" else np.isnan(times)
+    if is_missing.any():
+        known = times[~is_missing]
+        if is_order_enough and len(bounds) == 2 and (known[1:] >= known[:-1]).all():
+            return order
+        row = order.arrange(np.arange(table.height))[is_missing].min()
+        message = f"the time is missing; pass {option('time', None)} to keep the rows' order"
+        raise table.error(row, message, roles.time[0], "time")
+    falls = times[1:] < times[:-1]
+    falls[bounds[1:-1] - 1] = False
+    if falls.any():
+        by_time = _sort(times, bounds)
+        if "time" not in roles.given:
+            _doubt_sorting(table, roles.time[0], np.count_nonzero(falls), by_time)
+        times = times[by_time]
+        rows = by_time if rows is None else rows[by_time]
+    return order._replace(rows=rows, clock=Clock(times, clock.unit))
+
+
+def id_values(ids: list[Keys], rows: Any) -> Array | None:
+    """Return the ids at some rows. Those of several columns are joined, as in `ann/2`."""
+    if len(ids) < 2:
+        return ids[0].values(rows) if ids else None
+    parts = zip(*(keys.values(rows) for keys in ids), strict=True)
+    return np.array(["/".join(map(str, part)) for part in parts])
+
+
+def run_starts(ids: list[Keys], height: int) -> Array:
+    """Return the rows at which the id differs from the one above."""
+    is_start = np.zeros(height, bool)
+    is_start[:1] = True
+    for keys in ids:
+        is_start[1:] |= keys.codes[1:] != keys.codes[:-1]
+    return np.flatnonzero(is_start)
+
+
+def group_rows(ids: list[Keys], height: int) -> tuple[Array | None, Array]:
+    """Return the rows with each id's together, unless they already are, and the ids' bounds."""
+    starts = run_starts(ids, height)
+    bounds = np.append(starts, height)
+    # Each run is keyed by the first run that has the same id.
+    owners = np.zeros(len(starts), np.intp)
+    for keys in ids:
+        codes = np.unique(keys.codes[starts], return_inverse=True)[1]
+        _, firsts, inverse = np.unique(
+            owners * len(starts) + codes, return_index=True, return_inverse=True
+        )
+        owners = firsts[inverse]
+    if (owners == np.arange(len(starts))).all():
+        return None, bounds
+    owners = np.repeat(owners, np.diff(bounds))
+    sizes = np.bincount(owners)
+    return np.argsort(owners, kind="stable"), np.cumsum([0, *sizes[sizes > 0]])
+
+
+def _sort(times: Array, bounds: Array) -> Array:
+    """Return the order by time within each recording. Equal times keep their own order."""
+    recordings = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    rises = times[1:] > times[:-1]
+    rises[bounds[1:-1] - 1] = False
+    if not rises.any():  # The newest row is first, and so also among equal times.
+        return (bounds[1:] + bounds[:-1] - 1)[recordings] - np.arange(len(times))
+    return np.lexsort((times, recordings))
+
+
+def _doubt_sorting(table: Table, column: int, falls: int, by_time: Array) -> None:
+    """Ask before sorting by what may be no clock, or by one that starts again for each run."""
+    name = table.name(column)
+    sort = (
+        f"pass {option('time', name)} to sort by it, {option('time', None)} to keep the rows' order"
+    )
+    if role_of(table.heading(column)) is Role.COUNTER or plain(table.heading(column)) == "step":
+        message = f"the column {name!r} is out of order; {sort}, or name it in {option('columns')}"
+        raise table.doubt("time", message + " if it is a channel")
+    # Moving a row or a block breaks the sequence in three places. Merging two runs breaks it all over.
+    breaks = np.count_nonzero(np.diff(by_time) != 1)
+    if breaks > max(4 * falls, len(by_time) // 10):
+        raise table.doubt(
+            "id",
+            f"the clock {name!r} starts again, so sorting would mix separate runs; {sort}, or "
+            f"{option('id')} to name the column that tells the runs apart",
+        )

@@ -1,0 +1,286 @@
+"""Arrays, frames and files as recordings: channels in time order, with their times and labels."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base import checks
+from .._base.arrays import as_channels, is_frame, is_instance
+from .._base.errors import InputError, option
+from .._base.types import Array
+from .channels import doubt_clock, doubt_series, not_a_recording, recording_roles
+from .clock import Clock
+from .frames import FrameTable
+from .layout import FileOptions
+from .order import Order, find_order, read_ids
+from .roles import RoleNames, find_roles, is_auto
+from .sources import format_of, is_path, open_source, read_npy
+from .table import Keys, Table
+
+
+class Recording(NamedTuple):
+    """One run of samples, in time order."""
+
+    #: (channels, time).
+    values: Array
+    #: Each sample's time, as NumPy's dates (in UTC) or durations, or as numbers.
+    times: Array | None
+    #: Each sample's label. Missing ones are NaN among numbers, and otherwise None.
+    labels: Array | None
+    id: Any
+    channels: tuple[str, ...] | None
+    #: Each sample's row in its source, or None if the recording is the whole source as it stands.
+    rows: Array | None
+    roles: RoleNames
+    #: The seconds in one unit of `times`, if they measure time.
+    unit: float | None
+
+
+class Recordings(NamedTuple):
+    """The recordings of one source, end to end."""
+
+    source: str
+    values: Array
+    order: Order
+    labels: Keys | None
+    channels: tuple[str, ...] | None
+    roles: RoleNames
+
+    def split(self) -> Iterator[Recording]:
+        """Yield each recording, as views."""
+        rows, bounds, ids, clock = self.order
+        if rows is None and len(bounds) > 2:
+            rows = np.arange(bounds[-1])
+        labels = None if self.labels is None else self.labels.values_or_gaps()
+        for number in range(len(bounds) - 1):
+            span = slice(bounds[number], bounds[number + 1])
+            yield Recording(
+                values=self.values[:, span],
+                times=None if clock is None else clock.times[span],
+                labels=None if labels is None else labels[span],
+                id=None if ids is None else ids[number : number + 1].tolist()[0],
+                channels=self.channels,
+                rows=None if rows is None else rows[span],
+                roles=self.roles,
+                unit=None if clock is None else clock.unit,
+            )
+
+
+def as_recordings(source: Any, **options: Any) -> list[Recording]:
+    """Return the recordings in an array, a frame, a file or a list of those.
+
+    The options are those of `gramfield.windows` that choose columns and describe files.
+    """
+    return [recording for part in load_recordings(source, **options) for recording in part.split()]
+
+
+def load_recordings(
+    source: Any,
+    *,
+    columns: Any = None,
+    time: Any = "auto",
+    id: Any = "auto",
+    label: Any = "auto",
+    **file_options: Any,
+) -> list[Recordings]:
+    """Return the recordings of each source. In a list, one without ids gets its path or position."""
+    FileOptions(**file_options)
+    if isinstance(source, Iterator):
+        source = list(source)
+    roles = {"time": time, "id": id, "label": label}
+    if not _is_list(source):
+        return [load_source(source, columns, roles, file_options)]
+    parts = []
+    for number, item in enumerate(source):
+        own = {name: _share(name, key, number, len(source), item) for name, key in roles.items()}
+        part = load_source(item, columns, own, file_options, f"recording {number}")
+        if part.order.ids is None:
+            name = part.source if is_path(item) or isinstance(item, Table) else number
+            part = part._replace(order=part.order._replace(ids=np.array([name])))
+        parts.append(_like(part, parts[0]) if parts else part)
+    return parts
+
+
+def _is_list(source: Any) -> bool:
+    """Return whether a source is several recordings, and not one or a list of samples."""
+    if isinstance(source, Recording) or not isinstance(source, list | tuple) or not source:
+        return False
+    return is_path(source[0]) or not (source[0] is None or np.isscalar(source[0]))
+
+
+def _share(name: str, key: Any, number: int, count: int, item: Any) -> Any:
+    """Return one recording's part of an option. Beside a list, labels are given for each."""
+    if not _is_values(key) or (name != "label" and _is_table(item)):
+        return key
+    if len(key) != count:
+        raise InputError(f"there are {count} recordings, but {option(name)} has {len(key)} entries")
+    entry = list(key)[number]
+    return entry if _is_values(entry) else np.array(entry)
+
+
+def _is_values(key: Any) -> bool:
+    return isinstance(key, list | tuple | range) or (
+        hasattr(key, "__array__") and not isinstance(key, np.generic)
+    )
+
+
+def _is_table(source: Any) -> bool:
+    is_file = is_path(source) and format_of(Path(source)) != ".npy"
+    return is_file or is_frame(source) or isinstance(source, Table)
+
+
+def _like(part: Recordings, first: Recordings) -> Recordings:
+    """Return recordings with their channels in the order of the first's."""
+    if part.channels and first.channels and part.channels != first.channels:
+        if sorted(part.channels) == sorted(first.channels):
+            order = [part.channels.index(name) for name in first.channels]
+            return part._replace(values=part.values[order], channels=first.channels)
+    elif len(part.values) == len(first.values):
+        return part
+    raise InputError(
+        f"{part.source} has the channels {part.channels or len(part.values)}, but {first.source} has "
+        f"{first.channels or len(first.values)}; pass {option('columns')} to choose among them",
+        option="columns",
+    )
+
+
+def load_source(
+    source: Any,
+    columns: Any,
+    roles: dict[str, Any],
+    file_options: dict[str, Any],
+    name: str | None = None,
+    is_order_enough: bool = False,
+) -> Recordings:
+    """Return the recordings of one array, frame or file. `roles` has `time`, `id` and `label`."""
+    if isinstance(source, Recording):
+        return _of_recording(source, name or "the recording")
+    labels = roles["label"] if _is_values(roles["label"]) else None
+    if labels is not None:
+        roles = roles | {"label": None}
+    if is_instance(source, "pandas", "Series") and not is_instance(
+        source.index, "pandas", "RangeIndex"
+    ):
+        source = source.to_frame()
+        columns = 0
+    if is_frame(source) or is_path(source) or isinstance(source, Table):
+        source = open_source(source, columns, *roles.values(), **file_options)
+    if isinstance(source, Table):
+        if name and source.source == "the frame":
+            source.source = name
+        recordings = _of_table(source, columns, roles, is_order_enough)
+    else:
+        recordings = _of_array(source, columns, roles, name or "the signal")
+    if labels is None:
+        return recordings
+    keys = Keys.of(_one_a_sample("label", labels, recordings.values.shape[1]))
+    rows = recordings.order.rows
+    return recordings._replace(labels=keys if rows is None else keys.take(rows))
+
+
+def _of_recording(recording: Recording, source: str) -> Recordings:
+    values, times, labels, id, channels, _, roles, unit = recording
+    ids = None if id is None else np.array([id])
+    clock = None if times is None else Clock(times, unit)
+    order = Order(None, np.array([0, values.shape[1]]), ids, clock)
+    keys = None if labels is None else Keys.of(labels)
+    return Recordings(source, values, order, keys, channels, roles)
+
+
+def _of_table(
+    table: Table, columns: Any, options: dict[str, Any], is_order_enough: bool
+) -> Recordings:
+    table, roles = recording_roles(table.rectangular(), columns, **options)
+    if table.is_file or not is_order_enough:
+        doubt_series(table, roles)
+    values = table.numbers(roles.channels)
+    doubt_clock(table, roles)
+    label = roles.one_label(table)
+    ids = read_ids(table, roles)
+    order = find_order(table, roles, ids, is_order_enough)
+    if "id" not in roles.given and len(order.bounds) > 2:
+        _doubt_ids(table, roles.id, ids, len(order.bounds) - 1)
+    labels = None if label is None else table.keys(label)
+    if labels is not None and order.rows is not None:
+        labels = labels.take(order.rows)
+    if labels is not None and labels.is_missing.all():
+        labels = None
+    names = roles.names(table)
+    channels = tuple(map(str, names.channels)) if table.is_named else None
+    return Recordings(table.source, order.arrange(values), order, labels, channels, names)
+
+
+def _doubt_ids(table: Table, columns: list[int], ids: list[Keys], count: int) -> None:
+    """Ask which column tells the recordings apart, since that decides what folds keep together."""
+    names = [
+        table.name(c)
+        for c, keys in zip(columns, ids, strict=True)
+        if (keys.codes != keys.codes[0]).any()
+    ]
+    if len(names) > 1:
+        raise table.doubt(
+            "id",
+            f"{len(names)} columns are named like ids; pass one, as in {option('id', names[0])}, or "
+            f"{option('id', names)} if a recording is each combination of them",
+        )
+    if 2 * count > table.height:
+        raise table.doubt(
+            "id",
+            f"as an id, the column {names[0]!r} gives most rows a recording of their own; pass "
+            f"{option('id', None)}, or name it in {option('columns')} if it is a channel",
+        )
+
+
+def _of_array(signal: Any, columns: Any, options: dict[str, Any], source: str) -> Recordings:
+    if isinstance(signal, Path):
+        if format_of(signal) != ".npy":
+            raise not_a_recording(signal, f"that is what {format_of(signal)} files are for")
+        source = os.fspath(signal)
+        signal = read_npy(signal, 2)
+    values = as_channels(signal)
+    if columns is not None:
+        count = len(values)
+        keys = checks.one_or_more("columns", columns)
+        values = values[[checks.count("columns", key, -count, count - 1) for key in keys]]
+    length = values.shape[1]
+    given = {name: key for name, key in options.items() if key is not None and not is_auto(key)}
+    order = Order(None, np.array([0, length]), None, None)
+    if given:
+        import pandas as pd
+
+        beside = {name: _one_a_sample(name, key, length) for name, key in given.items()}
+        table = FrameTable(pd.DataFrame(beside), source)
+        roles = find_roles(table, **{name: name for name in given})
+        order = find_order(table, roles, read_ids(table, roles), False)
+    return Recordings(
+        source,
+        order.arrange(values),
+        order,
+        None,
+        None,
+        RoleNames(channels=tuple(range(len(values)))),
+    )
+
+
+def _one_a_sample(name: str, values: Any, length: int) -> Array:
+    if not _is_values(values):
+        raise InputError(
+            f"an array has no columns, so {option(name)} must have one value a sample, got {values!r}",
+            option=name,
+        )
+    array = np.asarray(values)
+    if (
+        array.dtype.kind == "U"
+        and isinstance(values, list | tuple)
+        and len(set(map(type, values))) > 1
+    ):
+        array = np.array(values, object)  # NumPy has turned a NaN or a number into text.
+    if array.shape not in ((), (length,)):
+        message = (
+            f"the signal has {length:,} samples, but {option(name)} has the shape {array.shape}"
+        )
+        raise InputError(message, option=name)
+    return np.broadcast_to(array, length)

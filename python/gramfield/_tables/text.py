@@ -1,0 +1,190 @@
+"""Delimited text as a table."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .._base.arrays import LARGEST_EXACT_INTEGER
+from .._base.errors import InputError, option
+from .._base.types import Array
+from .cells import Cells
+from .layout import Layout
+from .table import LAST_CELL, Keys, Kind, Table
+from .words import GAPS, as_keys, as_text_keys, is_date, is_number, number, quoted
+
+#: A column's kind is that of most of its first cells. A later cell that differs is an error.
+_TYPED_ROWS = 64
+_LONGEST_LABEL = 1000
+
+
+class TextTable(Table):
+    """The rows of a text. `lines` renumbers its lines, if it is a rewritten part of a file."""
+
+    is_file = True
+
+    def __init__(
+        self, source: str, text: str, layout: Layout, lines: Sequence[int] | None = None
+    ) -> None:
+        self.source = source
+        self.cells = Cells(source, text, layout)
+        self.height = len(self.cells.counts)
+        self.width = int(self.cells.filled.max(initial=1))
+        self.headings = layout.headings
+        self.declared_roles = {}
+        self._lines = lines
+        if self.headings:
+            # Headings above nothing are no columns if they are empty, or if the rows stop short.
+            named = len(self.headings)
+            while named and not self.headings[named - 1]:
+                named -= 1
+            if named <= self.cells.counts.max(initial=0):
+                self.width = max(self.width, named)
+            self.headings = self.headings[: self.width]
+            self.width = len(self.headings)
+        row = self.cells.find_stray_quote()
+        if row is not None:
+            raise self.error(row, f"a quote ({layout.quote}) is not closed where its cell ends")
+        self.kinds = self._find_kinds()
+
+    def _find_kinds(self) -> dict[int, Kind]:
+        top = self.cells.take(slice(_TYPED_ROWS))
+        kinds = dict.fromkeys(top.layout.date_columns, Kind.DATE)
+        for column in [*top.columns_with(lambda word: not is_number(word)), LAST_CELL]:
+            _, codes, words = top.words_in(top.column(column))
+            cells = [words[code] for code in codes]
+            filled = len(top.counts) - sum(cell.casefold() in GAPS for cell in cells)
+            texts = [cell for cell in cells if not is_number(cell)]
+            if 2 * len(texts) > filled and column not in kinds:
+                kinds[column] = Kind.DATE if 2 * sum(map(is_date, texts)) > filled else Kind.TEXT
+        return kinds
+
+    def take(self, rows: Any) -> Self:
+        """Return some of the rows."""
+        part = copy.copy(self)
+        part.cells = self.cells.take(rows)
+        part.height = len(part.cells.counts)
+        return part
+
+    def place(self, row: int, column: int | None) -> str:
+        line = int(self.cells.lines()[row])
+        line = line if self._lines is None else self._lines[line - 1]
+        return (
+            f"line {line}" if column in (None, LAST_CELL) else f"line {line}, column {column + 1}"
+        )
+
+    def numbers(self, columns: Sequence[int]) -> Array:
+        self._require_cells(max(columns))
+        values = self.cells.columns(columns)
+        bad = self._interpret(values.T)
+        if bad is not None:
+            row, index = divmod(bad[0], len(columns))
+            raise self._not_a_number(bad[1], row, columns[index])
+        return values
+
+    def row_numbers(self, columns: Sequence[int], without_last: bool) -> tuple[Array, Array]:
+        if self.headings:
+            self.refuse_long_rows(self.width, f"more cells than the {self.width} of the header")
+        values, counts = self.cells.rows(columns, without_last)
+        bad = self._interpret(values)
+        if bad is not None:
+            ends = np.cumsum(counts)
+            row = int(np.searchsorted(ends, bad[0], "right"))
+            raise self._not_a_number(bad[1], row, columns[bad[0] - ends[row] + counts[row]])
+        return values, counts
+
+    def _interpret(self, values: Array) -> tuple[int, str] | None:
+        """Replace words by their numbers, or return the first that has none, with its index."""
+        is_word, codes, words = self.cells.words_in(values)
+        if not words:
+            return None
+        numbers = [number(word, self.cells.layout.decimal or ".") for word in words]
+        if None in numbers:
+            first = np.array([value is None for value in numbers])[codes].argmax()
+            return int(np.flatnonzero(is_word)[first]), words[codes[first]]
+        values[is_word] = np.array(numbers)[codes]
+        return None
+
+    def _not_a_number(self, word: str, row: int, column: int) -> InputError:
+        message = f"{quoted(word)} is not a number"
+        if row == 0 and self._lines is None:
+            message += f"; if the data starts further down, pass {option('skip_rows')}"
+        return self.error(row, message, column)
+
+    def keys(self, column: int, as_written: bool = False) -> Keys:
+        values = self.cells.column(column)
+        is_word, codes, words = self.cells.words_in(values)
+        are_dates = column in self.cells.layout.date_columns
+        if GAPS.issuperset(map(str.casefold, words)) and not (is_word.all() or are_dates):
+            keys = Keys.of_floats(np.where(is_word, np.nan, values) if words else values)
+            is_rounded = (
+                keys.codes.dtype.kind == "f" and (abs(values) > LARGEST_EXACT_INTEGER).any()
+            )
+            if keys.codes.dtype.kind == "i" or not (as_written or is_rounded):
+                return keys
+        codes, words = (codes, words) if is_word.all() else self.text(column)
+        longest = max(words, key=len)
+        if len(longest) > _LONGEST_LABEL:
+            row = (codes == words.index(longest)).argmax()
+            raise self.error(row, f"{quoted(longest)} is too long for a label", column)
+        keys = as_keys(codes, words, self.cells.layout.decimal or ".")
+        return as_text_keys(codes, words) if as_written and keys.codes.dtype.kind == "f" else keys
+
+    def dates(self, column: int) -> Array | Keys:
+        self._require_cells(column)
+        values = self.cells.column(column)
+        is_word, codes, words = self.cells.words_in(values)
+        if column in self.cells.layout.date_columns and GAPS.issuperset(map(str.casefold, words)):
+            dates = (np.where(is_word, 0, values) if words else values).astype(np.int64)
+            dates = dates.view("datetime64[us]")
+            dates[is_word] = np.datetime64("NaT")
+            return dates
+        codes, words = (codes, words) if is_word.all() else self.text(column)
+        is_missing = np.array([word.casefold() in GAPS for word in words])
+        return Keys(codes, is_missing[codes], np.array(words, object))
+
+    def text(self, column: int) -> tuple[Array, list[str]]:
+        """Return a column as positions in a list of words."""
+        is_word, codes, words = self.cells.words_in(self.cells.column(column))
+        if not is_word.all():  # The numbers have lost their spelling.
+            cells = self.cells.with_text(column)
+            _, codes, words = cells.words_in(cells.column(column))
+        return codes, words
+
+    def _require_cells(self, column: int) -> None:
+        if self.cells.fewest <= column:
+            is_short = (self.cells.counts <= column) & (self.cells.filled > 0)
+            if is_short.any():
+                message = f"the row has too few cells for {self.width} column(s)"
+                raise self.error(is_short.argmax(), message)
+
+    def refuse_long_rows(self, width: int | None = None, fault: str = "") -> None:
+        """Refuse a row with more cells than `width`, which is by default the usual number."""
+        if width is None and not self.headings and self.cells.fewest < self.width:
+            width = int(np.quantile(self.cells.counts[:_TYPED_ROWS], 0.5, method="higher"))
+        width = width or self.width
+        if self.cells.filled.max(initial=0) > width:
+            row = (self.cells.filled > width).argmax()
+            fault = fault or f"too many cells for {width} column(s)"
+            if row == 0 and self._lines is None:
+                fault += f". If the line above is a title, pass {option('skip_rows')}"
+                if self.cells.layout.delimiter == ",":
+                    fault += "; if commas are decimal marks too, save it with another delimiter"
+            raise self.error(row, f"the row has {fault}")
+
+    def rectangular(self) -> Self:
+        self.refuse_long_rows()
+        counts = self.cells.counts
+        if self.height > 1 and self.cells.filled[-1] and counts[-1] < min(self.width, counts[-2]):
+            self.warn(self.height - 1, "the last row is cut short, so it is left out")
+            return self.take(slice(-1))
+        return self
+
+    def without_empty_rows(self, keeps_gaps: bool = False) -> Self:
+        if self.cells.filled.all():
+            return self
+        is_kept = self.cells.filled > 0
+        if keeps_gaps:
+            is_kept |= self.cells.counts >= self.width
+        return self.take(is_kept)

@@ -1,0 +1,162 @@
+//! Cutting text into blocks of whole rows, for the threads to share.
+
+use std::sync::PoisonError;
+
+use memchr::{memchr, memchr_iter};
+
+use super::cells::{CellParser, ColumnKinds, Dialect, RowShape, Words};
+use crate::workers::memory::TryGrow;
+use crate::{Result, Workers};
+
+/// A block takes about a quarter of a millisecond, so that threads finish together.
+const BLOCK_BYTES: usize = 1 << 17;
+/// Measured on tables of numbers.
+const NANOSECONDS_PER_BYTE: usize = 2;
+
+/// What [`Rows::parse`] found, beside the cells that it wrote.
+pub struct Cells {
+    /// The runs of rows that have the same shape.
+    pub shapes: Vec<RowShape>,
+    /// The words as they were written, each followed by a zero byte. Some may be repeated.
+    pub words: Vec<u8>,
+}
+
+struct Block<'a> {
+    text: &'a [u8],
+    most_cells: usize,
+    cells: usize,
+    shapes: Vec<RowShape>,
+}
+
+/// The rows of a text.
+pub struct Rows<'a> {
+    dialect: Dialect,
+    skipped_lines: usize,
+    blocks: Vec<Block<'a>>,
+}
+
+impl<'a> Rows<'a> {
+    /// Takes the rows that follow the first `skipped_lines` lines.
+    pub fn new(text: &'a [u8], skipped_lines: usize, dialect: Dialect) -> Result<Self> {
+        let mut rest = text;
+        for _ in 0..skipped_lines {
+            rest = &rest[after(b'\n', rest, 0)..];
+        }
+        let mut blocks = Vec::new();
+        while !rest.is_empty() {
+            let text;
+            (text, rest) = rest.split_at(block_end(rest, dialect.quote));
+            let is_unended = !text.ends_with(b"\n");
+            let rows = count(b'\n', text) + usize::from(is_unended);
+            let most_cells = rows + count(dialect.delimiter, text);
+            blocks.try_push(Block { text, most_cells, cells: 0, shapes: Vec::new() })?;
+        }
+        Ok(Rows { dialect, skipped_lines, blocks })
+    }
+
+    /// The room that [`Rows::parse`] needs.
+    pub fn most_cells(&self) -> usize {
+        self.blocks.iter().map(|block| block.most_cells).sum()
+    }
+
+    /// Writes the cells at the start of `out`, row after row.
+    pub fn parse(
+        mut self,
+        kinds: ColumnKinds,
+        out: &mut [f64],
+        workers: &Workers,
+    ) -> Result<Cells> {
+        let dialect = self.dialect;
+        let words = Words::default();
+        let bytes: usize = self.blocks.iter().map(|block| block.text.len()).sum();
+        let mut unclaimed = &mut *out;
+        let tasks = self.blocks.iter_mut().map(|block| {
+            let part = unclaimed.split_off_mut(..block.most_cells).unwrap_or_default();
+            (block, part)
+        });
+        workers.run(NANOSECONDS_PER_BYTE * bytes, tasks, |(), (block, part), _| {
+            block.parse(dialect, CellParser::new(dialect, kinds, &words), part)
+        })?;
+
+        // Blank lines and quoted delimiters leave a block with room to spare, which is closed up.
+        let mut start = 0;
+        let mut used = 0;
+        let mut shapes = Vec::new();
+        for block in self.blocks {
+            if start > used {
+                out.copy_within(start..start + block.cells, used);
+            }
+            start += block.most_cells;
+            used += block.cells;
+            for shape in block.shapes {
+                add_rows(&mut shapes, shape)?;
+            }
+        }
+        Ok(Cells { shapes, words: words.into_inner().unwrap_or_else(PoisonError::into_inner).0 })
+    }
+
+    /// The line on which each row starts, counting from 1.
+    pub fn line_numbers(&self) -> Result<Vec<usize>> {
+        let mut numbers = Vec::new();
+        let mut line = self.skipped_lines + 1;
+        for block in &self.blocks {
+            let mut reader = self.dialect.reader(block.text);
+            let mut start = 0;
+            while let Ok(Some(row)) = reader.read_byte_record() {
+                let empty_lines = block.text[start..].iter().take_while(|&&b| b == b'\n').count();
+                line += empty_lines;
+                if !self.dialect.is_blank(&row) {
+                    numbers.try_push(line)?;
+                }
+                line += count(b'\n', row.as_slice()) + 1;
+                start = block.text.len().min(start + empty_lines + row.as_slice().len() + 1);
+            }
+            line += count(b'\n', &block.text[start..]);
+        }
+        Ok(numbers)
+    }
+}
+
+impl Block<'_> {
+    fn parse(&mut self, dialect: Dialect, mut parser: CellParser, out: &mut [f64]) -> Result<()> {
+        let mut reader = dialect.reader(self.text);
+        // Reading from memory, with rows of any length allowed, cannot fail.
+        while let Ok(Some(row)) = reader.read_byte_record() {
+            if !dialect.is_blank(&row) {
+                let shape = parser.parse_row(&row, &mut out[self.cells..])?;
+                self.cells += shape[0];
+                add_rows(&mut self.shapes, shape)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn add_rows(shapes: &mut Vec<RowShape>, shape: RowShape) -> Result<()> {
+    match shapes.last_mut() {
+        Some([cells, filled, rows]) if [*cells, *filled] == shape[..2] => *rows += shape[2],
+        _ => shapes.try_push(shape)?,
+    }
+    Ok(())
+}
+
+/// The end of the first line past [`BLOCK_BYTES`] that is not inside quotes.
+fn block_end(text: &[u8], quote: u8) -> usize {
+    let mut end = after(b'\n', text, BLOCK_BYTES.min(text.len()));
+    let mut quotes = count(quote, &text[..end]);
+    while quotes % 2 == 1 && end < text.len() {
+        let next = after(b'\n', text, end);
+        quotes += count(quote, &text[end..next]);
+        end = next;
+    }
+    end
+}
+
+/// The position after the first `byte` from `start` on, or else the end.
+fn after(byte: u8, text: &[u8], start: usize) -> usize {
+    memchr(byte, &text[start..]).map_or(text.len(), |offset| start + offset + 1)
+}
+
+fn count(byte: u8, text: &[u8]) -> usize {
+    memchr_iter(byte, text).count()
+}
