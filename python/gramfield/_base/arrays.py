@@ -113,23 +113,25 @@ def is_single(dtype: np.dtype[Any]) -> bool:
     return dtype.kind == "f" and dtype.itemsize == 4
 
 
-def to_floats(array: Array, relative: bool = False) -> Array:
+def to_floats(array: Array, relative: bool = False, narrow: bool = False) -> Array:
     """Return native floats, with NaN for masked values.
 
     With `relative`, the result need not keep each series' offset, so integers too large for a
-    float64 keep their differences.
+    float64 keep their differences. With `narrow`, it is float32 if that holds every value exactly.
     """
     if is_native(array):
         return array
     if is_instance(array, "numpy.ma", "MaskedArray"):
-        values = to_floats(np.asarray(np.ma.getdata(array)))
+        values = to_floats(np.asarray(np.ma.getdata(array)), narrow=narrow)
         return np.where(np.ma.getmaskarray(array), np.nan, values)
     if type(array) is not np.ndarray:
-        return to_floats(np.asarray(array), relative)
+        return to_floats(np.asarray(array), relative, narrow)
+    if narrow and np.can_cast(array.dtype, FLOAT32):
+        return array.astype(FLOAT32, order="C")
     if relative and array.size and exceeds_float64(array):
         array = _above_lowest(array)
     with np.errstate(over="ignore"):  # The core reports the infinity, with its place.
-        return array.astype(np.float64, order="C")
+        return array.astype(FLOAT64, order="C")
 
 
 def exceeds_float64(array: Array) -> bool:

@@ -140,8 +140,9 @@ class Batch:
         """Return consecutive series as one block. Take `rows` from `slices`, to copy little."""
         first = rows.start or 0
         if not isinstance(self.series, list):
-            return Block(to_floats(self.series[rows], relative), None, first, interpolate)
-        series = [to_floats(array, relative) for array in self.series[rows]]
+            values = to_floats(self.series[rows], relative, narrow=True)
+            return Block(values, None, first, interpolate)
+        series = [to_floats(array, relative, narrow=True) for array in self.series[rows]]
         bounds = np.cumsum([0] + [array.shape[1] for array in series]).tolist()
         joined = series[0] if len(series) == 1 else np.concatenate(series, axis=1)
         return Block(joined[None], bounds, first, interpolate)

@@ -13,6 +13,7 @@ from .._base.arrays import to_floats
 from .._base.errors import InputError, option
 from .._base.memory import require_memory
 from .._base.types import Array
+from .._tables.clock import Clock
 
 #: By default a hole is longer than this many usual steps, so that weekends in daily prices pass.
 USUAL_MAX_GAP = 10
@@ -91,17 +92,29 @@ def find_pace(times: Array, unit: float | None, max_gap: Span) -> Pace:
     step = float(np.partition(moves, middle)[middle])
     if steps.dtype.kind == "f":
         step = float(f"{step:.9g}")  # Subtraction has left rounding in the last digits.
-    if max_gap.seconds is None or unit is None:
-        longest = (max_gap.samples or 0) * step
-    else:
-        longest = max_gap.seconds / unit
-    longest *= 1 + 1e-6  # A step of exactly `max_gap` is no hole, however it was rounded.
-
-    low, high = step * (1 - _EVEN_TOLERANCE), step * (1 + _EVEN_TOLERANCE)
+    longest = longest_step(step, unit, max_gap)
+    low = step * (1 - _EVEN_TOLERANCE)
+    high = step * (1 + _EVEN_TOLERANCE)
     largest = steps.max()
     holes = np.flatnonzero(steps > longest) if largest > longest else np.zeros(0, np.intp)
     has_long_steps = largest > high and np.count_nonzero(steps > high) > len(holes)
     return Pace(step, holes + 1, bool(steps.min() >= low and not has_long_steps))
+
+
+def longest_step(usual: float, unit: float | None, max_gap: Span) -> float:
+    """Return the longest step that is no hole, on a clock that counts `unit` seconds."""
+    if max_gap.seconds is None or unit is None:
+        longest = (max_gap.samples or 0) * usual
+    else:
+        longest = max_gap.seconds / unit
+    return longest * (1 + 1e-6)  # A step of exactly `max_gap` is no hole, however it was rounded.
+
+
+def for_resampling(clock: Clock, step: float) -> tuple[Array, float]:
+    """Return times in a unit that is fine enough for any rate, and `step` seconds in that unit."""
+    if clock.times.dtype.kind in "Mm" and (clock.unit or 0) > 1e-6:
+        clock = Clock.of(clock.times.astype(f"{clock.times.dtype.kind}8[us]"))
+    return clock.times, float(f"{step / (clock.unit or 1):.15g}")
 
 
 class Resampled(NamedTuple):
@@ -113,34 +126,42 @@ class Resampled(NamedTuple):
     latest: Array
 
 
-def resample(values: Array, times: Array, step: float) -> Resampled:
+def resample(
+    values: Array, times: Array, step: float, origin: Any = None, first: int = 0
+) -> Resampled:
     """Resample (channels, time) to one sample every `step`, in the unit of `times`.
 
     A new sample is the mean of those since the last new one, or repeats the latest if there are
-    none. Interpolation would read a later row, which a live model could not do.
+    none. Interpolation would read a later row, which a live model could not do. To go on from an
+    earlier call, give the time of the `origin`, and the number of the `first` new sample after it.
     """
     ticks = as_ticks(times)
+    start = ticks[0] if origin is None else as_ticks(np.array(origin, times.dtype))[()]
+    offsets = ticks - start
     # A float time that should lie on the grid may be a few roundings past it.
-    slack = 4 * np.spacing(float(np.abs(ticks[[0, -1]]).max())) if ticks.dtype.kind == "f" else 0
-    offsets = ticks - ticks[0]
-    count = int((offsets[-1] + slack) / step * (1 + 1e-12)) + 1
+    slack = 4 * np.spacing(np.abs(ticks) + abs(start)) if ticks.dtype.kind == "f" else 0
+    count = int(np.max(offsets + slack) / step * (1 + 1e-12)) + 1
     advice = f"use a lower {option('rate')}, or a shorter {option('max_gap')}"
-    require_memory(8 * count * (2 * len(values) + 4), f"resampling to {count:,} samples", advice)
-    grid = np.arange(count) * step
+    size = 8 * (count - first) * (2 * len(values) + 4)
+    require_memory(size, f"resampling to {count:,} samples", advice)
+    grid = np.arange(first - 1, count) * step
     if times.dtype.kind in "Mm" or (ticks.dtype.kind == "i" and step.is_integer()):
         grid = np.round(grid).astype(np.int64)
-    ends = np.searchsorted(offsets, grid + slack, "right")
-    starts = np.append(0, ends[:-1])
-    is_new = ends > starts
+    bounds = np.searchsorted(offsets - slack, grid, "right")
+    latest = bounds[1:] - 1
 
-    floats = to_floats(values[:, : ends[-1]])
-    is_known = ~np.isnan(floats)
-    sums = np.add.reduceat(np.where(is_known, floats, 0), starts[is_new], axis=1)
-    with np.errstate(invalid="ignore"):
-        means = sums / np.add.reduceat(is_known, starts[is_new], axis=1, dtype=floats.dtype)
-    resampled = floats.take(ends - 1, axis=1)
-    resampled[:, is_new] = means
-    new_times = ticks[0] + grid
+    floats = to_floats(values[:, : bounds[-1]])
+    resampled = floats.take(latest, axis=1)
+    sizes = np.diff(bounds)
+    if (sizes > 1).any():
+        starts = bounds[:-1][sizes > 0]
+        is_known = ~np.isnan(floats)
+        sums = np.add.reduceat(np.where(is_known, floats, 0), starts, axis=1, dtype=np.float64)
+        with np.errstate(invalid="ignore"):
+            resampled[:, sizes > 0] = sums / np.add.reduceat(
+                is_known, starts, axis=1, dtype=np.intp
+            )
+    new_ticks = start + grid[1:]
     return Resampled(
-        resampled, new_times.view(times.dtype) if times.dtype.kind in "Mm" else new_times, ends - 1
+        resampled, new_ticks.view(times.dtype) if times.dtype.kind in "Mm" else new_ticks, latest
     )

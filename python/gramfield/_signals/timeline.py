@@ -14,7 +14,7 @@ from .._base.types import Array
 from .._tables.clock import Clock
 from .._tables.recordings import Recordings
 from .._tables.table import Keys
-from .sampling import Pace, Span, find_pace, resample
+from .sampling import Pace, Span, find_pace, for_resampling, resample
 
 #: Recordings whose usual steps differ by less than this share have one rate.
 _SAME_RATE = 0.01
@@ -78,7 +78,7 @@ def lay_out(parts: list[Recordings], max_gap: Span, spans: list[Span], rate: Any
     )
     if rate is None and (is_even or not durations):
         return timeline._replace(step=float(f"{step:.12g}"))
-    return _resampled(timeline, clock, float(f"{step:.15g}"))._replace(rate=rate or 1 / step)
+    return _resampled(timeline, clock, step)._replace(rate=rate or 1 / step)
 
 
 def _usual_step(paces: list[Pace], lengths: Array) -> float:
@@ -168,11 +168,9 @@ def count_changes(labels: Keys) -> Array:
 
 
 def _resampled(timeline: Timeline, clock: Clock, step: float) -> Timeline:
-    if clock.times.dtype.kind in "Mm" and clock.unit is not None and clock.unit > 1e-6:
-        clock = Clock.of(clock.times.astype(f"{clock.times.dtype.kind}8[us]"))
-    ticks = float(f"{step / (clock.unit or 1):.15g}")
+    times, ticks = for_resampling(clock, step)
     stretches = [
-        resample(timeline.samples[:, start:end], clock.times[start:end], ticks)
+        resample(timeline.samples[:, start:end], times[start:end], ticks)
         for start, end in itertools.pairwise(timeline.stretches)
     ]
     bounds = np.cumsum([0] + [len(stretch.times) for stretch in stretches])

@@ -58,7 +58,7 @@ def read_arff(path: Path, encoding: str, label: Any, skip_columns: Any) -> Serie
     else:
         found = read_wide(table, label, skip_columns)
     for name in found.roles.label:
-        kind = kinds[names.index(name)]
+        kind = kinds[name if isinstance(name, int) else names.index(name)]
         if kind.startswith("{"):
             file.check_labels(found.y, next(csv.reader([_as_csv(kind[1:].rpartition("}")[0])]), []))
     return found
