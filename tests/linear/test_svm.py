@@ -21,8 +21,13 @@ PROBLEMS = {
 
 @pytest.fixture(params=["Gram matrix", "features"])
 def _solver(request, monkeypatch):
-    if request.param == "features":
-        monkeypatch.setattr(svm, "MAX_GRAM_EXAMPLES", 0)
+    """Use one form of the solver, whichever the shape of the problem would choose."""
+    make_problem = svm.LinearSvm._problem
+
+    def forced(self, c_values, from_gram):
+        return make_problem(self, c_values, from_gram=request.param == "Gram matrix")
+
+    monkeypatch.setattr(svm.LinearSvm, "_problem", forced)
 
 
 @functools.cache
@@ -80,10 +85,11 @@ def test_decisions_equal_liblinears_over_the_whole_grid(problem, start):
 
 
 @pytest.mark.usefixtures("_solver")
-def test_a_hard_margin_on_labels_that_barely_separate_reaches_the_optimum(rng):
+@pytest.mark.parametrize("shape", [(200, 100), (120, 200)])
+def test_a_hard_margin_on_random_labels_reaches_the_optimum(rng, shape):
     """With variances of many sizes, conjugate gradients alone would take thousands of steps."""
-    features = (rng.normal(size=(200, 100)) / np.arange(1, 101) ** 1.5).astype(np.float32)
-    labels = rng.integers(2, size=200)
+    features = (rng.normal(size=shape) / np.arange(1, shape[1] + 1) ** 1.5).astype(np.float32)
+    labels = rng.integers(2, size=shape[0])
     fit = svm.LinearSvm(features.copy(), labels, 2, None).fit(C_VALUES)
     assert fit.converged
     expected = exact_decisions(C_VALUES[-1], scale(features), labels == 1)

@@ -14,8 +14,12 @@ from .._base.types import Array
 from . import algebra
 from .decisions import targets_of, winners
 
-#: Up to this many examples share one Gram matrix, of 32 MB. More are fitted from their features.
+#: The solver has two forms. One shares a Gram matrix, here of up to 32 MB, between all its fits.
+#: The other reads the features, and needs memory only linear in the number of examples.
 MAX_GRAM_EXAMPLES = 2048
+
+#: From the features, a fit at a C up to this is twice as quick from zero as along the path.
+_LARGEST_COLD_C = 1.0
 
 #: The most Newton steps for one value of C. From the solution at a tenth of it, ten are usual.
 MAX_ITER = 60
@@ -88,10 +92,6 @@ class LinearSvm:
         self._labels = labels.astype(np.uintp)
         self._positive_classes = np.array(targets_of(n_classes), np.uintp)
         self._threads = threads
-        if len(features) <= MAX_GRAM_EXAMPLES:
-            self._examples = algebra.gram(features, threads, precise=True)
-        else:
-            self._examples = features
 
     def cross_validate(self, c_values: Sequence[float], splits: Sequence[Split]) -> SvmScores:
         """Score each value of C. Every example must be tested by exactly one of the splits."""
@@ -102,16 +102,22 @@ class LinearSvm:
             trains_on[fold, train] = True
             tested_in[test] = fold
         decisions = self._allocate(count, len(c_values))
+        problem = self._problem(c_values, from_gram=count <= MAX_GRAM_EXAMPLES)
         converged = _core.cross_validate_svm(
-            self._problem(c_values), tested_in, trains_on, decisions, self._threads
+            problem, tested_in, trains_on, decisions, self._threads
         )
         errors = np.mean(winners(decisions.T) != self._labels, axis=1)
         return SvmScores(1 - errors, np.array(converged))
 
     def fit(self, c_values: Sequence[float]) -> SvmFit:
         """Return the SVM at the last value of C."""
-        dual_coef = self._allocate(len(self._labels))
-        converged = _core.fit_svm(self._problem(c_values), dual_coef, self._threads)
+        count, width = self._features.shape
+        # With so few fits to share it, a Gram matrix pays only where it is narrower.
+        from_gram = count <= min(width, MAX_GRAM_EXAMPLES)
+        if not from_gram:
+            c_values = [c for c in c_values if c >= min(c_values[-1], _LARGEST_COLD_C)]
+        dual_coef = self._allocate(count)
+        converged = _core.fit_svm(self._problem(c_values, from_gram), dual_coef, self._threads)
         coef = algebra.mix(dual_coef, self._features, self._threads) * self._scales
         intercept = TOTAL_VARIANCE * dual_coef.sum(axis=1)
         return SvmFit(self._means, coef.astype(np.float32), intercept, converged[-1])
@@ -121,9 +127,12 @@ class LinearSvm:
         advice = "use fewer classes or series"
         return allocate((len(self._positive_classes), *shape), np.dtype(np.float64), advice)
 
-    def _problem(self, c_values: Sequence[float]) -> SvmProblem:
+    def _problem(self, c_values: Sequence[float], from_gram: bool) -> SvmProblem:
+        examples = self._features
+        if from_gram:
+            examples = algebra.gram(self._features, self._threads, precise=True)
         return SvmProblem(
-            examples=self._examples,
+            examples=examples,
             labels=self._labels,
             positive_classes=self._positive_classes,
             # The constant feature is as long as a typical example, so the intercept is hardly

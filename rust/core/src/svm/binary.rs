@@ -7,6 +7,7 @@ use super::kernel::{ActiveSet, Kernel};
 use super::line_search::{Line, Solution};
 use super::ridge::{Method, RidgeSystem};
 use crate::Result;
+use crate::simd::vectorized;
 use crate::workers::{Cancellation, memory};
 
 /// The ridge's tolerance bounds the root mean square error, so one example may be off by more:
@@ -75,9 +76,10 @@ impl<'a> BinarySvm<'a> {
         sign != 0.0 && sign * self.current.decisions[example] < 1.0
     }
 
-    /// Sets the proposal from the coefficients of the active examples.
-    fn propose(&mut self, coefficients: &[f64], active: &mut ActiveSet) {
-        active.decide(self.kernel, coefficients, &mut self.proposal.decisions);
+    /// Sets the proposal from the extended coefficients of the active examples.
+    fn propose(&mut self, coefficients: &[f64], active: &ActiveSet) {
+        let decisions = &mut self.proposal.decisions;
+        vectorized!(simd => active.decide(simd, self.kernel, coefficients, decisions));
         self.proposal.dual_coefficients.fill(0.0);
         for (&example, &coefficient) in active.indices.iter().zip(coefficients) {
             self.proposal.dual_coefficients[example] = coefficient;

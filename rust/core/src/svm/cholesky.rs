@@ -4,7 +4,7 @@
 //! most of its time in matrix products.
 
 use ndarray::linalg::general_mat_mul;
-use ndarray::{ArrayViewMut2, Axis, s};
+use ndarray::{Array2, ArrayViewMut2, Axis, s};
 
 use super::products::add_rows;
 use crate::simd::vectorized;
@@ -14,23 +14,24 @@ use crate::{Error, Result};
 /// The rows that are factored together, after one matrix product has brought them up to date.
 const PANEL: usize = 32;
 
-/// Replaces `values` by the solution x of A x = `values`. The square `matrix` A is overwritten.
+/// Replaces `values` by the solution x of A x = `values`. A is the square `matrix`.
 /// Returns false, and leaves `values` alone, if A is singular to within rounding.
 pub(super) fn solve(
-    matrix: &mut [f64],
+    matrix: Array2<f64>,
     values: &mut [f64],
     cancellation: &Cancellation,
 ) -> Result<bool> {
+    let (mut matrix, _) = matrix.into_raw_vec_and_offset();
     let size = values.len();
     for first in (0..size).step_by(PANEL) {
         cancellation.check()?;
         let end = size.min(first + PANEL);
-        update_panel(matrix, size, first, end)?;
+        update_panel(&mut matrix, size, first, end)?;
         if !vectorized!(_ => factor_panel(&mut matrix[first * size..end * size], size, first)) {
             return Ok(false);
         }
     }
-    vectorized!(_ => substitute(matrix, values));
+    vectorized!(_ => substitute(&matrix, values));
     Ok(true)
 }
 
@@ -95,8 +96,7 @@ mod tests {
     use crate::Workers;
 
     fn solved(matrix: &Array2<f64>, values: &mut [f64]) -> Result<bool> {
-        let mut entries: Vec<f64> = matrix.iter().copied().collect();
-        Workers::default().alone(|cancellation| solve(&mut entries, values, cancellation))
+        Workers::default().alone(|cancellation| solve(matrix.clone(), values, cancellation))
     }
 
     #[test]

@@ -1,6 +1,13 @@
 //! Products with the kernel matrix: the examples' inner products, stored or computed as needed.
+//!
+//! From the features X, a product XXᵀβ would read them twice, and reading is what takes the time.
+//! So a vector β over the active examples is *extended* by its weights Xᵀβ. Sums of extended
+//! vectors are extended vectors, and one reading gives both a product and its own weights. With a
+//! Gram matrix the extension is empty.
 
-use super::products::{add_rows, row_of, weighted_sum};
+use fearless_simd::Simd;
+
+use super::products::{ROWS_AT_ONCE, add_rows, add_weighted_sums, row_of};
 use crate::Result;
 use crate::simd::vectorized;
 use crate::workers::memory::TryGrow;
@@ -24,6 +31,22 @@ pub(super) struct Kernel<'a> {
     pub constant: f64,
 }
 
+impl Kernel<'_> {
+    /// The number of weights that extend a vector.
+    pub fn width(&self) -> usize {
+        match self.examples {
+            Examples::Gram(_) => 0,
+            Examples::Features(features) => features.len() / self.count,
+        }
+    }
+
+    /// What the constant feature adds to every decision value.
+    #[inline(always)]
+    fn intercept(&self, coefficients: &[f64]) -> f64 {
+        self.constant * coefficients.iter().sum::<f64>()
+    }
+}
+
 /// The examples inside the margin, which alone have dual coefficients. A thread keeps one of
 /// these from fit to fit, for its buffers.
 #[derive(Default)]
@@ -31,9 +54,6 @@ pub(super) struct ActiveSet {
     pub indices: Vec<usize>,
     /// For [`Examples::Gram`], the rows and columns of the active examples.
     gram: Vec<f64>,
-    /// For [`Examples::Features`], room for the weight of each feature. At a large C they are small
-    /// sums of large terms, which single precision would lose.
-    weights: Vec<f64>,
 }
 
 impl ActiveSet {
@@ -42,55 +62,66 @@ impl ActiveSet {
         self.indices.clear();
         self.indices.make_room(kernel.count)?;
         self.indices.extend((0..kernel.count).filter(|&example| is_active(example)));
-        match kernel.examples {
-            Examples::Gram(gram) => {
-                self.gram.clear();
-                self.gram.make_room(self.indices.len().pow(2))?;
-                for &example in &self.indices {
-                    let row = row_of(gram, kernel.count, example);
-                    self.gram.extend(self.indices.iter().map(|&other| row[other]));
-                }
-                Ok(())
+        self.gram.clear();
+        if let Examples::Gram(gram) = kernel.examples {
+            self.gram.make_room(self.indices.len().pow(2))?;
+            for &example in &self.indices {
+                let row = row_of(gram, kernel.count, example);
+                self.gram.extend(self.indices.iter().map(|&other| row[other]));
             }
-            Examples::Features(features) => {
-                self.weights.try_resize(features.len() / kernel.count, 0.0)
-            }
+        }
+        Ok(())
+    }
+
+    /// Extends a vector that has one value for each active example.
+    ///
+    /// At a large C the weights are small sums of large terms, so they need double precision.
+    pub fn extend(&self, kernel: Kernel, mut vector: Vec<f64>) -> Result<Vec<f64>> {
+        if let Examples::Features(features) = kernel.examples {
+            let width = kernel.width();
+            vector.try_resize(self.indices.len() + width, 0.0)?;
+            let (values, weights) = vector.split_at_mut(self.indices.len());
+            vectorized!(_ => add_rows(|k| row_of(features, width, self.indices[k]), values, weights));
+        }
+        Ok(vector)
+    }
+
+    /// Multiplies by the kernel matrix of the active examples. Both vectors are extended.
+    #[inline(always)]
+    pub fn multiply<S: Simd>(&self, simd: S, kernel: Kernel, vector: &[f64], product: &mut [f64]) {
+        let size = self.indices.len();
+        let (coefficients, weights) = vector.split_at(size);
+        let (values, product_weights) = product.split_at_mut(size);
+        values.fill(kernel.intercept(coefficients));
+        let Examples::Features(features) = kernel.examples else {
+            return add_rows(|k| row_of(&self.gram, size, k), coefficients, values);
+        };
+        product_weights.fill(0.0);
+        let chunks = self.indices.chunks(ROWS_AT_ONCE).zip(values.chunks_mut(ROWS_AT_ONCE));
+        for (examples, values) in chunks {
+            let row = |k: usize| row_of(features, weights.len(), examples[k]);
+            add_weighted_sums(simd, row, weights, values);
+            add_rows(row, values, product_weights);
         }
     }
 
-    /// The inner products of the active examples, if the examples are given as a Gram matrix.
-    pub fn gram(&self, kernel: Kernel) -> Option<&[f64]> {
-        matches!(kernel.examples, Examples::Gram(_)).then_some(&self.gram)
-    }
-
-    /// Writes the decision values that dual `coefficients` on the active examples give: those of
-    /// all the examples if `out` has room for all, and otherwise those of the active ones.
-    pub fn decide(&mut self, kernel: Kernel, coefficients: &[f64], out: &mut [f64]) {
-        vectorized!(_ => self.decide_inline(kernel, coefficients, out));
-    }
-
+    /// Writes the decision values of all the examples, given extended dual coefficients.
     #[inline(always)]
-    fn decide_inline(&mut self, kernel: Kernel, coefficients: &[f64], out: &mut [f64]) {
-        let is_for_all = out.len() == kernel.count;
-        let intercept = kernel.constant * coefficients.iter().sum::<f64>();
+    pub fn decide<S: Simd>(
+        &self,
+        simd: S,
+        kernel: Kernel,
+        extended: &[f64],
+        decisions: &mut [f64],
+    ) {
+        let (coefficients, weights) = extended.split_at(self.indices.len());
+        decisions.fill(kernel.intercept(coefficients));
         match kernel.examples {
-            Examples::Gram(gram) if is_for_all => {
-                out.fill(intercept);
-                add_rows(|k| row_of(gram, kernel.count, self.indices[k]), coefficients, out);
-            }
-            Examples::Gram(_) => {
-                out.fill(intercept);
-                add_rows(|k| row_of(&self.gram, self.indices.len(), k), coefficients, out);
+            Examples::Gram(gram) => {
+                add_rows(|k| row_of(gram, kernel.count, self.indices[k]), coefficients, decisions);
             }
             Examples::Features(features) => {
-                let width = self.weights.len();
-                self.weights.fill(0.0);
-                let active_row = |k: usize| row_of(features, width, self.indices[k]);
-                add_rows(active_row, coefficients, &mut self.weights);
-                for (k, decision) in out.iter_mut().enumerate() {
-                    let row = if is_for_all { row_of(features, width, k) } else { active_row(k) };
-                    *decision = intercept + weighted_sum(row, &self.weights);
-                }
+                add_weighted_sums(simd, |k| row_of(features, weights.len(), k), weights, decisions);
             }
         }
     }

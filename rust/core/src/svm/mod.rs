@@ -5,6 +5,7 @@
 
 mod binary;
 mod cholesky;
+mod direct;
 mod kernel;
 mod line_search;
 mod problem;

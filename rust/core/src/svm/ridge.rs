@@ -5,7 +5,7 @@
 
 use fearless_simd::Simd;
 
-use super::cholesky;
+use super::direct::DirectSolver;
 use super::kernel::{ActiveSet, Kernel};
 use crate::Result;
 use crate::linear::dot;
@@ -15,8 +15,8 @@ use crate::workers::{Cancellation, memory};
 /// A solve that needs more steps is carried on by the next Newton step.
 const MAX_STEPS: usize = 1000;
 
-/// Factoring takes about as long as one step of conjugate gradients for every so many examples.
-const EXAMPLES_PER_STEP: usize = 8;
+/// Factoring takes about as long as one step of conjugate gradients for every so many unknowns.
+const UNKNOWNS_PER_STEP: usize = 8;
 
 /// A soft margin takes fewer steps than this. It stays with conjugate gradients even in a small
 /// system, where either method takes microseconds.
@@ -51,7 +51,7 @@ pub(super) enum Method {
 }
 
 pub(super) struct RidgeSolution {
-    /// β, for the active examples.
+    /// β for the active examples, extended.
     pub coefficients: Vec<f64>,
     /// The accuracy that was asked of the decision values.
     pub tolerance: f64,
@@ -68,44 +68,37 @@ impl RidgeSystem<'_> {
         &self,
         start: &[f64],
         method: &mut Method,
-        active: &mut ActiveSet,
+        active: &ActiveSet,
         cancellation: &Cancellation,
     ) -> Result<RidgeSolution> {
         let mut start = memory::collect(active.indices.iter().map(|&example| start[example]))?;
-        if *method == Method::ConjugateGradients && active.gram(self.kernel).is_some() {
-            let affordable_steps = (start.len() / EXAMPLES_PER_STEP).max(STEPS_ALWAYS_TRIED);
+        let Some(unknowns) = self.direct_solver(active).unknowns() else {
+            return self.iterate(start, MAX_STEPS, active, cancellation);
+        };
+        if *method == Method::ConjugateGradients {
+            let affordable_steps = (unknowns / UNKNOWNS_PER_STEP).max(STEPS_ALWAYS_TRIED);
             let attempt = self.iterate(start, affordable_steps, active, cancellation)?;
             if attempt.has_converged {
                 return Ok(attempt);
             }
             *method = Method::Factorisation;
             start = attempt.coefficients;
+            start.truncate(active.indices.len());
         }
-        // This checks a direct solution's residual, and mends it if rounding has spoilt it.
-        let start = self.solve_directly(active, cancellation)?.unwrap_or(start);
-        self.iterate(start, MAX_STEPS, active, cancellation)
+        let solution = self.direct_solver(active).solve(self.signs, cancellation)?;
+        // This checks the solution's residual, and mends it if rounding has spoilt it.
+        self.iterate(solution.unwrap_or(start), MAX_STEPS, active, cancellation)
     }
 
-    /// Returns `None` if there is no Gram matrix, or if α is lost in its rounding.
-    fn solve_directly(
-        &self,
-        active: &ActiveSet,
-        cancellation: &Cancellation,
-    ) -> Result<Option<Vec<f64>>> {
-        let Some(gram) = active.gram(self.kernel) else { return Ok(None) };
-        let mut matrix = memory::collect(gram.iter().map(|entry| entry + self.kernel.constant))?;
-        for diagonal in matrix.iter_mut().step_by(active.indices.len() + 1) {
-            *diagonal += self.alpha;
-        }
-        let mut values = memory::collect(active.indices.iter().map(|&index| self.signs[index]))?;
-        Ok(cholesky::solve(&mut matrix, &mut values, cancellation)?.then_some(values))
+    fn direct_solver<'a>(&'a self, active: &'a ActiveSet) -> DirectSolver<'a> {
+        DirectSolver { kernel: self.kernel, active: &active.indices, alpha: self.alpha }
     }
 
     fn iterate(
         &self,
         start: Vec<f64>,
         max_steps: usize,
-        active: &mut ActiveSet,
+        active: &ActiveSet,
         cancellation: &Cancellation,
     ) -> Result<RidgeSolution> {
         let mut search = self.begin(start, active)?;
@@ -114,27 +107,31 @@ impl RidgeSystem<'_> {
             if steps == 0 || active.indices.len() > MOST_UNCHECKED_EXAMPLES {
                 cancellation.check()?;
             }
-            let tolerance = self.tolerance(&search.coefficients);
+            let tolerance = self.tolerance(&search.coefficients[..search.size]);
             let has_converged = search.mean_square_residual.sqrt() <= tolerance;
             if has_converged || steps == max_steps {
                 let coefficients = search.coefficients;
                 return Ok(RidgeSolution { coefficients, tolerance, has_converged });
             }
-            active.decide(self.kernel, &search.direction, &mut search.product);
+            vectorized!(simd => active.multiply(simd, self.kernel, &search.direction, &mut search.product));
             vectorized!(simd => search.step(simd, self.alpha));
             steps += 1;
         }
     }
 
-    fn begin(&self, coefficients: Vec<f64>, active: &mut ActiveSet) -> Result<ConjugateGradients> {
+    fn begin(&self, start: Vec<f64>, active: &ActiveSet) -> Result<ConjugateGradients> {
+        let coefficients = active.extend(self.kernel, start)?;
         let mut product = memory::zeros(coefficients.len())?;
-        active.decide(self.kernel, &coefficients, &mut product);
+        vectorized!(simd => active.multiply(simd, self.kernel, &coefficients, &mut product));
         let residual_of = |(k, &example): (usize, &usize)| {
             self.signs[example] - product[k] - self.alpha * coefficients[k]
         };
         let residual = memory::collect(active.indices.iter().enumerate().map(residual_of))?;
+        let mean_square_residual = vectorized!(simd => mean_square(simd, &residual));
+        let residual = active.extend(self.kernel, residual)?;
         Ok(ConjugateGradients {
-            mean_square_residual: vectorized!(simd => mean_square(simd, &residual)),
+            size: active.indices.len(),
+            mean_square_residual,
             direction: memory::copied(&residual)?,
             coefficients,
             residual,
@@ -150,8 +147,10 @@ impl RidgeSystem<'_> {
     }
 }
 
-/// The vectors of the method, each with one value an active example.
+/// The vectors of the method, all extended.
 struct ConjugateGradients {
+    /// The number of active examples. Inner products leave out the extension that follows them.
+    size: usize,
     coefficients: Vec<f64>,
     residual: Vec<f64>,
     mean_square_residual: f64,
@@ -164,13 +163,14 @@ impl ConjugateGradients {
     #[inline(always)]
     fn step<S: Simd>(&mut self, simd: S, alpha: f64) {
         add_scaled(&mut self.product, alpha, &self.direction);
-        let square_residual = self.mean_square_residual * self.residual.len() as f64;
-        let length = square_residual / dot(simd, &self.direction, &self.product);
+        let square_residual = self.mean_square_residual * self.size as f64;
+        let length =
+            square_residual / dot(simd, &self.direction[..self.size], &self.product[..self.size]);
         add_scaled(&mut self.coefficients, length, &self.direction);
         add_scaled(&mut self.residual, -length, &self.product);
 
         let previous = self.mean_square_residual;
-        self.mean_square_residual = mean_square(simd, &self.residual);
+        self.mean_square_residual = mean_square(simd, &self.residual[..self.size]);
         let momentum = self.mean_square_residual / previous;
         for (direction, residual) in self.direction.iter_mut().zip(&self.residual) {
             *direction = residual + momentum * *direction;
