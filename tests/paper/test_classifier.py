@@ -2,12 +2,15 @@
 
 import copy
 import pickle
+import warnings
 
 import gramfield as gf
 import joblib
 import numpy as np
 import pytest
 from gramfield._linear import svm
+from gramfield._paper.splits import TrainingSet
+from gramfield._tables.inputs import as_batch
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
@@ -53,6 +56,63 @@ def test_unlabelled_series_join_the_pretraining():
 def test_more_series_than_one_gram_matrix_holds():
     many, labels = gf.datasets.make_cbf(2400, 1)
     assert classifier(image_sizes=16, n_bins=4).fit(many, labels).score(X, Y) > 0.9
+
+
+class TestWindows:
+    @staticmethod
+    def unpredictable(rng):
+        """Windows of a random walk, whose label changes at random every 16 samples."""
+        labels = np.repeat(rng.integers(2, size=43), 16)
+        return gf.windows(rng.normal(size=len(labels)).cumsum(), 64, 1, label=labels)
+
+    def test_they_bring_their_labels(self, rng):
+        frequency = np.repeat([0.2, 0.6, 0.2, 0.6], 500)
+        signal = np.sin(frequency.cumsum()) + 0.2 * rng.normal(size=2000)
+        windows = gf.windows(signal, 50, 10, label=np.where(frequency < 0.4, "slow", "fast"))
+        model = classifier().fit(windows[:90])
+        assert model.classes_.tolist() == ["fast", "slow"]
+        assert model.score(windows[100:]) > 0.9
+
+    def test_overlapping_ones_do_not_vouch_for_each_other(self, rng):
+        windows = self.unpredictable(rng)
+        model = classifier(fine_tune=False)
+        assert model.fit(np.asarray(windows), windows.y).best_score_ > 0.8
+        assert model.fit(windows).best_score_ < 0.65
+
+    @pytest.mark.parametrize("groups", [None, np.arange(625) // 200])
+    def test_no_split_shares_a_sample_and_each_window_is_tested_once(self, rng, groups):
+        windows = self.unpredictable(rng)
+        training = TrainingSet(as_batch(windows), windows.y, groups)
+        rows = np.sort(rng.permutation(625)[:300])
+        splits = training.take(rows).splits(5, np.random.RandomState(0))
+        assert sorted(np.concatenate([test for _, test in splits])) == list(range(300))
+        for train, test in splits:
+            distances = np.abs(windows.start[rows, None] - windows.start[rows[test]]).min(axis=1)
+            assert_array_equal(train, np.flatnonzero(distances >= 64))
+
+    def test_one_run_for_each_class_is_validated_by_time(self, rng):
+        runs = [np.sin(np.arange(900) * step) + 0.1 * rng.normal(size=900) for step in (0.1, 0.9)]
+        windows = gf.windows(runs, 40, 10)
+        assert classifier().fit(windows, windows.groups).best_score_ > 0.95
+
+    def test_a_recording_that_is_too_short_is_refused(self, rng):
+        windows = gf.windows(rng.normal(size=70), 60, 1, label=np.arange(70) % 2)
+        with pytest.raises(ValueError, match="all its windows overlap"):
+            classifier().fit(windows)
+
+
+def test_copies_within_a_group_do_not_vouch_for_each_other(rng):
+    subjects = np.repeat(np.arange(30), 4)
+    series = X[subjects] + 0.01 * rng.normal(size=(120, 128))
+    labels = rng.permutation(Y)[subjects]
+    assert classifier().fit(series, labels).best_score_ > 0.95
+    assert classifier().fit(series, labels, groups=subjects.astype(str)).best_score_ < 0.6
+
+
+def test_noisy_labels_converge_at_every_c(rng):
+    many, labels = gf.datasets.make_cbf(700, 1)
+    with warnings.catch_warnings(action="error", category=ConvergenceWarning):
+        classifier(image_sizes=16, n_bins=8, fine_tune=False).fit(many, rng.permutation(labels))
 
 
 def test_predicting_writes_nothing_to_the_model():

@@ -68,6 +68,16 @@ def test_fine_tuning_lowers_the_held_out_loss():
     assert_orthonormal(network)
 
 
+def test_fine_tuning_sees_only_the_split_that_it_is_given():
+    split = (np.arange(40), np.arange(70, 90))
+    spoilt = IMAGES.copy()
+    spoilt[40:70] = np.nan
+    network = gf.TiledCNN(random_state=0).fit(IMAGES)
+    assert np.isfinite(network.fine_tune(spoilt, Y, 2, split=split).fine_tuning_history_).all()
+    with pytest.raises(ValueError, match="split must be two arrays of indices from 0 to 89"):
+        network.fine_tune(IMAGES, Y, split=([0, 90], [1]))
+
+
 @pytest.mark.parametrize(
     ("options", "images", "message"),
     [

@@ -26,15 +26,17 @@ from .._base.state import (
     require,
 )
 from .._base.types import Array, Fields, Learnt, Missing, Range, Scaling, Seed
-from .._estimators.base import INPUT_STATE, atomic_fit, check_values, pooled_limits
+from .._estimators.base import INPUT_STATE, atomic_fit, check_values
 from .._estimators.classifier import LinearClassifier
+from .._estimators.targets import as_groups
+from .._fields.learning import learn_limits
 from .._fields.options import image_options, is_learnt
 from .._linear.decisions import targets_of
 from .._linear.svm import warn_not_converged
 from .extractor import FeatureExtractor, Inputs
-from .network import TiledCNN
+from .network import HELD_OUT_PARTS, TiledCNN
 from .search import Candidate, GridPoint, SearchResult, Validation, as_cv_results, grid_axis, search
-from .splits import make_splits
+from .splits import TrainingSet
 
 # The paper's fields and its grid.
 FIELDS: Fields = ("gasf", "mtf")
@@ -196,20 +198,23 @@ class TiledCNNClassifier(Savable, LinearClassifier):
         batch = self._check_batch(X)
         y = batch.y if y is None else y
         self.classes_, labels = encode_labels(y, len(batch), type(self).__name__)
+        groups = as_groups(batch.groups if groups is None else groups, len(batch))
+        training = TrainingSet(batch, labels, groups)
         checks.flag("fine_tune", self.fine_tune)
         c_values = sorted({checks.real("C", c) for c in checks.one_or_more("C", self.C)})
         self._check_values(batch)
         self._learn_scale(batch)
 
         grid = self._grid()
-        networks, accuracies = self._search(grid, c_values, batch, labels, X_unlabeled)
+        random = check_random_state(self.random_state)
+        networks, accuracies = self._search(grid, c_values, training, X_unlabeled, random)
         best_point, best_c = self._select(accuracies)
         self.network_ = networks[best_point]
         self.best_params_: dict[str, Any] = {**grid[best_point], "C": c_values[best_c]}
         self.best_score_ = float(accuracies[best_point, best_c])
         self.cv_results_ = as_cv_results(grid, c_values, accuracies)
 
-        self._refit(batch, labels, c_values[: best_c + 1])
+        self._refit(training, c_values[: best_c + 1], random)
         self._remember_input(batch)
         return self
 
@@ -223,32 +228,39 @@ class TiledCNNClassifier(Savable, LinearClassifier):
         self,
         grid: list[GridPoint],
         c_values: list[float],
-        batch: Batch,
-        labels: Array,
+        training: TrainingSet,
         X_unlabeled: Any,
+        random: np.random.RandomState,
     ) -> SearchResult:
-        random = check_random_state(self.random_state)
-        pretraining_set = self._pretraining_set(batch, X_unlabeled, random)
+        pretraining_set = self._pretraining_set(training.batch, X_unlabeled, random)
         network = self._new_network(random)
-        sample = np.sort(stratified_order(labels, random)[:MAX_SEARCH_SERIES])
-        searched = batch if len(sample) == len(batch) else batch.take(sample)
-        splits = make_splits(searched, labels[sample], checks.count("cv", self.cv, least=2), random)
+        sample = np.sort(stratified_order(training.labels, random)[:MAX_SEARCH_SERIES])
+        searched = training.take(sample)
+        splits = searched.splits(checks.count("cv", self.cv, least=2), random)
         candidates = map(
             Candidate,
             (self._extractor(point, network) for point in grid),
             self._inputs(pretraining_set, grid),
-            self._inputs(searched, grid),
+            self._inputs(searched.batch, grid),
         )
-        validation = Validation(labels[sample], len(self.classes_), c_values, splits)
+        validation = Validation(searched.labels, len(self.classes_), c_values, splits)
         return search(candidates, len(grid), validation, self.verbose)
 
-    def _refit(self, batch: Batch, labels: Array, c_values: list[float]) -> None:
+    def _refit(
+        self, training: TrainingSet, c_values: list[float], random: np.random.RandomState
+    ) -> None:
         """Fine-tune the chosen network, and fit the SVM at the last of ``c_values``."""
         extractor = self._extractor(self.best_params_, self.network_)
-        (inputs,) = self._inputs(batch, [self.best_params_])
+        (inputs,) = self._inputs(training.batch, [self.best_params_])
         if self.fine_tune:
-            extractor.network.fine_tune(extractor.images(inputs.series), labels)
-        svm = extractor.svm(inputs, labels, len(self.classes_)).fit(c_values)
+            split = None
+            if not training.are_independent():
+                splits = training.splits(HELD_OUT_PARTS, random)
+                split = max(splits, key=lambda split: len(split[0]))
+            extractor.network.fine_tune(
+                extractor.images(inputs.series), training.labels, split=split
+            )
+        svm = extractor.svm(inputs, training.labels, len(self.classes_)).fit(c_values)
         if not svm.converged:
             warn_not_converged(c_values[-1:], "the model is approximate")
         self.network_ = extractor.network
@@ -325,7 +337,7 @@ class TiledCNNClassifier(Savable, LinearClassifier):
     def _learn_scale(self, batch: Batch) -> None:
         if is_learnt(self.scaling):
             interpolate = interpolates(self.missing)
-            self.scaling_ = pooled_limits(batch, interpolate, checks.threads(self.n_jobs))
+            self.scaling_ = learn_limits(batch, interpolate, checks.threads(self.n_jobs))
 
     def _check_saved_scale(self) -> None:
         is_there = getattr(self, "scaling_", None) is not None

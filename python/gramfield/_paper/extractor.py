@@ -83,12 +83,12 @@ class FeatureExtractor:
         return LinearSvm(features, labels, n_classes, threads, column_groups)
 
     def _all_features(self, inputs: Inputs) -> Array:
-        first_rows, *other_rows = inputs.series.slices(_IMAGES_AT_ONCE)
-        first = self.features(inputs, first_rows)
-        if not other_rows:
+        first_slice, *other_slices = inputs.series.slices(_IMAGES_AT_ONCE)
+        first = self.features(inputs, first_slice)
+        if not other_slices:
             return first
         features = allocate((len(inputs.series), first.shape[1]), FLOAT32, "use smaller images")
-        features[first_rows] = first
-        for rows in other_rows:
+        features[first_slice] = first
+        for rows in other_slices:
             features[rows] = self.features(inputs, rows)
         return features

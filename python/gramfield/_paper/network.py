@@ -26,8 +26,8 @@ _MAX_WEIGHTS = 1 << 22
 _MAX_MAPS = 1024
 _MAX_TILE_SIZE = 1024
 
-#: Fine-tuning holds out one image in this many, to tell when to stop.
-_IMAGES_PER_HELD_OUT = 5
+#: Fine-tuning holds out one of this many parts of the images, to tell when to stop.
+HELD_OUT_PARTS = 5
 
 
 class TiledCNN(Savable, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -204,7 +204,7 @@ class TiledCNN(Savable, TransformerMixin, BaseEstimator, auto_wrap_output_keys=N
 def _split_in_order(order: Array, split: Split | None) -> Split:
     """Return the indices to train on and to hold out, each in the given random order."""
     if split is None:
-        held_out = max(1, len(order) // _IMAGES_PER_HELD_OUT)
+        held_out = max(1, len(order) // HELD_OUT_PARTS)
         return order[held_out:], order[:held_out]
     parts = [np.asarray(part) for part in checks.one_or_more("split", split)]
     are_indices = all(part.dtype.kind in "iu" and np.isin(part, order).all() for part in parts)

@@ -13,7 +13,8 @@ from .._base.batch import Batch, interpolates
 from .._base.errors import InputError
 from .._base.state import ArrayOf, Savable, State, require
 from .._base.types import Array, Fields, Learnt, Missing, Range, Scaling, Seed
-from .._estimators.base import INPUT_STATE, SeriesEstimator, atomic_fit, pooled_limits
+from .._estimators.base import INPUT_STATE, SeriesEstimator, atomic_fit
+from .._fields.learning import learn_limits
 from .._fields.options import is_learnt
 from .._tables.inputs import as_batch
 from .classifier import BIN_COUNTS, C_VALUES, FIELDS, IMAGE_SIZES, TiledCNNClassifier, declare_state
@@ -50,7 +51,7 @@ class _TrackEstimator(Savable, SeriesEstimator):
         return batch
 
     def _learn_box(self, tracks: Batch) -> None:
-        self.box_ = pooled_limits(tracks, interpolates(self.missing), checks.threads(self.n_jobs))
+        self.box_ = learn_limits(tracks, interpolates(self.missing), checks.threads(self.n_jobs))
 
     def _check_saved_box(self) -> None:
         require(len(self.box_) == 2, "box_", "have the limits of x and of y")
