@@ -3,7 +3,8 @@
 from .._tables.series import read_series
 from .._tables.signals import read_signal
 from .._tables.tracks import read_trajectories
-from ._archive import Dataset, load_dataset
+from ._archive import load_dataset
+from ._folders import Dataset
 from ._generate import make_cbf
 
 __all__ = ["Dataset", "load_dataset", "make_cbf", "read_series", "read_signal", "read_trajectories"]
