@@ -24,8 +24,9 @@ def windows_of(signal, hop=1, window=WINDOW):
 
 
 def fit_classifier(channels, labels=("low", "high"), **options):
-    X = noise(40, channels, WINDOW)
-    y = np.take(labels, X[:, 0].mean(axis=1) > 0)
+    is_high = np.arange(40) % 2
+    X = noise(40, channels, WINDOW) + (is_high[:, None, None] - 0.5)
+    y = np.take(labels, is_high)
     return gf.FieldClassifier(4, random_state=0, **options).fit(X, y)
 
 
@@ -50,7 +51,7 @@ def named_model():
 @pytest.mark.parametrize("hop", [1, 5, 50])
 def test_results_equal_predict_however_samples_arrive(channels, hop):
     model = fit_classifier(channels)
-    signal = noise(channels, 300, seed=1)
+    signal = noise(channels, 300, seed=1) + np.linspace(-0.5, 0.5, 300)
     live = model.stream(hop=hop)
     results = [
         *live.extend(signal[:, :10]),

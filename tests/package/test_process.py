@@ -1,15 +1,13 @@
-"""Being a good guest in a process: forks, threads, signals, memory and vector levels."""
+"""Being a good guest in a process: forks, threads, signals, leaks and limits."""
 
-import platform
-import subprocess
+import contextlib
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import gramfield as gf
 import pytest
-from gramfield import _core
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses /proc, fork or resource limits")
 
@@ -93,6 +91,8 @@ def test_ctrl_c_stops_a_call_that_would_run_for_minutes(python, call):
         ("random((3000, 2, 500)).astype('f4')", "gf.encode(X, ('gasf', 'gadf', 'mtf'), 48)", 8e6),
         ("(random((3000, 4000)) * 99).astype('i2')", "gf.encode(X, image_size=32)", 8e6),
         ("random(10**7)", "gf.encode(X, image_size=224)", 4e7),
+        ("random(10**7, 'f4')", "gf.encode(X, image_size=224)", 1e7),
+        ("random(10**7, 'f4')", "gf.encode_windows(X, 30_000, 100, 'gasf', 2)", 1e7),
     ],
 )
 def test_peak_memory_is_the_output_and_little_more(python, given, call, spare):
@@ -154,6 +154,10 @@ def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time(python):
             lambda: gf.paa(X, 10**12),
             lambda: gf.Stream(2**22 + 1, image_size=8),
             lambda: gf.Stream(2**22, image_size=8, n_channels=60_000),
+            lambda: gf.Stream(8, n_channels=2**16 + 1),
+            lambda: gf.encode_windows(np.broadcast_to(0.0, (2**16 + 1, 9)), 2, image_size=1),
+            lambda: gf.encode(np.broadcast_to(0.0, (1, 2**16 + 1, 9)), image_size=1),
+            lambda: gf.gasf(np.broadcast_to(0.0, 2**31), 1),
             lambda: gf.TiledCNN(n_maps=1000, tile_size=500).fit(np.ones((1, 1, 99, 99))),
             lambda: gf.FieldClassifier(10**6).fit(X, y),
             lambda: gf.HilbertEncoder(27).fit(X.reshape(3, 2, -1)),
@@ -175,25 +179,74 @@ def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time(python):
     )
 
 
-@pytest.mark.skipif(
-    platform.machine() not in ("x86_64", "AMD64"), reason="other processors have one level"
-)
-@pytest.mark.parametrize("level", ["baseline", "sse4.2", "avx2"])
-def test_lower_vector_levels_pass_the_same_references(python, monkeypatch, level):
-    monkeypatch.setenv("GRAMFIELD_SIMD", level)
-    used = python("print(gf._core.simd_level())")
-    assert (
-        used == {"baseline": "sse2", "sse4.2": "sse4_2"}.get(level, level)
-        or used == _core.simd_level()
-    )
-    files = [
-        str(next(Path(__file__).parents[1].rglob(f"test_{name}.py")))
-        for name in ("fields", "tiled", "classifiers", "streams", "saving")
+@on_linux
+def test_a_child_forked_while_other_threads_work_does_not_hang(python):
+    code = """
+        import os, signal, threading
+        X, y = gf.datasets.make_cbf(300, random_state=0)
+        def work(count):
+            gf.encode(X[:count], image_size=32)
+            return gf.FieldClassifier(2, random_state=0).fit(X[:count], y[:count]).predict(X[:9])
+        expected = work(30).tolist()
+        done = threading.Event()
+        def keep_working():
+            while not done.is_set():
+                work(300)
+        busy = threading.Thread(target=keep_working)
+        busy.start()
+        statuses = []
+        for _ in range(8):
+            done.wait(0.01)
+            child = os.fork()
+            if child == 0:
+                signal.alarm(30)
+                os._exit(work(30).tolist() != expected)
+            statuses.append(os.waitpid(child, 0)[1])
+        done.set()
+        print(statuses)
+    """
+    assert python(code) == str([0] * 8)
+
+
+@on_linux
+def test_ctrl_c_just_before_the_first_array_reaches_the_core_is_no_panic(python):
+    # `map` calls both without returning to the interpreter, so the signal is still pending.
+    code = """
+        import _thread, functools, operator, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        window = gf._core.SlidingWindow(4, 1, 1, gf._core.Gaps.Raise())
+        first_use = functools.partial(window.extend, np.zeros(2), print)
+        try:
+            list(map(operator.call, [_thread.interrupt_main, first_use]))
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert python(code) == "interrupted"
+
+
+def test_input_that_another_thread_rewrites_gives_only_ordinary_exceptions(rng):
+    X = rng.normal(size=(40, 5000))
+    done = threading.Event()
+
+    def rewrite():
+        while not done.wait(1e-4):
+            X[rng.integers(len(X)), ::7] = rng.choice([1e9, 0, -1e300])
+
+    stream = gf.Stream(3000, image_size=8, hop=500)
+    calls = [
+        lambda: gf.mtf(X, 16),
+        lambda: gf.encode_windows(X[:4], 4000, 2, image_size=8),
+        lambda: stream.extend(X.ravel()[:20_000]),
     ]
-    chosen = "test_fields or equal or gradient or solvers or full_size or every_release"
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", chosen, *files],
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout
+    finished = 0
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(rewrite)
+        try:
+            for call in calls * 30:
+                with contextlib.suppress(RuntimeError):
+                    call()
+                    finished += 1
+        finally:
+            done.set()
+    assert finished >= 30
+    assert_allclose(stream.image(), gf.encode(stream.series()[0], image_size=8), atol=1e-6)

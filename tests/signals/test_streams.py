@@ -40,7 +40,7 @@ def afresh(signal, window, hop=1, **options):
         }
     ),
 )
-def test_frames_equal_batch_frames_however_samples_are_split(seed, window, hop, channels, options):
+def test_frames_equal_the_batch_reference_however_samples_are_split(seed, window, hop, channels, options):
     rng = np.random.default_rng(seed)
     signal = np.array([reference.awkward_series(rng, 2 * window + 500) for _ in range(channels)])
     stream, frames = gf.Stream(window, hop=hop, n_channels=channels, **options), []
@@ -177,7 +177,7 @@ def test_a_pickled_stream_resumes(rng, seen):
     assert_array_equal(first, second)
 
 
-def test_a_frame_has_time_down_its_rows(rng):
+def test_a_frame_has_time_down_its_rows_and_an_array_along_its_last_axis(rng):
     signal = rng.normal(size=(2, 40))
     assert_array_equal(gf.encode_windows(pd.DataFrame(signal.T), 10), gf.encode_windows(signal, 10))
     with pytest.raises(ValueError, match="transpose"):

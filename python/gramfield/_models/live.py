@@ -122,8 +122,7 @@ class ModelStream(SlidingWindow):
         from which the model's channels are picked by name if it knows their names. If any result
         is NaN, labels come in an array of objects.
         """
-        names = self._channel_names()
-        signal = as_signal(values) if names is None else as_signal(values, channels=names)
+        signal = as_signal(values, channels=self._channel_names())
         self._check_channels(signal)
         results = self._engine.extend(to_floats(signal)[None], self._results_for)
         return self._no_results.copy() if results is None else results

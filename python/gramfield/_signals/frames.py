@@ -8,6 +8,7 @@ from typing import Any
 from .. import _core
 from .._base import checks
 from .._base.arrays import BLOCK_VALUES, is_native, to_floats
+from .._base.errors import InputError
 from .._base.memory import allocate
 from .._base.output import fill, images_per_batch, pixel_dtype
 from .._base.types import Array
@@ -86,15 +87,20 @@ class WindowImages:
             index = self._stretch_of(first + part.start)
             offset = first - self._firsts[index]
             time = self.cut.samples(offset + part.start, offset + part.stop)
-            if self.holds_gaps:
-                if index not in readers:
-                    readers[index] = HeldSignal(self.stretches[index])
-                samples = readers[index].read(time)
-            else:
-                samples = read_stretch(self.stretches[index], time)
-            self._draw_samples(samples, time.start, target)
+            try:
+                self._draw_samples(self._read(index, time, readers), time.start, target)
+            except InputError as error:
+                earlier_samples = sum(stretch.shape[1] for stretch in self.stretches[:index])
+                raise error.shifted(position=earlier_samples) from None
 
         return fill(out, len(out), parts, draw_part)
+
+    def _read(self, index: int, time: slice, readers: dict[int, HeldSignal]) -> Array:
+        if not self.holds_gaps:
+            return read_stretch(self.stretches[index], time)
+        if index not in readers:
+            readers[index] = HeldSignal(self.stretches[index])
+        return readers[index].read(time)
 
     def _stretch_of(self, frame: int) -> int:
         return bisect.bisect_right(self._firsts, frame) - 1

@@ -19,7 +19,7 @@ from .._base.types import (
     Strategy,
 )
 from .._fields.options import DEFAULT, ImageOptions, image_options
-from .._tables.inputs import as_signal
+from .._tables.inputs import as_signal, is_table
 from .cutting import Cut
 from .frames import WindowImages
 from .settings import check_cut
@@ -47,6 +47,12 @@ def _is_lazy(signal: Any) -> bool:
 
 def _cut_signal(signal: Any, window: Any, hop: Any) -> tuple[list[Any], Cut]:
     """Return a signal's unbroken stretches, as (channels, time), and where their windows lie."""
+    if is_table(signal):
+        from .windows import stretches
+
+        parts, cut = stretches(signal, window, hop)
+        return parts, check_cut(*cut)
+
     cut = check_cut(window, hop)
     if _is_lazy(signal):
         from .dask import as_lazy_signal
@@ -196,19 +202,3 @@ def iter_windows(
         signal, window, hop, options, missing=missing, dtype=dtype, n_jobs=n_jobs
     )
     return images.batches(batch_size)
-
-
-# Temporary, until export has moved to window_images.
-def check_options(caller: str, options: dict[str, Any], function: Any) -> None:
-    for name in options.keys() - (function.__kwdefaults__.keys() - {"out"}):
-        raise TypeError(f"{caller}() got an unexpected keyword argument {name!r}")
-
-
-def Windows(signal, window, hop, missing="raise", dtype=None, n_jobs=None, **options):
-    images = window_images(
-        signal, window, hop, ImageOptions(**options), missing=missing, dtype=dtype, n_jobs=n_jobs
-    )
-    images.count = len(images)
-    images.signal = images.stretches[0]
-    images.window, images.hop = images.cut
-    return images

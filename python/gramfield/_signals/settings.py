@@ -18,6 +18,3 @@ def check_cut(window: Any, hop: Any) -> Cut:
         window=checks.count("window", window, most=_core.MAX_WINDOW),
         hop=checks.count("hop", hop, most=_core.MAX_HOP),
     )
-
-
-check_window = check_cut  # Temporary, until its callers have moved.

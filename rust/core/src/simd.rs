@@ -40,6 +40,7 @@ macro_rules! vectorized {
 pub(crate) use vectorized;
 
 /// Sets `to` to `map` of each of `from`. `Vec::extend` would be compiled for the baseline alone.
+/// If `from` may be long, the caller first makes room in `to`, since that can fail.
 #[inline(always)]
 pub(crate) fn map_into<A: Copy, B: Copy + Default>(
     from: &[A],
@@ -47,9 +48,14 @@ pub(crate) fn map_into<A: Copy, B: Copy + Default>(
     map: impl Fn(A) -> B,
 ) {
     to.resize(from.len(), B::default());
-    vectorized!(_ => for (to, &from) in to.iter_mut().zip(from) {
+    vectorized!(_ => map_each(from, to, map));
+}
+
+#[inline(always)]
+fn map_each<A: Copy, B>(from: &[A], to: &mut [B], map: impl Fn(A) -> B) {
+    for (to, &from) in to.iter_mut().zip(from) {
         *to = map(from);
-    });
+    }
 }
 
 /// Eight single-precision values in memory, aligned for one load.
@@ -80,8 +86,6 @@ pub(crate) type Run<S> = [f64x8<S>; 2];
 #[repr(C, align(64))]
 pub(crate) struct StoredRun([[f64; 8]; 2]);
 
-pub(crate) type Block = StoredRun;
-
 impl StoredRun {
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S) -> Run<S> {
@@ -99,27 +103,21 @@ pub(crate) fn load_run<S: Simd>(simd: S, values: &[f64]) -> Run<S> {
 /// A vector padded to whole [`StoredRun`]s, so that kernels need no loop for the remainder.
 #[derive(Clone, Default)]
 pub(crate) struct Padded {
-    blocks: Vec<StoredRun>,
+    runs: Vec<StoredRun>,
     len: usize,
 }
 
 impl Padded {
     /// Sets the length, leaving the values unspecified.
-    pub fn resize(&mut self, len: usize) {
-        self.blocks.resize(len.div_ceil(RUN), StoredRun::default());
-        self.len = len;
-    }
-
-    /// Sets the length, leaving the values unspecified.
     pub fn try_resize(&mut self, len: usize) -> Result<()> {
-        self.blocks.try_resize(len.div_ceil(RUN), StoredRun::default())?;
+        self.runs.try_resize(len.div_ceil(RUN), StoredRun::default())?;
         self.len = len;
         Ok(())
     }
 
     #[inline(always)]
     pub fn blocks(&self) -> &[StoredRun] {
-        &self.blocks
+        &self.runs
     }
 }
 
@@ -128,13 +126,13 @@ impl Deref for Padded {
 
     #[inline(always)]
     fn deref(&self) -> &[f64] {
-        &bytemuck::cast_slice(&self.blocks)[..self.len]
+        &bytemuck::cast_slice(&self.runs)[..self.len]
     }
 }
 
 impl DerefMut for Padded {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [f64] {
-        &mut bytemuck::cast_slice_mut(&mut self.blocks)[..self.len]
+        &mut bytemuck::cast_slice_mut(&mut self.runs)[..self.len]
     }
 }
