@@ -36,6 +36,8 @@ class Packer:
             return {"dict": [self._pack_each(pair) for pair in value.items()]}
         if isinstance(value, np.random.RandomState):
             return {"random_state": self._pack_each(value.get_state())}
+        if hasattr(type(value), "__array__"):  # An option given as a pandas Series, say.
+            return self._pack_numpy(np.asarray(value))
         return _pack_single(value)
 
     def _pack_each(self, values: Iterable[Any]) -> list[Any]:
