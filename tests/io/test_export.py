@@ -8,6 +8,7 @@ import dask.array as da
 import gramfield as gf
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from gramfield._io import blocks
 from gramfield._io.spreadsheet import spreadsheet_text
@@ -93,6 +94,50 @@ def test_a_signals_windows_have_their_samples():
     last = manifest(folder)[-1]
     assert (last["file"], last["start"], last["stop"]) == ("2.png", "60", "100")
     assert_array_equal(tile(folder, last), gf.encode(X[0, 60:100], THREE_FIELDS, dtype="uint8"))
+
+
+RECORDING = pd.DataFrame(
+    {
+        "time": pd.date_range("2024-03-01", periods=60, freq="s"),
+        "subject": np.repeat(["=ann", "bob"], 30),
+        "x": X[0, :60],
+        "y": X[1, :60],
+        "label": np.tile(np.repeat([10, 2], 15), 2),
+    }
+)
+
+
+@pytest.mark.parametrize("way", ["windows", "table", "held table"])
+def test_windows_bring_their_labels_groups_times_and_channels(way):
+    windows = gf.windows(RECORDING, 10, 10)
+    if way == "windows":
+        folder = gf.export(windows, "out")
+    else:
+        missing = "hold" if way == "held table" else "raise"
+        folder = gf.export(RECORDING, "out", window="10s", hop=10, missing=missing)
+    assert image_folder(folder) == list(enumerate([1, 0, 0, 1, 0, 0]))
+    rows = manifest(folder)
+    assert [row["group"] for row in rows[::2]] == ["'=ann"] * 3 + ["bob"] * 3
+    last = rows[-1]
+    assert [last[name] for name in ("start", "stop", "label", "channel_name")] == [
+        "20",
+        "30",
+        "2",
+        "y",
+    ]
+    assert pd.Timestamp(last["start_time"]) == RECORDING.time[50]
+    assert pd.Timestamp(last["stop_time"]) == RECORDING.time[59]
+    assert_array_equal(tile(folder, last), gf.encode(X[1, 50:60], dtype="uint8"))
+
+
+def test_some_of_the_windows_of_an_array_keep_their_places():
+    windows = gf.windows(X[0], 20, 10)[[7, 2]]
+    rows = manifest(gf.export(windows, "out", ["a", "b"]))
+    assert [(row["file"], row["start"], row["start_time"]) for row in rows] == [
+        ("a/0.png", "70", ""),
+        ("b/1.png", "20", ""),
+    ]
+    assert_array_equal(np.load(gf.export(windows, "a.npy")), gf.encode(np.asarray(windows)))
 
 
 def test_a_colour_map_makes_each_field_a_tile():

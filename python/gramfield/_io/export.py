@@ -18,6 +18,7 @@ from .._base.memory import describe_bytes
 from .._base.progress import progress
 from .._base.types import Array, Fields, ImageSize
 from .._fields.options import DEFAULT, ENCODE_OPTIONS, ImageOptions
+from .._tables.inputs import is_table
 from .atomic import Output
 from .class_folders import class_folders
 from .formats import check_format, images_output, is_npy
@@ -25,7 +26,7 @@ from .manifest import MANIFEST, Examples, ManifestWriter, start_manifest
 from .npy import NpyWriter
 from .overlap import write_overlapped
 from .pictures import PictureWriter, picture_folder
-from .sources import Source, series_source, signal_source
+from .sources import Source, series_source, signal_source, table_source
 from .spreadsheet import spreadsheet_text  # noqa: F401
 from .tiling import Tiling
 
@@ -41,8 +42,8 @@ def export(
     *,
     fields: Fields = DEFAULT.fields,
     image_size: ImageSize = DEFAULT.image_size,
-    window: int | None = None,
-    hop: int = 1,
+    window: int | str | None = None,
+    hop: int | str = 1,
     cmap: str | None = None,
     overwrite: bool = False,
     verbose: bool | None = None,
@@ -65,7 +66,8 @@ def export(
     Parameters
     ----------
     X : array-like, Dask array or windows
-        A batch as for `encode`, or the result of `windows`. With `window`, it is a signal.
+        A batch as for `encode`, or the result of `windows`. With `window`, it is a signal or
+        a table, as for `encode_windows`.
     path : str or path
         A name that ends in `.npy`, or a folder.
     y : array-like or None
@@ -74,7 +76,7 @@ def export(
         are no subfolders.
     fields, image_size
         As in `encode`.
-    window, hop : int
+    window, hop : int or str
         As in `encode_windows`.
     cmap : str or None
         A matplotlib colour map for the PNGs, which spans each field's whole range. Every field is
@@ -124,6 +126,9 @@ def export(
     settings = {"missing": missing, "dtype": dtype if is_npy(path) else "uint8", "n_jobs": n_jobs}
     if window is None:
         source = series_source(X, image_options, **settings)
+    elif is_table(X) and not is_npy(path):
+        label = "auto" if y is None else None
+        source = table_source(X, window, hop, label, image_options, **settings)
     else:
         source = signal_source(X, window, hop, image_options, **settings)
 

@@ -13,6 +13,8 @@ from .._fields.drawing import BatchImages
 from .._fields.options import ImageOptions
 from .._signals.frames import WindowImages
 from .._signals.images import window_images
+from .._signals.settings import holds
+from .._signals.windows import Windows, windows
 from .._tables.inputs import as_batch
 from . import blocks
 from .manifest import Examples
@@ -36,7 +38,10 @@ def series_source(X: Any, options: ImageOptions, **settings: Any) -> Source:
         return _lazy_series_source(blocks.with_known_shape(X), options, settings)
     batch = as_batch(X)
     images = _batch_images(batch, options, settings)
-    examples = _describe(X, batch)
+    if isinstance(X, Windows):
+        examples = _describe_windows(X)
+    else:
+        examples = Examples(labels=batch.y, groups=batch.groups, channel_names=batch.channel_names)
     return Source(images.shape, images.dtype, images.batches(), examples, batch.shape == ())
 
 
@@ -59,6 +64,24 @@ def signal_source(
     return Source(images.shape, images.dtype, batches, Examples(starts, stops))
 
 
+def table_source(
+    table: Any, window: Any, hop: Any, label: Any, options: ImageOptions, **settings: Any
+) -> Source:
+    """Return the images of a table's windows, with their labels, groups and times."""
+    cut = windows(table, window, hop, label=label)
+    if not holds(settings["missing"]):
+        return series_source(cut, options, **settings)
+    # A value is held from one window into the next, so the table is drawn as a signal.
+    source = signal_source(table, window, hop, options, **settings)
+    if source.shape[0] != len(cut):
+        raise InputError(
+            f"some windows have no label, and {option('missing', 'hold')} cannot leave them out; "
+            f"export gramfield.windows of the table with {option('missing', 'interpolate')}",
+            option="missing",
+        )
+    return source._replace(examples=_describe_windows(cut))
+
+
 def _batch_images(batch: Batch, options: ImageOptions, settings: dict[str, Any]) -> BatchImages:
     if len(batch.shape) > 2:
         raise InputError(
@@ -67,11 +90,23 @@ def _batch_images(batch: Batch, options: ImageOptions, settings: dict[str, Any])
     return BatchImages(batch, options, **settings)
 
 
-def _describe(X: Any, batch: Batch) -> Examples:
-    examples = Examples(labels=batch.y, groups=batch.groups, channel_names=batch.channel_names)
-    if batch.first_rows is not None:
-        examples = examples._replace(starts=batch.first_rows, stops=batch.first_rows + batch.length)
-    return examples
+def _describe_windows(cut: Windows) -> Examples:
+    starts = cut._starts - cut._timeline.recordings[cut._recordings()]
+    has_times = cut._timeline.times is not None
+    return Examples(
+        starts=starts,
+        stops=starts + cut.windowing.window,
+        labels=cut.y,
+        groups=cut.groups,
+        start_times=_plain_times(cut.start) if has_times else None,
+        stop_times=_plain_times(cut.stop) if has_times else None,
+        channel_names=cut.channels,
+    )
+
+
+def _plain_times(times: Array) -> Array:
+    """Return durations as seconds, which any program reads, and other times as they are."""
+    return times / np.timedelta64(1, "s") if times.dtype.kind == "m" else times
 
 
 def _lazy_series_source(X: Any, options: ImageOptions, settings: dict[str, Any]) -> Source:
