@@ -116,3 +116,12 @@ def test_the_old_result_stays_until_there_is_a_frame(name):
     with output_to(name, overwrite=True) as output:
         output.write(FRAMES[:2])
     assert_array_equal(frames_at(name), FRAMES[:2])
+
+
+def test_frames_after_a_hole_have_their_own_samples_and_group():
+    with output_to("out") as output:
+        output.write(FRAMES[:1], [0], "ann")
+        output.write(FRAMES[1:3], [100, 104], "bob")
+    with Path("out/manifest.csv").open(newline="") as file:
+        rows = [(row["row"], row["stop"], row["group"]) for row in csv.DictReader(file)]
+    assert rows == [("0", "10", "ann"), ("1", "110", "bob"), ("2", "114", "bob")]

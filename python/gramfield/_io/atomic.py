@@ -394,13 +394,3 @@ def _remove_tree(path: Path) -> None:
     except BaseException:  # Ctrl-C should not leave half of it behind, in a hidden folder.
         shutil.rmtree(path, ignore_errors=True)
         raise
-
-
-# Until the command line has moved to the classes above.
-def replacing(path: PathLike) -> contextlib.AbstractContextManager[Path]:
-    return LatestFileOutput(path).draft()
-
-
-def check_writable(path: PathLike, overwrite: bool) -> None:
-    if not Path(path).is_dir():
-        FileOutput(path, overwrite)

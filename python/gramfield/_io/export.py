@@ -25,9 +25,8 @@ from .formats import check_format, images_output, is_npy
 from .manifest import MANIFEST, Examples, ManifestWriter, start_manifest
 from .npy import NpyWriter
 from .overlap import write_overlapped
-from .pictures import PictureWriter, picture_folder
+from .pictures import PictureWriter
 from .sources import Source, series_source, signal_source, table_source
-from .spreadsheet import spreadsheet_text  # noqa: F401
 from .tiling import Tiling
 
 #: Creating files is most of the work for small pictures, and this many take a few milliseconds.
@@ -175,9 +174,13 @@ def _write_pictures(
         for name in set(subfolders or ()):
             (draft / name).mkdir()
         start_manifest(draft / MANIFEST, examples)
-        manifest = ManifestWriter(draft / MANIFEST, examples, tiling.tiles(planes, side))
+        manifest = ManifestWriter(
+            draft / MANIFEST, tiling.tiles(planes, side), examples.channel_names
+        )
         with contextlib.closing(PictureWriter(draft, manifest, count, subfolders)) as writer:
-            write_overlapped(pictures, writer.write, threads)
+            write_overlapped(
+                pictures, lambda batch: writer.write(batch, examples, writer.count), threads
+            )
 
 
 def _compressed(
@@ -204,11 +207,3 @@ def _checked_labels(y: Any, count: int) -> Array:
     labels = as_labels(y, count, "export")
     refuse_missing(labels)
     return labels
-
-
-# Until the command line has moved to `live_output`.
-PictureFolder = write_npy = None
-
-
-def refuse_foreign(folder: Path) -> None:
-    picture_folder(folder, True)

@@ -12,7 +12,6 @@ so far stay at ``output.kept_at``, under a name that says that they are partial.
 
 import contextlib
 import itertools
-import sys
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -22,6 +21,7 @@ from typing import Any, Self
 
 from .._base import checks
 from .._base.types import Array
+from .._signals.cutting import Cut
 from .._signals.settings import check_cut
 from .atomic import FileOutput, PathLike, TargetTaken, rename_to_free
 from .flushing import flush, flush_names
@@ -41,8 +41,12 @@ class LiveOutput(ABC):
     kept_at: Path | None = None
 
     @abstractmethod
-    def write(self, frames: Array) -> None:
-        """Append frames, ``(k, planes, side, side)``."""
+    def write(self, frames: Array, starts: Sequence[int] | None = None, group: Any = None) -> None:
+        """Append frames, ``(k, planes, side, side)``.
+
+        For the manifest, ``starts`` gives the first sample of each, if they do not simply follow
+        one another by the hop, and ``group`` the id of their recording.
+        """
 
     @abstractmethod
     def _close(self) -> None:
@@ -91,7 +95,7 @@ class _LiveArray(LiveOutput):
                 "going; move it, or choose another output"
             )
 
-    def write(self, frames: Array) -> None:
+    def write(self, frames: Array, starts: Sequence[int] | None = None, group: Any = None) -> None:
         if len(frames) == 0:
             return
         if self._writer is None:
@@ -123,23 +127,28 @@ class _LivePictures(LiveOutput):
     """A folder of PNGs, whose manifest is called manifest.csv.partial until the stream ends."""
 
     def __init__(
-        self, path: PathLike, overwrite: bool, tiling: Tiling, examples: Examples, n_jobs: Any
+        self, path: PathLike, overwrite: bool, tiling: Tiling, cut: Cut, n_jobs: Any
     ) -> None:
         self.dtype = "uint8"
         self._output = picture_folder(path, overwrite)
         self._tiling = tiling
-        self._examples = examples
+        self._cut = cut
         self._threads = checks.threads(n_jobs)
         self._writer: PictureWriter | None = None
         self._taken: TargetTaken | None = None
 
-    def write(self, frames: Array) -> None:
+    def write(self, frames: Array, starts: Sequence[int] | None = None, group: Any = None) -> None:
         if len(frames) == 0:
             return
         pictures = self._tiling.compress(frames, self._threads)
         if self._writer is None:
             self._writer = self._create(frames)
-        self._writer.write(pictures)
+        if starts is None:
+            first = self._writer.count
+            starts = [number * self._cut.hop for number in range(first, first + len(frames))]
+        stops = [start + self._cut.window for start in starts]
+        groups = None if group is None else [group] * len(frames)
+        self._writer.write(pictures, Examples(starts, stops, groups=groups))
 
     def _create(self, frames: Array) -> PictureWriter:
         """Publish a folder without pictures, so that others can read them as they arrive."""
@@ -147,7 +156,7 @@ class _LivePictures(LiveOutput):
         try:
             with self._output.draft() as draft:
                 draft.mkdir()
-                start_manifest(draft / PARTIAL_MANIFEST, self._examples)
+                start_manifest(draft / PARTIAL_MANIFEST, Examples())
         except TargetTaken as error:
             self._taken = error
             folder = error.kept_at
@@ -155,7 +164,7 @@ class _LivePictures(LiveOutput):
                 f"{self._output.path} is taken, so the frames go to {folder}", stacklevel=3
             )
         tiles = self._tiling.tiles(*frames.shape[1:3])
-        manifest = ManifestWriter(folder / PARTIAL_MANIFEST, self._examples, tiles)
+        manifest = ManifestWriter(folder / PARTIAL_MANIFEST, tiles)
         self.kept_at = folder
         return PictureWriter(folder, manifest)
 
@@ -186,7 +195,5 @@ def live_output(
     check_format(path, cmap, dtype)
     if is_npy(path):
         return _LiveArray(path, overwrite, dtype)
-    window, hop = check_cut(window, hop)
-    examples = Examples(starts=range(0, sys.maxsize, hop), stops=range(window, sys.maxsize, hop))
     tiling = Tiling(checks.one_or_more("fields", fields), cmap)
-    return _LivePictures(path, overwrite, tiling, examples, n_jobs)
+    return _LivePictures(path, overwrite, tiling, check_cut(window, hop), n_jobs)

@@ -39,16 +39,15 @@ class Examples(NamedTuple):
 class ManifestWriter:
     """Appends the rows of one picture at a time, all of them or none."""
 
-    def __init__(self, path: Path, examples: Examples, tiles: list[Tile]) -> None:
-        self._examples = examples
-        self._tiles = [(tile, _cell(examples.channel_names, tile.channel)) for tile in tiles]
+    def __init__(self, path: Path, tiles: list[Tile], channel_names: Any = None) -> None:
+        self._tiles = [(tile, _cell(channel_names, tile.channel)) for tile in tiles]
         self._file = path.open("ab", buffering=0)
         _try_lock(self._file, exclusive=True)
         self._size = self._file.tell()
 
-    def add(self, file_name: str, number: int) -> None:
-        """Describe the picture of the example ``number``."""
-        content = _csv_lines(self._rows(file_name, number))
+    def add(self, file_name: str, number: int, examples: Examples, index: int) -> None:
+        """Describe the picture ``number``, by what ``examples`` holds at ``index``."""
+        content = _csv_lines(self._rows(file_name, number, examples, index))
         try:
             unbuffered.write_all(self._file, content)
         except BaseException:
@@ -60,17 +59,18 @@ class ManifestWriter:
         """Close the file."""
         self._file.close()
 
-    def _rows(self, file_name: str, number: int) -> Iterator[list[Any]]:
-        examples = self._examples
-        start = "" if examples.starts is None else examples.starts[number]
-        stop = "" if examples.stops is None else examples.stops[number]
-        label = _cell(examples.labels, number)
+    def _rows(
+        self, file_name: str, number: int, examples: Examples, index: int
+    ) -> Iterator[list[Any]]:
+        start = "" if examples.starts is None else examples.starts[index]
+        stop = "" if examples.stops is None else examples.stops[index]
+        label = _cell(examples.labels, index)
         origin = [
-            _cell(examples.groups, number),
-            _cell(examples.start_times, number),
-            _cell(examples.stop_times, number),
+            _cell(examples.groups, index),
+            _cell(examples.start_times, index),
+            _cell(examples.stop_times, index),
         ]
-        targets = () if examples.targets is None else map(str, examples.targets[number])
+        targets = () if examples.targets is None else map(str, examples.targets[index])
         last_cells = [*origin, *targets]
         for tile, channel_name in self._tiles:
             first_cells = [file_name, number, start, stop, tile.channel, tile.field, label]

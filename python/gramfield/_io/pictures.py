@@ -6,7 +6,7 @@ from pathlib import Path
 
 from . import unbuffered
 from .atomic import FolderOutput, PathLike
-from .manifest import MANIFEST, ManifestWriter, listed_paths
+from .manifest import MANIFEST, Examples, ManifestWriter, listed_paths
 
 #: A path that ends like this was meant as a file, of a kind that is not written.
 _FILE_SUFFIXES = (".png", ".jpg", ".npz", ".csv", ".tsv", ".txt", ".zip", ".h5", ".pt")
@@ -28,43 +28,44 @@ def picture_folder(path: PathLike, overwrite: bool) -> FolderOutput:
 class PictureWriter:
     """Adds pictures to a folder and to its manifest, so that neither has what the other lacks.
 
-    ``count`` is the number of examples, if it is known, and ``subfolders`` names each one's.
+    ``total`` is the number of examples, if it is known, and ``subfolders`` names each one's.
     """
 
     def __init__(
         self,
         folder: Path,
         manifest: ManifestWriter,
-        count: int | None = None,
+        total: int | None = None,
         subfolders: Sequence[str] | None = None,
     ) -> None:
         self._folder = folder
         self._manifest = manifest
         self._subfolders = subfolders
-        self._digits = _LIVE_DIGITS if count is None else len(str(count - 1))
-        self._count = 0
+        self._digits = _LIVE_DIGITS if total is None else len(str(total - 1))
+        #: The number of pictures so far.
+        self.count = 0
 
-    def write(self, pictures: list[bytes]) -> None:
-        """Write the PNG files of the next examples."""
-        for picture in pictures:
-            self._write_one(picture)
+    def write(self, pictures: list[bytes], examples: Examples, first: int = 0) -> None:
+        """Write the next PNG files, which ``examples`` describes from its index ``first`` on."""
+        for index, picture in enumerate(pictures, first):
+            self._write_one(picture, examples, index)
 
     def close(self) -> None:
         """Close the manifest."""
         self._manifest.close()
 
-    def _write_one(self, picture: bytes) -> None:
-        name = f"{self._count:0{self._digits}}.png"
+    def _write_one(self, picture: bytes, examples: Examples, index: int) -> None:
+        name = f"{self.count:0{self._digits}}.png"
         if self._subfolders is not None:
-            name = f"{self._subfolders[self._count]}/{name}"
+            name = f"{self._subfolders[self.count]}/{name}"
         path = f"{self._folder}/{name}"
         file = unbuffered.create(path)
         try:
             with file:
                 unbuffered.write_all(file, picture)
-            self._manifest.add(name, self._count)
+            self._manifest.add(name, self.count, examples, index)
         except BaseException:
             with contextlib.suppress(OSError):
                 Path(path).unlink()
             raise
-        self._count += 1
+        self.count += 1
