@@ -36,7 +36,7 @@ def progress(
     verbose: bool | None = None,
     **style: Any,
 ) -> Any:
-    """Return a bar over ``steps``, or one to update. With ``verbose=None`` it needs a terminal."""
+    """Return a bar over `steps`, or one to update. With `verbose=None` it needs a terminal."""
     is_shown = _is_at_terminal() if verbose is None else checks.flag("verbose", verbose)
     if not is_shown:
         return _HiddenBar(() if steps is None else steps)

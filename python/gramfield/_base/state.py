@@ -1,6 +1,6 @@
 """How a class declares what it saves, so that a file can be checked before anything is built.
 
-A class lists its entries in ``_STATE``. Lengths that share a name must agree::
+A class lists its entries in `_STATE`. Lengths that share a name must agree::
 
     class Centroids(Savable, BaseEstimator):
         _STATE = State(
@@ -78,7 +78,7 @@ class Savable:
 
 
 def require(condition: Any, name: str, requirement: str) -> None:
-    """Refuse the entry ``name`` unless ``condition`` holds. ``requirement`` follows "must"."""
+    """Refuse the entry `name` unless `condition` holds. `requirement` follows "must"."""
     if not condition:
         raise StateError(f"{name} must {requirement}")
 
@@ -87,7 +87,7 @@ class Kind:
     """What one entry may be."""
 
     def check(self, value: Any, name: str, lengths: Lengths) -> None:
-        """Raise `StateError` unless the plain data ``value`` is of this kind."""
+        """Raise `StateError` unless the plain data `value` is of this kind."""
         raise NotImplementedError
 
     def to_plain(self, value: Any) -> Any:
@@ -100,7 +100,7 @@ class Kind:
 
 
 class ArrayOf(Kind):
-    """An array. ``dtype`` is a NumPy type, or a family of them such as ``np.floating``."""
+    """An array. `dtype` is a NumPy type, or a family of them such as `np.floating`."""
 
     def __init__(self, dtype: type, *shape: Dimension, finite: bool = True) -> None:
         self._dtype = dtype
@@ -124,7 +124,7 @@ class Labels(ArrayOf):
 
 
 class Integer(Kind):
-    """A whole number. With ``dimension``, it is also the length of that dimension."""
+    """A whole number. With `dimension`, it is also the length of that dimension."""
 
     def __init__(self, dimension: str | None = None, *, least: int = 0, most: int = 2**63) -> None:
         self._dimension = dimension
@@ -159,7 +159,7 @@ class Flag(Kind):
 
 
 class Text(Kind):
-    """A string: one of ``choices``, if any are given."""
+    """A string: one of `choices`, if any are given."""
 
     def __init__(self, *choices: str) -> None:
         self._choices = choices
@@ -215,7 +215,7 @@ class ListOf(Kind):
 
 
 class State(Kind):
-    """Named entries: those of a class, or of a dict that it holds. ``a | b`` joins two."""
+    """Named entries: those of a class, or of a dict that it holds. `a | b` joins two."""
 
     def __init__(self, **kinds: Kind) -> None:
         self.kinds = kinds
@@ -243,10 +243,10 @@ class State(Kind):
 
 
 class Part(Kind):
-    """An object of a private class that has a ``_STATE``. As plain data it is a dict.
+    """An object of a private class that has a `_STATE`. As plain data it is a dict.
 
-    Its entries are its attributes, and it is rebuilt as ``cls(**entries)``, so its constructor is
-    the place for further checks. Its dimensions are its own, but for the ``shared`` ones.
+    Its entries are its attributes, and it is rebuilt as `cls(**entries)`, so its constructor is
+    the place for further checks. Its dimensions are its own, but for the `shared` ones.
     """
 
     def __init__(self, cls: Any, *shared: str) -> None:
@@ -267,7 +267,7 @@ class Part(Kind):
 class Nested(Kind):
     """A fitted `Savable` of one of the named classes. As plain data it is a `Record`.
 
-    Its dimensions are its own, but for the ``shared`` ones.
+    Its dimensions are its own, but for the `shared` ones.
     """
 
     def __init__(self, *class_names: str, shared: tuple[str, ...] = ()) -> None:
@@ -288,7 +288,7 @@ class Nested(Kind):
 
 
 def is_savable(value: Any) -> bool:
-    """Return whether ``value`` is of one of gramfield's own savable classes, not of a subclass."""
+    """Return whether `value` is of one of gramfield's own savable classes, not of a subclass."""
     name = type(value).__name__
     return (
         isinstance(value, Savable) and name in registry.NAMES and type(value) is registry.find(name)
@@ -355,7 +355,7 @@ def _require_type(value: Any, wanted: Any, name: str, description: str) -> None:
 def _check_inner(
     state: State, value: Any, name: str, lengths: Lengths, shared: tuple[str, ...]
 ) -> None:
-    """Check an inner object, of whose dimensions only the ``shared`` are also its owner's."""
+    """Check an inner object, of whose dimensions only the `shared` are also its owner's."""
     inner = {dimension: lengths[dimension] for dimension in shared if dimension in lengths}
     state.check(value, name, inner)
     lengths.update({dimension: inner[dimension] for dimension in shared if dimension in inner})

@@ -16,8 +16,6 @@ import errno
 import itertools
 import os
 import secrets
-import shutil
-import stat
 import tempfile
 import unicodedata
 from abc import ABC, abstractmethod
@@ -26,6 +24,7 @@ from pathlib import Path
 
 from .._base import checks
 from .._base.errors import option
+from . import files
 from .contents import SCRATCH_PREFIX, SCRATCH_SUFFIX, Stamp, contents, is_reserved
 from .flushing import flush, flush_names
 from .termination import unwinding_on_termination
@@ -36,7 +35,7 @@ _DRAFT = "draft"
 
 
 class TargetTaken(FileExistsError):
-    """A result could not take its name. It is complete, and is at ``kept_at``."""
+    """A result could not take its name. It is complete, and is at `kept_at`."""
 
     kept_at: Path
 
@@ -53,7 +52,7 @@ class Output(ABC):
         self._replaceable: dict[str, Stamp] = {}
         if not self.target.parent.is_dir():
             raise FileNotFoundError(f"cannot write {path}: there is no folder {self.target.parent}")
-        if _is_special(self.path):
+        if files.is_special(self.path):
             raise ValueError(f"cannot write {path}: it is neither a file nor a folder")
         if not (os.access(self.target, os.W_OK) or os.access(self.target.parent, os.W_OK)):
             raise PermissionError(f"cannot write {path}: {self.target.parent} is read-only")
@@ -78,7 +77,7 @@ class Output(ABC):
                     _remove_scratch(leftover)
 
     def publish(self, draft: Path, spare_folder: Path) -> None:
-        """Give a complete draft its name, or else keep it in ``spare_folder`` and raise."""
+        """Give a complete draft its name, or else keep it in `spare_folder` and raise."""
         flush(draft)
         try:
             self._put_in_place(draft)
@@ -121,7 +120,7 @@ class Output(ABC):
     def _keep_aside(self, draft: Path, folder: Path) -> Path:
         for name in self.spare_names():
             try:
-                rename_to_free(draft, folder / name)
+                files.rename_to_free(draft, folder / name)
             except FileExistsError:
                 continue
             except OSError:
@@ -143,7 +142,7 @@ class Output(ABC):
 
 
 class FileOutput(Output):
-    """A file. With ``overwrite``, the one that is there now may be replaced."""
+    """A file. With `overwrite`, the one that is there now may be replaced."""
 
     def __init__(self, path: PathLike, overwrite: bool) -> None:
         super().__init__(path)
@@ -169,17 +168,17 @@ class FileOutput(Output):
         return [self.working_folder()]
 
     def _make_scratch(self, name: str) -> Path:
-        return _make_private_folder(self.working_folder() / name)
+        return files.make_private_folder(self.working_folder() / name)
 
     def _put_in_place(self, draft: Path) -> None:
         self._require_replaceable(self.target)
         if self._replaceable and self.target.exists():
             self._replace(draft)
         else:
-            rename_to_free(draft, self.target)
+            files.rename_to_free(draft, self.target)
 
     def _replace(self, draft: Path) -> None:
-        _copy_permissions(self.target, draft)
+        files.copy_permissions(self.target, draft)
         try:
             draft.replace(self.target)
         except OSError as error:
@@ -187,7 +186,7 @@ class FileOutput(Output):
             is_mounted = error.errno in (errno.EBUSY, errno.EXDEV)
             if not is_mounted and self.working_folder() == self.target.parent:
                 raise
-            _copy_over(draft, self.target)
+            files.copy_over(draft, self.target)
             draft.unlink()
 
 
@@ -202,9 +201,9 @@ class LatestFileOutput(FileOutput):
 
 
 class FolderOutput(Output):
-    """A folder. With ``overwrite``, an earlier output of the same kind may be replaced.
+    """A folder. With `overwrite`, an earlier output of the same kind may be replaced.
 
-    ``list_own`` gives the relative paths that such an output wrote, and ``index`` names the file
+    `list_own` gives the relative paths that such an output wrote, and `index` names the file
     that marks the folder as complete.
     """
 
@@ -237,8 +236,8 @@ class FolderOutput(Output):
 
     def _make_scratch(self, name: str) -> Path:
         if not self.target.is_dir():
-            return _make_private_folder(self.target.parent / name)
-        inside = _make_private_folder(self.target / name)
+            return files.make_private_folder(self.target.parent / name)
+        inside = files.make_private_folder(self.target / name)
         if self._is_current_folder():
             return inside
         # Outside the folder, a draft is not taken for a class by whoever reads it meanwhile. The
@@ -251,12 +250,12 @@ class FolderOutput(Output):
     def _put_in_place(self, draft: Path) -> None:
         self._require_replaceable(self.target)
         if not self.target.exists():
-            rename_to_free(draft, self.target)
+            files.rename_to_free(draft, self.target)
             return
         old = draft.with_name("old")
         if not self._swap_folders(draft, old):
             self._swap_entries(draft, old)
-        _remove_tree(old)
+        files.remove_tree(old)
 
     def _swap_folders(self, draft: Path, old: Path) -> bool:
         """Replace the folder as a whole, and return whether that could be done."""
@@ -266,7 +265,7 @@ class FolderOutput(Output):
         is_empty = not self._replaceable
         if has_reserved or has_other_owner or is_empty or self._is_current_folder():
             return False
-        _copy_permissions(self.target, draft)
+        files.copy_permissions(self.target, draft)
         try:
             self._swap([(self.target, old)], [(draft, self.target)], old)
         except PermissionError:  # Windows renames no folder that a program has open.
@@ -294,7 +293,7 @@ class FolderOutput(Output):
     def _swap(
         self, leaving: list[tuple[Path, Path]], arriving: list[tuple[Path, Path]], old: Path
     ) -> None:
-        """Do all the renames, from the target to ``old`` and from the draft to it, or none."""
+        """Do all the renames, from the target to `old` and from the draft to it, or none."""
         begun = []
         try:
             for source, destination in leaving:
@@ -304,7 +303,7 @@ class FolderOutput(Output):
             self._require_replaceable(old)
             for source, destination in arriving:
                 begun.append((source, destination))
-                rename_to_free(source, destination)
+                files.rename_to_free(source, destination)
         except BaseException:
             for source, destination in reversed(begun):
                 if os.path.lexists(destination) and not os.path.lexists(source):
@@ -318,79 +317,12 @@ class FolderOutput(Output):
             return False
 
 
-def rename_to_free(source: Path, destination: Path) -> None:
-    """Rename, but raise `FileExistsError` where that would replace something."""
-    # A link fails in one step if the name is taken, where a rename of a file would replace it.
-    if source.is_file() and _link(source, destination):
-        source.unlink()
-        return
-    if os.path.lexists(destination):
-        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(destination))
-    source.rename(destination)
-
-
-def _is_special(path: Path) -> bool:
-    """Return whether a path leads to something like a device or a pipe."""
-    try:
-        mode = path.stat().st_mode
-    except FileNotFoundError:
-        return False
-    return not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
-
-
-def _link(source: Path, destination: Path) -> bool:
-    try:
-        os.link(source, destination)
-    except OSError:  # The name is taken, or the file system, such as FAT, has no links.
-        return False
-    return True
-
-
-def _make_private_folder(scratch: Path) -> Path:
-    # On Windows, `tempfile.mkdtemp` would pass its owner-only permissions on to the result.
-    scratch.mkdir()
-    # The draft may be about to replace a private file, so nobody else may read it yet.
-    with contextlib.suppress(OSError):
-        scratch.chmod(scratch.stat().st_mode & ~(stat.S_IRWXG | stat.S_IRWXO))
-    return scratch
-
-
-def _copy_permissions(source: Path, destination: Path) -> None:
-    # There may be no source, or a file system that has no permissions.
-    with contextlib.suppress(OSError):
-        shutil.copymode(source, destination)
-
-
-def _copy_over(source: Path, destination: Path) -> None:
-    """Copy a file into an existing one. If the disk is too full, that one is left as it was."""
-    old_size = destination.stat().st_size
-    try:
-        with source.open("rb") as new, destination.open("ab") as file:
-            new.seek(old_size)
-            shutil.copyfileobj(new, file)
-    except BaseException:
-        os.truncate(destination, old_size)
-        raise
-    with source.open("rb") as new, destination.open("r+b") as file:
-        shutil.copyfileobj(new, file)
-        file.truncate()
-    flush(destination)
-
-
 def _remove_scratch(scratch: Path) -> None:
     """Remove a scratch folder, unless it holds an old output that could not be put back."""
     draft = scratch / _DRAFT
     with contextlib.suppress(OSError):
         if draft.is_dir():
-            _remove_tree(draft)
+            files.remove_tree(draft)
         else:
             draft.unlink(missing_ok=True)
         scratch.rmdir()
-
-
-def _remove_tree(path: Path) -> None:
-    try:
-        shutil.rmtree(path, ignore_errors=True)
-    except BaseException:  # Ctrl-C should not leave half of it behind, in a hidden folder.
-        shutil.rmtree(path, ignore_errors=True)
-        raise

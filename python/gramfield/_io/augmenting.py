@@ -16,7 +16,7 @@ from .._base.types import Array, Seed
 
 
 class Augmenter:
-    """Calls ``transform`` on copies of series, with a generator if it has a parameter ``rng``."""
+    """Calls `transform` on copies of series, with a generator if it has a parameter `rng`."""
 
     def __init__(self, transform: Callable[..., Any], random_state: Seed) -> None:
         if not callable(transform):
@@ -32,7 +32,7 @@ class Augmenter:
         self._process = os.getpid()
 
     def apply(self, batch: Batch, rows: Array) -> Batch:
-        """Return the altered series at ``rows``. Their lengths may have changed."""
+        """Return the altered series at `rows`. Their lengths may have changed."""
         keywords = {"rng": self._own_generator()} if self._takes_generator else {}
         leading_shape = batch.shape[1:]
         altered = []

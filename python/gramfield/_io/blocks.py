@@ -26,7 +26,7 @@ def with_known_shape(array: Any) -> Any:
 
 
 def computed_blocks(array: Any, axis: int) -> Iterator[tuple[int, Array]]:
-    """Yield a Dask array cut along ``axis``: where each block starts, and its values."""
+    """Yield a Dask array cut along `axis`: where each block starts, and its values."""
     step_bytes = array.nbytes // array.shape[axis]
     most_steps = max(1, _MOST_BLOCK_BYTES // step_bytes)
     start = 0
@@ -42,7 +42,7 @@ def computed_blocks(array: Any, axis: int) -> Iterator[tuple[int, Array]]:
 def stretches(signal: Any, cut: Cut, hold: bool) -> Iterator[tuple[int, Array]]:
     """Yield runs of a Dask signal, (channels, time), whose windows in turn are the signal's.
 
-    Each comes with the number of its first sample. With ``hold``, gaps are filled first, since
+    Each comes with the number of its first sample. With `hold`, gaps are filled first, since
     the value to carry over one may lie in an earlier block.
     """
     kept = None

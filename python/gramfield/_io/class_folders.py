@@ -27,7 +27,7 @@ _RESERVED_NAMES = JUNK_FILES | VOLUME_FOLDERS | {MANIFEST, PARTIAL_MANIFEST}
 
 
 def class_folders(examples: Examples, count: int) -> list[str] | None:
-    """Return the name of the subfolder of each of ``count`` examples, if they have labels."""
+    """Return the name of the subfolder of each of `count` examples, if they have labels."""
     if examples.targets is not None:
         return [TARGETS_FOLDER] * count
     labels = examples.labels

@@ -1,13 +1,13 @@
 """The output of a live stream. Its samples cannot be read again, so every frame is kept.
 
-Make the output before the first sample arrives, and write inside a ``with`` block::
+Make the output before the first sample arrives, and write inside a `with` block::
 
     with live_output(path, overwrite, fields=fields, window=window, hop=hop) as output:
         for frames in source:
             output.write(frames)
 
 Nothing is created or replaced until there is a frame. If the block ends in an error, the frames
-so far stay at ``output.kept_at``, under a name that says that they are partial.
+so far stay at `output.kept_at`, under a name that says that they are partial.
 """
 
 import contextlib
@@ -23,7 +23,8 @@ from .._base import checks
 from .._base.types import Array
 from .._signals.cutting import Cut
 from .._signals.settings import check_cut
-from .atomic import FileOutput, PathLike, TargetTaken, rename_to_free
+from .atomic import FileOutput, PathLike, TargetTaken
+from .files import rename_to_free
 from .flushing import flush, flush_names
 from .formats import check_format, is_npy
 from .manifest import MANIFEST, PARTIAL_MANIFEST, Examples, ManifestWriter, start_manifest
@@ -42,10 +43,10 @@ class LiveOutput(ABC):
 
     @abstractmethod
     def write(self, frames: Array, starts: Sequence[int] | None = None, group: Any = None) -> None:
-        """Append frames, ``(k, planes, side, side)``.
+        """Append frames, `(k, planes, side, side)`.
 
-        For the manifest, ``starts`` gives the first sample of each, if they do not simply follow
-        one another by the hop, and ``group`` the id of their recording.
+        For the manifest, `starts` gives the first sample of each, if they do not simply follow
+        one another by the hop, and `group` the id of their recording.
         """
 
     @abstractmethod
@@ -54,7 +55,7 @@ class LiveOutput(ABC):
 
     @abstractmethod
     def _complete(self, location: Path) -> None:
-        """Take away the mark that says that the frames at ``location`` are partial."""
+        """Take away the mark that says that the frames at `location` are partial."""
 
     def __enter__(self) -> Self:
         return self

@@ -31,7 +31,7 @@ class Examples(NamedTuple):
     #: The times of a window's first and last samples.
     start_times: Any = None
     stop_times: Any = None
-    #: For several targets an example, an array (examples, targets), in place of ``labels``.
+    #: For several targets an example, an array (examples, targets), in place of `labels`.
     targets: Any = None
     channel_names: Sequence[Any] | None = None
 
@@ -46,7 +46,7 @@ class ManifestWriter:
         self._size = self._file.tell()
 
     def add(self, file_name: str, number: int, examples: Examples, index: int) -> None:
-        """Describe the picture ``number``, by what ``examples`` holds at ``index``."""
+        """Describe the picture `number`, by what `examples` holds at `index`."""
         content = _csv_lines(self._rows(file_name, number, examples, index))
         try:
             unbuffered.write_all(self._file, content)

@@ -13,7 +13,7 @@ from .flushing import reserve, start_flushing
 
 
 class NpyWriter:
-    """Creates a .npy file for an array of ``shape``, and takes its values in order."""
+    """Creates a .npy file for an array of `shape`, and takes its values in order."""
 
     def __init__(self, path: Path, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
         self._shape = shape

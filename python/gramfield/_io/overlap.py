@@ -10,7 +10,7 @@ _Batch = TypeVar("_Batch")
 def write_overlapped(
     batches: Iterator[_Batch], write: Callable[[_Batch], None], threads: int | None
 ) -> None:
-    """Call ``write`` on each batch in turn, on a second thread unless ``threads`` is 1.
+    """Call `write` on each batch in turn, on a second thread unless `threads` is 1.
 
     The batches are made on the caller's thread, where Ctrl-C arrives, and two exist at a time.
     When this returns or raises, the writing has stopped.

@@ -28,7 +28,7 @@ def picture_folder(path: PathLike, overwrite: bool) -> FolderOutput:
 class PictureWriter:
     """Adds pictures to a folder and to its manifest, so that neither has what the other lacks.
 
-    ``total`` is the number of examples, if it is known, and ``subfolders`` names each one's.
+    `total` is the number of examples, if it is known, and `subfolders` names each one's.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class PictureWriter:
         self.count = 0
 
     def write(self, pictures: list[bytes], examples: Examples, first: int = 0) -> None:
-        """Write the next PNG files, which ``examples`` describes from its index ``first`` on."""
+        """Write the next PNG files, which `examples` describes from its index `first` on."""
         for index, picture in enumerate(pictures, first):
             self._write_one(picture, examples, index)
 

@@ -21,7 +21,7 @@ from .manifest import Examples
 
 
 class Source(NamedTuple):
-    """Checked input. Nothing is drawn until ``batches`` is read."""
+    """Checked input. Nothing is drawn until `batches` is read."""
 
     #: (examples, planes, side, side).
     shape: tuple[int, ...]
@@ -33,7 +33,7 @@ class Source(NamedTuple):
 
 
 def series_source(X: Any, options: ImageOptions, **settings: Any) -> Source:
-    """Return the images of a batch. ``settings`` are ``missing``, ``dtype`` and ``n_jobs``."""
+    """Return the images of a batch. `settings` are `missing`, `dtype` and `n_jobs`."""
     if is_instance(X, "dask.array", "Array") and X.ndim > 1:
         return _lazy_series_source(blocks.with_known_shape(X), options, settings)
     batch = as_batch(X)

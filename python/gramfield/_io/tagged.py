@@ -23,7 +23,7 @@ class Packer:
         self.arrays: list[Array] = []
 
     def pack(self, value: Any) -> Any:
-        """Return the JSON value that stands for ``value``."""
+        """Return the JSON value that stands for `value`."""
         if isinstance(value, np.ndarray | np.generic):
             return self._pack_numpy(value)
         if isinstance(value, Record):
@@ -80,13 +80,13 @@ def _cannot_keep(value: Any) -> TypeError:
 
 
 class Unpacker:
-    """Turns JSON values back into plain data. ``read_array`` gives the array of a number."""
+    """Turns JSON values back into plain data. `read_array` gives the array of a number."""
 
     def __init__(self, read_array: Callable[[int], Array]) -> None:
         self._read_array = read_array
 
     def unpack(self, packed: Any, name: str) -> Any:
-        """Return the value that ``packed`` stands for. ``name`` is its entry's, for errors."""
+        """Return the value that `packed` stands for. `name` is its entry's, for errors."""
         if isinstance(packed, list):
             return [self.unpack(item, name) for item in packed]
         if not isinstance(packed, dict):

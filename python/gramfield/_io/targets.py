@@ -12,14 +12,14 @@ from .._base.types import Array
 
 
 class Targets(NamedTuple):
-    """Indices into ``classes``, as int64, or float32 numbers and no classes."""
+    """Indices into `classes`, as int64, or float32 numbers and no classes."""
 
     values: Array
     classes: Array | None
 
 
 def make_targets(y: Any, count: int, task: Any, classes: Any) -> Targets:
-    """Check the labels or numbers of ``count`` series, as `FieldDataset` describes them."""
+    """Check the labels or numbers of `count` series, as `FieldDataset` describes them."""
     if task is None:
         task = "regress" if classes is None and _are_quantities(y) else "classify"
     if checks.choice("task", task, ("classify", "regress")) == "regress":
@@ -37,7 +37,7 @@ def make_targets(y: Any, count: int, task: Any, classes: Any) -> Targets:
 
 
 def _are_quantities(y: Any) -> bool:
-    """Return whether ``y`` has fractions, or several numbers for each series."""
+    """Return whether `y` has fractions, or several numbers for each series."""
     if isinstance(y, list | tuple) and any(isinstance(label, tuple) for label in y):
         return False  # A tuple is one label, as it is for the classifiers.
     try:

@@ -36,7 +36,7 @@ class Tiling:
         self._tile_fields = ["+".join(fields)] if self._is_rgb else list(fields)
 
     def tiles(self, planes: int, side: int) -> list[Tile]:
-        """Return the tiles of an example of the shape ``(planes, side, side)``, row by row."""
+        """Return the tiles of an example of the shape `(planes, side, side)`, row by row."""
         columns = self._columns(planes)
         tiles: list[Tile] = []
         for channel in range(planes // self._n_fields):
@@ -46,7 +46,7 @@ class Tiling:
         return tiles
 
     def compress(self, images: Array, threads: int | None) -> list[bytes]:
-        """Return a PNG file for each of the uint8 ``images``, ``(N, planes, side, side)``."""
+        """Return a PNG file for each of the uint8 `images`, `(N, planes, side, side)`."""
         columns = self._columns(images.shape[1])
         return _core.compress_pngs(images, columns, self._is_rgb, self._palette, threads)
 

@@ -21,7 +21,7 @@ _STEPS: dict[int, Migrations] = {
 
 
 def upgrade(record: Record, version: int) -> None:
-    """Migrate a record of the format ``version``, one format at a time."""
+    """Migrate a record of the format `version`, one format at a time."""
     for old_version in range(version, FORMAT_VERSION):
         _migrate(record, _STEPS[old_version])
 
