@@ -1,4 +1,4 @@
-"""FieldClassifier beside aeon's classifiers: error and time on folders of data sets, and scale."""
+"""FieldClassifier beside aeon's classifiers: error and time on folders of data sets."""
 
 import argparse
 import functools
@@ -9,9 +9,8 @@ from pathlib import Path
 import gramfield as gf
 import matplotlib.pyplot as plt
 import numpy as np
-from measure import in_new_process
 from record import data_sets, run_all
-from timing import CORES, best_times, duration, header, row
+from timing import CORES, duration, header, ratio, row
 
 NAMES = ["FieldClassifier", "MiniRocket", "MultiRocket-Hydra", "TiledCNNClassifier"]
 
@@ -27,14 +26,10 @@ def make(name, seed):
 
 def regular(X, length):
     """Fill gaps and pad with zeros, as aeon needs."""
-    series = [
-        np.atleast_2d(
-            gf.paa(
-                x[None], x.shape[-1], missing="raise" if np.isfinite(x).all() else "interpolate"
-            )[0]
-        )
-        for x in X
-    ]
+    series = []
+    for x in X:
+        missing = "raise" if np.isfinite(x).all() else "interpolate"
+        series.append(np.atleast_2d(gf.paa(x[None], x.shape[-1], missing=missing)[0]))
     return np.array([np.pad(x, [(0, 0), (0, length - x.shape[1])]) for x in series])
 
 
@@ -44,20 +39,21 @@ def warm_up(name, channels):
     make(name, 0).fit(X, np.arange(10) % 2).predict(X)
 
 
-def run(folder, name, seed):
+def run(folder, seed, name):
     X_train, y_train, X_test, y_test = gf.datasets.load_dataset(folder)
     if "Rocket" in name:
         length = max(x.shape[-1] for x in [*X_train, *X_test])
-        X_train, X_test = regular(X_train, length), regular(X_test, length)
+        X_train = regular(X_train, length)
+        X_test = regular(X_test, length)
     warm_up(name, len(np.atleast_2d(X_train[0])))
     start = time.perf_counter()
     error = np.mean(make(name, seed).fit(X_train, y_train).predict(X_test) != y_test)
     return error, time.perf_counter() - start
 
 
-def draw(means, title, path):
+def draw(names, errors, times, title, path):
     _, ax = plt.subplots(figsize=(6, 3.6), layout="constrained")
-    for name, (error, seconds) in means.items():
+    for name, error, seconds in zip(names, errors, times, strict=True):
         ax.plot(seconds, error, "o", color="C3" if "Classifier" in name else "0.4")
         ax.annotate(name, (seconds, error), (0, 7), textcoords="offset points", ha="center")
     ax.set(
@@ -70,27 +66,29 @@ def draw(means, title, path):
     plt.savefig(path, dpi=110)
 
 
-def scale():
-    X, y = gf.datasets.make_cbf(100, 0)
-    fitted = [make(name, 0).fit(X, y) for name in NAMES[:2]]
-    ours, theirs = best_times(
-        *(lambda model=model: model.predict(X[:1]) for model in fitted), seconds=1
-    )
-    print(f"\nPredicting one series takes {duration(ours)}: {theirs / ours:.1f} times MiniRocket.")
-    header("Fitting on series of 128 points", "Series", "Time", "Added memory")
-    for count in (5000, 50_000):
-        seconds, peak = in_new_process(
-            f"X, y = gf.datasets.make_cbf({count}, 0); model = gf.FieldClassifier()",
-            "model.fit(X, y)",
-        )
-        row(f"{count:,}", duration(seconds), f"{peak / 1e6:.0f} MB")
+def compare(group, arguments):
+    folders = data_sets(group)
+    names = arguments.models
+    jobs = list(itertools.product(folders, arguments.seeds, names))
+    results = run_all(arguments.record, jobs, run)
+    shape = (len(folders), len(arguments.seeds), len(names), 2)
+    errors, seconds = np.reshape([results[job] for job in jobs], shape).mean(axis=1).T
+
+    header(f"Test error on {Path(group).name}", "Data set", *names)
+    for folder, cells in zip(folders, errors.T, strict=True):
+        row(Path(folder).name, *(f"{error:.3f}" for error in cells))
+    row("Mean", *(f"{error:.4f}" for error in errors.mean(axis=1)))
+    totals = seconds.sum(axis=1)
+    row("Total time", *map(duration, totals))
+    row("Time over the first's", *(ratio(total / totals[0]) for total in totals))
+    if arguments.figure:
+        title = f"{len(folders)} data sets, {CORES} cores"
+        draw(names, errors.mean(axis=1), totals, title, arguments.figure)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "folders", nargs="*", help="each holds one folder a data set; none measures scale"
-    )
+    parser.add_argument("folders", nargs="+", help="each holds one folder a data set")
     parser.add_argument("--models", nargs="+", choices=NAMES, default=NAMES[:2])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument(
@@ -99,30 +97,7 @@ def main():
     parser.add_argument("--figure", help="where to draw error against time, for the last folder")
     arguments = parser.parse_args()
     for group in arguments.folders:
-        folders, names, seeds = data_sets(group), arguments.models, arguments.seeds
-        results = run_all(
-            arguments.record,
-            list(itertools.product(folders, seeds, names)),
-            lambda f, seed, name: run(f, name, seed),
-        )
-        table = np.mean(
-            [[[results[f, seed, name] for name in names] for f in folders] for seed in seeds],
-            axis=0,
-        )
-        header(f"Test error on {Path(group).name}", "Data set", *names)
-        for folder, cells in zip(folders, table, strict=True):
-            row(Path(folder).name, *(f"{error:.3f}" for error in cells[:, 0]))
-        errors, seconds = table[..., 0].mean(axis=0), table[..., 1].sum(axis=0)
-        row("Mean", *(f"{error:.4f}" for error in errors))
-        row("Total time", *map(duration, seconds))
-        if arguments.figure:
-            draw(
-                dict(zip(names, zip(errors, seconds, strict=True), strict=True)),
-                f"{len(folders)} data sets, {CORES} cores",
-                arguments.figure,
-            )
-    if not arguments.folders:
-        scale()
+        compare(group, arguments)
 
 
 if __name__ == "__main__":

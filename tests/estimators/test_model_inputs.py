@@ -126,7 +126,7 @@ def counted(array, chunks):
 
 def test_predictions_on_a_dask_array_are_lazy(model):
     model.fit(X, Y)
-    names = [name for name in ("predict", "predict_proba", "decision_function", "novelty")]
+    names = ("predict", "predict_proba", "decision_function", "novelty")
     methods = [getattr(model, name) for name in names if hasattr(model, name)]
     source, computed = counted(X, ((25, 0, 35), 50))
     results = [method(source) for method in methods]
@@ -186,7 +186,7 @@ def test_using_a_model_does_not_change_it(model):
 
 
 def interrupt_at(line, call):
-    """Raise KeyboardInterrupt at the given line that gramfield runs; return whether it got there."""
+    """Interrupt a call once gramfield has run this many lines; return whether it got there."""
     lines = 0
 
     def trace(frame, event, _):

@@ -48,12 +48,13 @@ def test_each_target_gets_its_own_penalty(rng):
     assert_allclose(predicted[:, 2], 7)
 
 
-def test_a_few_huge_targets_are_not_passed_on_to_their_lookalikes(rng):
-    y = rng.normal(size=200)
-    y[np.argsort(FREQUENCY[:100] + AMPLITUDE[:100] / 4)[-2:]] = 100
-    errors = fit(y).predict(X[100:]) - y[100:]
-    baseline = y[:100].mean() - y[100:]
-    assert np.linalg.norm(errors) < 1.5 * np.linalg.norm(baseline)
+def test_a_huge_target_is_not_passed_on_to_its_lookalikes(monkeypatch):
+    y = AMPLITUDE.copy()
+    y[7] += 8
+    lookalike = X[7:8] + 0.05
+    excess = fit(y).predict(lookalike) - AMPLITUDE[7]
+    monkeypatch.setattr("gramfield._models.learning._OUTLYING_RESIDUAL", 1e9)
+    assert excess < 0.5 * (fit(y).predict(lookalike) - AMPLITUDE[7])
 
 
 def test_sample_weights_move_the_prediction():

@@ -61,17 +61,17 @@ def test_a_rare_class_is_not_novel(rng):
 def test_overlapping_windows_do_not_vouch_for_each_other(most_at_once, monkeypatch, rng):
     """The label is whether a random walk will have risen, which nothing can foretell."""
     monkeypatch.setattr("gramfield._models.bank.MOST_AT_ONCE", most_at_once)
+    steps = rng.normal(size=3100)
+    windows = sliding_window_view(steps, 32)[:3000].cumsum(axis=1)
+    rises = sliding_window_view(steps[32:], 16)[:3000].sum(axis=1) > 0
 
-    def draw(count, hop):
-        steps = rng.normal(size=count * hop + 100)
-        rises = sliding_window_view(steps[48:], 24).sum(axis=1) > 0
-        return sliding_window_view(steps, 48)[::hop][:count].cumsum(axis=1), rises[::hop][:count]
+    def confidence(rows):
+        model = gf.FieldClassifier(2, random_state=0).fit(windows[rows], rises[rows])
+        return model.predict_proba(windows[1100::4]).max(axis=1).mean()
 
-    gaps = [
-        overconfidence(gf.FieldClassifier(4, random_state=0).fit(*draw(1000, 1)), *draw(400, 50))
-        for _ in range(3)
-    ]
-    assert np.mean(gaps) < 0.1
+    assert confidence(np.arange(1000)) < 0.62
+    # Once their order is lost, the same windows do mislead it.
+    assert confidence(rng.permutation(1000)) > 0.66
 
 
 def test_groups_do_not_vouch_for_themselves(rng):
