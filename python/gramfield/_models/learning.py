@@ -67,10 +67,9 @@ class Pooler(NamedTuple):
         out = out[: len(rows)]
         for first in range(0, len(rows), at_once):
             chunk = slice(first, first + at_once)
-            out[chunk] = self.bank.transform(
-                batch.take(rows[chunk]), self.interpolate, self.threads
-            )
-            bar.update(len(rows[chunk]))
+            series = batch.take(rows[chunk])
+            self.bank.transform(series, self.interpolate, self.threads, out=out[chunk])
+            bar.update(len(series))
         return out
 
 

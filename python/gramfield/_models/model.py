@@ -7,7 +7,9 @@ from typing import Any, Literal
 import numpy as np
 
 from .._base import checks
+from .._base.arrays import FLOAT32
 from .._base.batch import Batch, interpolates
+from .._base.memory import allocate
 from .._base.shared_samples import Windowing
 from .._base.state import Savable
 from .._base.types import Array, Missing, Seed
@@ -15,6 +17,7 @@ from .._estimators import lazy
 from .._estimators.base import SeriesEstimator
 from .._linear.ridge import Solution
 from .features import FieldFeatures
+from .live import ModelStream
 
 #: Features are computed for prediction about this many at a time, which stay in the cache.
 _BLOCK_FEATURES = 1 << 21
@@ -71,7 +74,7 @@ class FieldModel(Savable, SeriesEstimator):
         window: int | None = None,
         method: str = "predict",
         max_hold: int | None = None,
-    ) -> Any:
+    ) -> ModelStream:
         """Return a stream that takes samples as they come, and predicts from the latest window.
 
         Its `push` takes one sample and its `extend` takes many. The results equal those of
@@ -89,8 +92,6 @@ class FieldModel(Savable, SeriesEstimator):
             The most missing samples in a row for which a channel's last value is held. Past that,
             results are NaN until the gap has left the window. None means a quarter of the window.
         """
-        from .live import ModelStream
-
         self._require_fitted("coef_")
         return ModelStream(self, hop=hop, window=window, method=method, max_hold=max_hold)
 
@@ -121,10 +122,13 @@ class FieldModel(Savable, SeriesEstimator):
         if len(batch) <= most:
             yield slice(None), bank.transform(batch, interpolate, threads)
             return
+        buffer = allocate((most, bank.n_features), FLOAT32, "lower n_bands")
         for rows in batch.slices(most):
             block = batch.take(rows)
-
-            yield rows, bank.transform(block, interpolate, threads, rows.start)
+            yield (
+                rows,
+                bank.transform(block, interpolate, threads, rows.start, buffer[: len(block)]),
+            )
 
     def _evidence(self, batch: Batch, coef: Array, rows: Array) -> Array | list[Array]:
         """Spread `coef[row] @ features` over the samples of each series, for its own of `rows`."""
