@@ -60,7 +60,10 @@ def test_held_out_outputs_equal_those_of_refitted_models(problem, folds):
     ridge = Ridge(features, weights, WIDTH, None)
     # scikit-learn does not penalise the intercept at all, which shows under a high penalty.
     penalties, held_out = ridge.validate(ROWS, targets, folds, share_penalty=False)
-    assert_allclose(held_out, held_out_by_refitting(problem, folds, penalties), atol=0.03)
+    for output, penalty in enumerate(penalties):
+        tried = PENALTIES[np.abs(np.log10(PENALTIES / penalty)) < 0.3]
+        refitted = [held_out_by_refitting(problem, folds, each) for each in tried]
+        assert np.abs(refitted - held_out)[:, :, output].max(axis=1).min() < 0.03
     expected = held_out_by_refitting(problem, folds, 0.1)
     assert_allclose(ridge.held_out(targets, folds, 0.1), expected, atol=0.01)
 
@@ -74,8 +77,10 @@ def test_the_penalties_have_the_least_leave_one_out_error(problem, share_penalty
         errors = errors.sum(axis=1, keepdims=True).repeat(2, axis=1)
     ridge = Ridge(features, weights, WIDTH, None)
     penalties, _ = ridge.validate(ROWS, targets, LEAVE_ONE_OUT, share_penalty)
-    chosen = errors[np.searchsorted(PENALTIES, penalties), [0, 1]]
-    assert_allclose(chosen, errors.min(axis=0), rtol=0.01)
+    chosen = weights @ np.square(held_out_by_refitting(problem, LEAVE_ONE_OUT, penalties) - targets)
+    if share_penalty:
+        chosen = chosen.sum()
+    assert np.all(chosen < 1.01 * errors.min(axis=0))
     assert (penalties[0] == penalties[1]) == share_penalty
 
 

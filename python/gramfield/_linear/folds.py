@@ -43,7 +43,7 @@ def contiguous_folds(kernel: Array, strata: Array, groups: Array | None) -> list
         numbers = _numbers_by_group(numbers, strata, groups)
         # No margin reaches from one group into another.
         times += 2 * len(times) * groups
-    reach = _reach(kernel, strata)
+    reach = find_reach(kernel, strata)
     return [_with_margin(numbers == number, times, reach) for number in np.unique(numbers)]
 
 
@@ -61,7 +61,7 @@ def _numbers_by_group(numbers: Array, strata: Array, groups: Array) -> Array:
     return np.where(folds_of_class[strata] > 1, by_group, numbers)
 
 
-def _reach(kernel: Array, strata: Array) -> int:
+def find_reach(kernel: Array, strata: Array) -> int:
     """Return the number of rows over which examples resemble each other more than their class."""
     rows = np.arange(len(strata))
     sizes = np.bincount(strata)

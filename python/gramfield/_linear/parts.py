@@ -11,9 +11,9 @@ from .._base.types import Array
 #: The time that an example takes grows with the size of its part, and the more parts are averaged,
 #: the less their size matters. So parts shrink as the set grows, keeping the product of the two
 #: sizes at this, until they are as small as the next constant. On resamples of Crop, halving the
-#: parts cost 0.002 of accuracy.
-_SIZE_TIMES_COUNT = 50_000_000
-_SMALLEST_PART = 2048
+#: parts cost 0.002 of accuracy with 7,200 series, and 0.001 with 18,000.
+_SIZE_TIMES_COUNT = 40_000_000
+_SMALLEST_PART = 1280
 
 #: Where memory allows, a part is large enough for this many examples of the average class.
 EXAMPLES_OF_A_CLASS = 8

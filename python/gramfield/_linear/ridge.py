@@ -13,7 +13,7 @@ from .folds import Fold
 
 #: The penalties tried, as shares of an example's mean squared length. The search starts at 0.1.
 PENALTIES = np.logspace(-3, 3, 13)
-FIRST_TRIED = 4
+_FIRST_TRIED = 4
 
 #: The search stops when a step lowers the held-out squared error by less than this share.
 _LEAST_GAIN = 0.002
@@ -24,6 +24,9 @@ FREE_INTERCEPT = 100.0
 #: The Gram matrix is summed in single precision. Whatever an example's weight, at least this
 #: share is added to its diagonal entry, so that rounding cannot make the matrix indefinite.
 _LEAST_PENALTY = 1e-4
+
+#: Weights are of the order of 1. None counts as less than this, as a penalty is divided by each.
+_LEAST_WEIGHT = 1e-30
 
 
 class Solution(NamedTuple):
@@ -47,9 +50,9 @@ class Solution(NamedTuple):
 class Validation(NamedTuple):
     """What cross-validation found."""
 
-    #: The best of `PENALTIES` for each output.
+    #: The best penalty for each output.
     penalties: Array
-    #: Under those, each example's outputs from a model that was not trained on it.
+    #: Each example's outputs from a model that had not seen it, under the best of `PENALTIES`.
     held_out: Array
 
 
@@ -69,7 +72,7 @@ class Ridge:
         intercept_power: float = FREE_INTERCEPT,
     ) -> None:
         self._features = features
-        self.weights = weights
+        self.weights = np.maximum(weights, _LEAST_WEIGHT)
         self._power = power
         self._threads = threads
         self._constant = intercept_power * power
@@ -112,8 +115,9 @@ class Ridge:
         with algebra.one_blas_thread():
             for first in range(0, n_outputs, together):
                 outputs = slice(first, first + together)
-                best = _descend(functools.partial(error, outputs))
-                penalties[outputs] = PENALTIES[best]
+                curve = functools.partial(error, outputs)
+                best = _descend(curve)
+                penalties[outputs] = _refine(curve, best)
                 held_out[:, outputs] = targets[:, outputs] - residuals(best)[:, outputs]
         return Validation(penalties, held_out)
 
@@ -154,15 +158,26 @@ def _held_out_residuals(factor: Array, targets: Array, folds: list[Fold]) -> Arr
 
 def _descend(error: Callable[[int], float]) -> int:
     """Walk along `PENALTIES` while the error falls, and return the index at which that ends."""
-    best = FIRST_TRIED
+    best = _FIRST_TRIED
     for step in (-1, 1):
         while 0 <= best + step < len(PENALTIES):
             if error(best + step) >= (1 - _LEAST_GAIN) * error(best):
                 break
             best += step
-        if best != FIRST_TRIED:
+        if best != _FIRST_TRIED:
             break
     return best
+
+
+def _refine(error: Callable[[int], float], best: int) -> float:
+    """Return the best penalty, or one halfway to a neighbour if the least error is there."""
+    if 0 < best < len(PENALTIES) - 1:
+        rises = {step: error(best + step) - error(best) for step in (-1, 1)}
+        for step in (-1, 1):
+            # The vertex of a parabola through the three is then over a quarter of a step away.
+            if 3 * rises[step] < rises[-step]:
+                return float(np.sqrt(PENALTIES[best] * PENALTIES[best + step]))
+    return float(PENALTIES[best])
 
 
 def _cholesky(matrix: Array) -> Array:

@@ -18,7 +18,10 @@ from .._linear.decisions import one_for_each_class, targets_of
 from .._linear.ridge import Solution
 from . import learning, novelty
 from .history import History
-from .learner import LEAST_WEIGHT, MODEL_STATE, Learner
+from .learner import MODEL_STATE, Learner
+
+#: A class of no weight gets this, so that a batch of it alone still has weights to compare.
+_LEAST_FACTOR = 1e-12
 
 
 class FieldClassifier(SeriesClassifier, Learner):
@@ -147,7 +150,7 @@ class FieldClassifier(SeriesClassifier, Learner):
         y = self._own_targets(batch, y)
         self.classes_, indices = labels.encode_labels(y, len(batch), type(self).__name__)
         self._takes_new_classes = False
-        self._fit(self._examples(batch, indices, sample_weight, groups), len(self.classes_))
+        self._fit(self._examples(batch, indices, sample_weight, groups))
         self._keep_shares()
         return self
 
@@ -260,17 +263,21 @@ class FieldClassifier(SeriesClassifier, Learner):
     def _task(self, targets: Array) -> learning.Task:
         outputs = targets_of(len(self.classes_))
         encode = functools.partial(_signs, outputs)
-        return learning.Task(len(outputs), encode, shares_penalty=True, has_outliers=False)
+        return learning.Task(
+            len(self.classes_), len(outputs), encode, shares_penalty=True, has_outliers=False
+        )
 
     def _class_factors(self) -> Array:
         factors = labels.class_weights(self.class_weight, self.classes_, self._history.totals)
-        return np.maximum(factors, LEAST_WEIGHT)
+        return np.maximum(factors, _LEAST_FACTOR)
 
     def _keep_review(self, review: learning.Review) -> None:
         super()._keep_review(review)
-        scores = one_for_each_class(review.held_out, len(self.classes_))
-        self.inverse_temperature_ = calibration.fit_inverse_temperature(
-            scores, review.targets, review.weights
+        self.inverse_temperature_ = min(
+            calibration.fit_inverse_temperature(
+                one_for_each_class(outputs, len(self.classes_)), targets, weights
+            )
+            for outputs, targets, weights in review.trials
         )
         self._fade_rate = novelty.FADE_RATE
 
@@ -302,6 +309,9 @@ class FieldClassifier(SeriesClassifier, Learner):
         self.classes_ = merged
         self._keep_solution(Solution(coef[outputs], intercept[outputs]))
         self._penalties = np.full(len(outputs), self.alpha_)
+        centroids = np.zeros_like(coef)
+        centroids[old] = self._centroids
+        self._centroids = centroids
         self._history = self._history.with_classes(old, len(merged))
 
     def _indices_of(self, classes: Array) -> Array:

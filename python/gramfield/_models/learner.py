@@ -18,7 +18,7 @@ from .._estimators.base import INPUT_STATE, check_values
 from .._estimators.orientation import refuse_channels_last
 from .._estimators.targets import as_groups, as_sample_weights
 from .._linear.ridge import Ridge, Solution
-from . import learning, novelty
+from . import corrections, learning, novelty
 from .bank import FeatureBank
 from .bank_learning import learn_bank
 from .examples import Examples
@@ -33,9 +33,6 @@ _PROGRESS_DELAY = 2.0
 #: When the remembered series are this many times farther from the centre of the features than
 #: those that the bank was learnt from, in the mean of their squares, the bank is learnt again.
 _MOST_DRIFT = 3.0
-
-#: A weight is never under this share of the mean, so that a penalty can be divided by it.
-LEAST_WEIGHT = 1e-12
 
 #: The options that a model passes on to its `features_`.
 _FEATURE_OPTIONS = tuple(FieldFeatures().get_params())
@@ -67,6 +64,7 @@ MODEL_STATE = INPUT_STATE | State(
     novelty_limit_=Real(),
     _penalties=ArrayOf(np.float64, "outputs"),
     _power=Real(),
+    _centroids=ArrayOf(np.float32, "classes", "features"),
     _history=Part(History, "classes", "channels"),
 )
 
@@ -80,6 +78,7 @@ class Learner(FieldModel):
 
     _penalties: Array
     _power: float
+    _centroids: Array
     _history: History
 
     def _task(self, targets: Array) -> learning.Task:
@@ -144,28 +143,18 @@ class Learner(FieldModel):
             raise bad_option("half_life", f"must be None or at least 1 series, got {half_life}")
         return math.log(2) / half_life
 
-    def _weighted(self, examples: Examples, total: float | None = None) -> Examples:
-        """Apply the classes' factors, and scale the weights so that a usual new series has 1.
-
-        With `total`, they are scaled to that sum instead.
-        """
-        factors = self._class_factors()
-        weights = examples.weights * factors[examples.strata]
-        if total is None:
-            weights *= self._history.count / np.sum(factors * self._history.totals)
-        else:
-            weights *= total / weights.sum()
-        return examples._replace(weights=np.maximum(weights, LEAST_WEIGHT))
-
     def _as_training_set(self, examples: Examples) -> Examples:
-        """Weight examples so that none counts for more series than it is, on the whole."""
-        return self._weighted(examples, min(self._history.count, len(examples.batch)))
+        """Apply the classes' factors, and scale the weights so that a usual new series has 1."""
+        weights = examples.weights * self._class_factors()[examples.strata]
+        # If the model forgets, the examples count for fewer series than they are.
+        weights *= min(self._history.count, len(weights)) / weights.sum()
+        return examples._replace(weights=weights)
 
     # Learning at once
 
-    def _fit(self, examples: Examples, n_strata: int) -> None:
+    def _fit(self, examples: Examples) -> None:
         self._decay_rate()
-        self._history = History.of_fit(examples, n_strata)
+        self._history = History.of_fit(examples, self._task(examples.targets).n_strata)
         self._learn(examples)
 
     def _learn(self, examples: Examples) -> None:
@@ -191,6 +180,7 @@ class Learner(FieldModel):
         self.features_ = FieldFeatures.from_parts(bank, fit.standardiser, examples.batch, **options)
         self._share_input_with(self.features_)
         self._power = fit.power
+        self._centroids = fit.centroids
         self._keep_solution(fit.solution)
         self._keep_review(fit.review)
         self._history = self._history.reviewed()
@@ -227,28 +217,42 @@ class Learner(FieldModel):
         recent = decayed.take(slice(np.searchsorted(log_decays, math.log(FORGOTTEN)), None))
         is_due = self._history.is_due_for_review()
         if is_due and past.is_held():
-            self._learn(_joined(past.stand_ins(MOST_SERIES, random), recent))
+            remembered = past.stand_ins(MOST_SERIES, random)
+            self._learn(recent if remembered is None else remembered.followed_by(recent))
             return
         self._correct(past, recent, random)
         if is_due and self._history.is_sampled():
             self._review(random)
 
-    def _correct(self, past: History, examples: Examples, random: np.random.Generator) -> None:
-        count = len(examples.batch)
-        most = max(learning.LEAST_ANCHORS, learning.ANCHORS_A_SERIES * count)
-        joined = self._weighted(_joined(past.stand_ins(most, random), examples))
-        features, squared_lengths = self._standardised(joined.batch)
-
+    def _correct(self, history: History, examples: Examples, random: np.random.Generator) -> None:
+        """Correct the model for new examples. `history` is that of the series before them."""
         threads = checks.threads(self.n_jobs)
-        predicted = self._solution.predict(features[-count:], threads)
-        residuals = self._task(examples.targets).encode(examples.targets) - predicted
-        known = learning.Past(self._power, self._penalties, past.count, past.is_sampled())
-        change = learning.correct(features, joined.weights, residuals, known, threads)
+        # With these, a usual new series has the weight 1, for which the penalties were chosen.
+        factors = self._class_factors()
+        factors = factors * self._history.count / np.sum(factors * self._history.totals)
+        totals = history.totals * factors
+        past = corrections.Past(
+            history.count, totals, self._centroids, self._penalties, self._power
+        )
+
+        new = self._rows(examples, factors)
+        remembered = history.stand_ins(corrections.anchors_for(len(examples.batch)), random)
+        sample = None if remembered is None else self._rows(remembered, factors)
+        outputs = self._task(examples.targets).encode(examples.targets)
+        residuals = outputs - self._solution.predict(new.features, threads)
+        change = corrections.correct(past, sample, new, residuals, threads)
         self._keep_solution(self._solution.plus(change))
+        self._centroids = corrections.moved_centroids(past, new, threads)
 
         # A class that the model has now learnt must not stay novel until the next review.
-        needed = novelty.limit_for_classes(squared_lengths, joined.strata)
+        needed = novelty.limit_for_centroids(self._centroids, self._power)
         self.novelty_limit_ = max(self.novelty_limit_, needed)
+
+    def _rows(self, examples: Examples, factors: Array) -> corrections.Rows:
+        features, _ = self._standardised(examples.batch)
+        return corrections.Rows(
+            features, examples.strata, examples.weights * factors[examples.strata]
+        )
 
     def _review(self, random: np.random.Generator) -> None:
         """Choose the penalty and the calibration again, or start afresh if the series drifted."""
@@ -273,7 +277,3 @@ class Learner(FieldModel):
         threads = checks.threads(self.n_jobs)
         features = self.features_.bank_.transform(batch, interpolates(self.missing), threads)
         return features, self.features_.standardiser_.apply_and_measure(features, threads)
-
-
-def _joined(earlier: Examples | None, later: Examples) -> Examples:
-    return later if earlier is None else earlier.followed_by(later)

@@ -1,4 +1,4 @@
-"""Fitting a bank, a standardiser and a ridge to examples: at once, in parts, or as they come."""
+"""Fitting a standardiser and a ridge to examples: at once, or in parts."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,28 +10,26 @@ from .._base.batch import Batch
 from .._base.labels import stratified_order
 from .._base.memory import allocate, require_memory
 from .._base.types import Array
-from .._linear.folds import contiguous_folds
-from .._linear.parts import EXAMPLES_OF_A_CLASS, cut_into_parts
+from .._linear import algebra
+from .._linear.folds import contiguous_folds, find_reach
+from .._linear.parts import EXAMPLES_OF_A_CLASS, Part, cut_into_parts
 from .._linear.ridge import Ridge, Solution
 from . import novelty
 from .bank import FeatureBank
+from .corrections import Rows, find_centroids
 from .examples import Examples, strata_of
 from .standardiser import Standardiser
 
 #: Cross-validation takes cubic time, so it looks at no more examples than this, unless there are
-#: many classes. On resamples of Crop, the temperature that 1,024 gave was right for 7,200 too.
+#: many classes.
 _MOST_VALIDATED = 1024
+
+#: Whether a large set's examples resemble the next ones is judged from this many runs of them.
+_RUNS = 16
+_RUN_LENGTH = 32
 
 #: Series are copied and pooled about this many values at a time, which takes under a second.
 _POOLED_VALUES = 1 << 20
-
-#: A correction has this many anchors for each new series, and at least the second number.
-ANCHORS_A_SERIES = 8
-LEAST_ANCHORS = 256
-
-#: How much the past that the anchors lack adds to the penalty. On resamples of Crop, shuffled
-#: batches did best with 0.3 to 1, and batches sorted by class with 1.
-_STIFFNESS = 0.7
 
 #: A held-out residual of over this many times their root mean square is an outlier's. On resamples
 #: of the regression sets, 3 and 4 did equally well, and 2 began to cost on the clean ones.
@@ -45,6 +43,7 @@ _BYTES_AN_EXAMPLE = 96
 class Task(NamedTuple):
     """What classification and regression do differently."""
 
+    n_strata: int
     n_outputs: int
     #: Turns some examples' targets into what the ridge is to output for them.
     encode: Callable[[Array], Array]
@@ -73,17 +72,23 @@ class Pooler(NamedTuple):
         return out
 
 
+class Trial(NamedTuple):
+    """Outputs for some examples from a model that had not seen them, and their own targets."""
+
+    outputs: Array
+    targets: Array
+    weights: Array
+
+
 class Review(NamedTuple):
-    """What cross-validation on some examples found."""
+    """What validation on some examples found."""
 
     #: The penalty of each output.
     penalties: Array
-    #: The examples that were validated, outputs for them from models that had not seen them, and
-    #: their own targets and weights.
+    #: The model should be no more confident than any of these allows.
+    trials: list[Trial]
+    #: The examples of the first trial.
     rows: Array
-    held_out: Array
-    targets: Array
-    weights: Array
     novelty_limit: float
 
 
@@ -95,17 +100,8 @@ class Fit(NamedTuple):
     power: float
     solution: Solution
     review: Review
-
-
-class Past(NamedTuple):
-    """What a correction needs to know of the model that it corrects."""
-
-    power: float
-    penalties: Array
-    #: The number of series that the model has learnt from.
-    count: float
-    #: Whether the anchors are a fair sample of them.
-    is_sampled: bool
+    #: The mean of each class's standardised features in the first part, as (classes, features).
+    centroids: Array
 
 
 def fit(
@@ -118,57 +114,83 @@ def fit(
     is linear and memory is constant.
     """
     bank, _, threads = pooler
-    first, *later = cut_into_parts(examples.strata, bank.most_at_once, random)
-    largest = max(len(part.rows) for part in (first, *later))
+    parts = cut_into_parts(examples.strata, bank.most_at_once, random)
+    largest = max(len(part.rows) for part in parts)
     _require_memory(task.n_outputs, bank.n_features, largest)
     buffer = allocate((largest, bank.n_features), FLOAT32, "lower n_bands")
 
-    features = pooler.pool(examples.batch, first.rows, buffer, bar)
+    def pooled(rows: Array) -> Array:
+        return pooler.pool(examples.batch, rows, buffer, bar)
+
+    first = _fit_first_part(pooled(parts[0].rows), examples, parts[0], pooler, task, random)
+    if len(parts) == 1:
+        return first
+
+    def standardised(rows: Array) -> Array:
+        return first.standardiser.apply(pooled(rows), threads)
+
+    latest = first.solution
+    mean = latest
+    for number, (rows, shares) in enumerate(parts[1:], 2):
+        features = standardised(rows)
+        targets = examples.targets[rows]
+        weights = examples.weights[rows] * shares
+        if number == len(parts):
+            # An example that is repeated in several parts has been seen already.
+            last_trial = Trial(mean.predict(features, threads), targets, weights * (shares == 1))
+        residuals = task.encode(targets) - latest.predict(features, threads)
+        step = Ridge(features, weights, first.power, threads).solve(
+            residuals, first.review.penalties
+        )
+        latest = latest.plus(step)
+        mean = mean.plus(latest.plus(mean, -1.0), 1 / number)
+
+    # The last part tried nearly the whole model, so it is the better guide to its confidence,
+    # unless its examples had neighbours in the other parts.
+    trials = [last_trial] if last_trial.weights.any() else []
+    if not trials or _have_neighbours(examples, standardised, largest, threads):
+        trials = first.review.trials + trials
+    return first._replace(solution=mean, review=first.review._replace(trials=trials))
+
+
+def _fit_first_part(
+    features: Array,
+    examples: Examples,
+    part: Part,
+    pooler: Pooler,
+    task: Task,
+    random: np.random.RandomState,
+) -> Fit:
+    """Fit on the pooled `features` of one part, which are standardised in place."""
+    bank, _, threads = pooler
     standardiser = Standardiser.of(features, bank.group_weights, threads)
     squared_lengths = standardiser.apply_and_measure(features, threads)
     power = float(squared_lengths.mean()) or 1.0
 
-    targets = examples.targets[first.rows]
-    groups = None if examples.groups is None else examples.groups[first.rows]
-    ridge = Ridge(features, examples.weights[first.rows] * first.shares, power, threads)
+    targets = examples.targets[part.rows]
+    weights = examples.weights[part.rows] * part.shares
+    groups = None if examples.groups is None else examples.groups[part.rows]
+    ridge = Ridge(features, weights, power, threads)
     found = review(ridge, targets, groups, squared_lengths, task, random)
+
     outputs = task.encode(targets)
     if task.has_outliers:
-        outputs = _without_outliers(outputs, found)
-    latest = _solve_centred(ridge, outputs, found.penalties)
-    del ridge
-
-    mean = latest
-    for number, (rows, shares) in enumerate(later, 2):
-        features = standardiser.apply(pooler.pool(examples.batch, rows, buffer, bar), threads)
-        residuals = task.encode(examples.targets[rows]) - latest.predict(features, threads)
-        weights = examples.weights[rows] * shares
-        step = Ridge(features, weights, power, threads).solve(residuals, found.penalties)
-        latest = latest.plus(step)
-        mean = mean.plus(latest.plus(mean, -1.0), 1 / number)
-    return Fit(standardiser, power, mean, found)
+        outputs = _without_outliers(outputs, found.rows, found.trials[0])
+    solution = _solve_centred(ridge, outputs, found.penalties)
+    centroids = find_centroids(Rows(features, strata_of(targets), weights), task.n_strata, threads)
+    return Fit(standardiser, power, solution, found, centroids)
 
 
-def correct(
-    features: Array,
-    weights: Array,
-    residuals: Array,
-    past: Past,
-    threads: int | None,
-) -> Solution:
-    """Return the change that fits the `residuals` of the last rows of standardised `features`.
-
-    The rows before them are anchors: series from the past, weighted so as to stand for all of it,
-    whose outputs are to change as little as they can. If they are the whole past, this is
-    recursive least squares, and exact. The more of the past they lack, the higher the penalty.
-    """
-    n_anchors = len(features) - len(residuals)
-    lacking = max(0.0, past.count - n_anchors) / max(n_anchors, LEAST_ANCHORS)
-    # Without anchors of every class, nothing would keep the intercept from following one batch.
-    intercept_power = 1.0 if past.is_sampled else 0.0
-    ridge = Ridge(features, weights, past.power, threads, intercept_power)
-    changes = np.pad(residuals, [(n_anchors, 0), (0, 0)])
-    return ridge.solve(changes, past.penalties * (1 + _STIFFNESS * lacking))
+def _have_neighbours(
+    examples: Examples, features_of: Callable[[Array], Array], most: int, threads: int | None
+) -> bool:
+    """Return whether examples share groups or resemble the next ones, from `most` of them."""
+    if examples.groups is not None:
+        return True
+    length = max(1, min(_RUN_LENGTH, most // _RUNS))
+    starts = np.linspace(0, len(examples.batch) - length, min(_RUNS, most)).astype(np.intp)
+    rows = np.add.outer(starts, np.arange(length)).ravel()
+    return find_reach(algebra.gram(features_of(rows), threads), examples.strata[rows]) > 0
 
 
 def review(
@@ -189,8 +211,8 @@ def review(
     outputs = task.encode(targets[rows])
     centre = np.average(outputs, axis=0, weights=weights)
     penalties, held_out = ridge.validate(rows, outputs - centre, folds, task.shares_penalty)
-    limit = novelty.find_limit(squared_lengths, strata)
-    return Review(penalties, rows, held_out + centre, targets[rows], weights, limit)
+    trial = Trial(held_out + centre, targets[rows], weights)
+    return Review(penalties, [trial], rows, novelty.find_limit(squared_lengths, strata))
 
 
 def _rows_to_validate(strata: Array, random: np.random.RandomState) -> Array:
@@ -200,18 +222,18 @@ def _rows_to_validate(strata: Array, random: np.random.RandomState) -> Array:
     return np.sort(stratified_order(strata, random)[:most])
 
 
-def _without_outliers(outputs: Array, found: Review) -> Array:
+def _without_outliers(outputs: Array, rows: Array, trial: Trial) -> Array:
     """Pull in the targets that validation missed by far, and spread what they lose over the rest.
 
     A ridge would give much of such a target to any series that happens to resemble its own. This
     is one step of Huber's method, with the mean kept.
     """
-    residuals = outputs[found.rows] - found.held_out
-    spread = np.sqrt(np.average(np.square(residuals), axis=0, weights=found.weights))
+    residuals = outputs[rows] - trial.outputs
+    spread = np.sqrt(np.average(np.square(residuals), axis=0, weights=trial.weights))
     limit = _OUTLYING_RESIDUAL * spread
     excess = residuals - np.clip(residuals, -limit, limit)
     outputs = outputs.copy()
-    outputs[found.rows] -= excess - np.average(excess, axis=0, weights=found.weights)
+    outputs[rows] -= excess - np.average(excess, axis=0, weights=trial.weights)
     return outputs
 
 

@@ -37,16 +37,22 @@ def find_limit(squared_lengths: Array, strata: Array) -> float:
     margin = _MARGIN + _SMALL_SAMPLE / len(strata)
     limit = margin * float(np.quantile(squared_lengths, _QUANTILE))
     # If no feature varies in training, every length is zero and any limit will do.
-    return max(limit, limit_for_classes(squared_lengths, strata)) or 1.0
+    return max(limit, _limit_for_classes(squared_lengths, strata)) or 1.0
 
 
-def limit_for_classes(squared_lengths: Array, strata: Array) -> float:
+def _limit_for_classes(squared_lengths: Array, strata: Array) -> float:
     """Return the least limit under which the median member of each class is familiar."""
     sizes = np.bincount(strata)
     middles = np.cumsum(sizes) - sizes + (sizes - 1) // 2
     by_class = np.lexsort((squared_lengths, strata))
     medians = squared_lengths[by_class[middles[sizes > 0]]]
     return float(medians.max()) / _TYPICAL_NOVELTY
+
+
+def limit_for_centroids(centroids: Array, power: float) -> float:
+    """Return a limit that suits classes with these mean features, which `power` is usual around."""
+    farthest = np.einsum("ij,ij->i", centroids, centroids).max()
+    return (float(farthest) + power) / _TYPICAL_NOVELTY
 
 
 def fade(probabilities: Array, novelty: Array, shares: Array, rate: float) -> Array:

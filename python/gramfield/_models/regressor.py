@@ -133,7 +133,7 @@ class FieldRegressor(MultiOutputMixin, RegressorMixin, Learner):
         """
         batch = self._training_batch(X)
         targets = self._check_targets(batch, y)
-        self._fit(self._examples(batch, targets, sample_weight, groups), n_strata=1)
+        self._fit(self._examples(batch, targets, sample_weight, groups))
         return self
 
     @atomic_update
@@ -207,7 +207,9 @@ class FieldRegressor(MultiOutputMixin, RegressorMixin, Learner):
             super()._keep_solution(solution)
 
     def _task(self, targets: Array) -> learning.Task:
-        return learning.Task(targets.shape[1], np.asarray, shares_penalty=False, has_outliers=True)
+        return learning.Task(
+            1, targets.shape[1], np.asarray, shares_penalty=False, has_outliers=True
+        )
 
     def _check_targets(self, batch: Batch, y: Any) -> Array:
         """Return the targets as (series, targets). The first batch sets their number and shape."""

@@ -36,6 +36,7 @@ def _classifier_from_format_1(record: Record) -> None:
     # Its probabilities did not fall for unfamiliar series, and must stay as they were.
     state["_fade_rate"] = 0.0
     state["class_shares_"] = _class_shares(state["intercept_"], len(state["classes_"]))
+    state["_centroids"] = np.zeros((len(state["classes_"]), len(scale)), np.float32)
     state["_history"] = _history(state["class_shares_"])
     state["_takes_new_classes"] = False
     state["windowing_"] = None
