@@ -15,7 +15,7 @@ def rows(request, rng):
 
 
 @pytest.mark.parametrize(("precise", "tolerance"), [(False, 1e-5), (True, 1e-13)])
-def test_gram(rows, precise, tolerance):
+def test_the_gram_matrix_equals_its_reference(rows, precise, tolerance):
     exact = rows.astype(float) @ rows.T.astype(float)
     products = algebra.gram(rows, None, precise)
     assert_allclose(products, exact, rtol=0, atol=tolerance * exact.max())
@@ -24,7 +24,7 @@ def test_gram(rows, precise, tolerance):
 
 
 @pytest.mark.parametrize("outputs", [1, 2, 3, 4, 7])
-def test_project_and_mix(rows, outputs, rng):
+def test_products_equal_their_references(rows, outputs, rng):
     weights = rng.normal(size=(outputs, rows.shape[1])).astype(np.float32)
     projected = algebra.project(rows, weights, None)
     assert_allclose(projected, rows.astype(float) @ weights.T, atol=1e-3)
@@ -34,7 +34,7 @@ def test_project_and_mix(rows, outputs, rng):
     assert_allclose(algebra.mix(coefficients, rows, None), coefficients @ rows, atol=1e-10)
 
 
-def test_moments_and_standardising(rows, rng):
+def test_moments_and_standardising_equal_their_references(rows, rng):
     means, deviations = algebra.moments(rows, None)
     assert_allclose(means, rows.mean(axis=0, dtype=float), atol=1e-6)
     assert_allclose(deviations, rows.std(axis=0, dtype=float), atol=1e-6)

@@ -140,16 +140,6 @@ def _as_names(names: tuple[str, ...] | None) -> Array | None:
     return None if names is None else np.array(names, object)
 
 
-def is_learnt(option: Any) -> bool:
-    """Return whether an option is to be learnt from the training set."""
-    return isinstance(option, str) and option == "dataset"
-
-
-def pooled_limits(batch: Batch, interpolate: bool, threads: int | None) -> Array:
-    """Return each channel's least and greatest value, as (channels, 2)."""
-    return np.array(_core.pooled_limits(batch.block(slice(None), interpolate), threads))
-
-
 def check_values(batch: Batch, interpolate: bool, threads: int | None) -> None:
     """Refuse a bad value now, while its series still has the caller's number."""
     for rows in batch.slices():

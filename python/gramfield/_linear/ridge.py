@@ -106,7 +106,7 @@ class Ridge:
             return _held_out_residuals(factor, targets, folds)
 
         def error(outputs: slice, index: int) -> float:
-            return float(weights @ np.square(residuals(index)[:, outputs]).sum(axis=1))
+            return float(np.sum(weights[:, None] * np.square(residuals(index)[:, outputs])))
 
         n_outputs = targets.shape[1]
         together = n_outputs if share_penalty else 1

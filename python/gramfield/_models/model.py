@@ -1,7 +1,6 @@
 """A fitted bank, standardiser and ridge: all that both models do once they are fitted."""
 
 import copy
-from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -103,32 +102,26 @@ class FieldModel(Savable, SeriesEstimator):
     def _respond(self, X: Any) -> tuple[Array, Array]:
         """Return the outputs of each series, and its novelty."""
         batch = self._check_fitted_batch(X, "coef_")
-        threads = checks.threads(self.n_jobs)
-        solution = self._solution
-        standardiser = self.features_.standardiser_
-        outputs = np.empty((len(batch), len(solution.coef)))
-        novelty = np.empty(len(batch))
-        for rows, features in self._pooled_blocks(batch, threads):
-            novelty[rows] = standardiser.apply_and_measure(features, threads)
-            outputs[rows] = solution.predict(features, threads)
-        novelty /= self.novelty_limit_
-        return outputs, novelty
-
-    def _pooled_blocks(self, batch: Batch, threads: int | None) -> Iterator[tuple[slice, Array]]:
-        """Yield some rows at a time, and their pooled features, which the next block overwrites."""
         bank = self.features_.bank_
         interpolate = interpolates(self.missing)
+        threads = checks.threads(self.n_jobs)
         most = max(_LEAST_BLOCK_SERIES, _BLOCK_FEATURES // bank.n_features)
         if len(batch) <= most:
-            yield slice(None), bank.transform(batch, interpolate, threads)
-            return
+            return self._respond_to(bank.transform(batch, interpolate, threads), threads)
+
+        outputs = np.empty((len(batch), len(self._solution.coef)))
+        novelty = np.empty(len(batch))
         buffer = allocate((most, bank.n_features), FLOAT32, "lower n_bands")
         for rows in batch.slices(most):
             block = batch.take(rows)
-            yield (
-                rows,
-                bank.transform(block, interpolate, threads, rows.start, buffer[: len(block)]),
-            )
+            pooled = bank.transform(block, interpolate, threads, rows.start, buffer[: len(block)])
+            outputs[rows], novelty[rows] = self._respond_to(pooled, threads)
+        return outputs, novelty
+
+    def _respond_to(self, pooled: Array, threads: int | None) -> tuple[Array, Array]:
+        """`_respond`, for pooled features, which are standardised in place."""
+        squared_lengths = self.features_.standardiser_.apply_and_measure(pooled, threads)
+        return self._solution.predict(pooled, threads), squared_lengths / self.novelty_limit_
 
     def _evidence(self, batch: Batch, coef: Array, rows: Array) -> Array | list[Array]:
         """Spread `coef[row] @ features` over the samples of each series, for its own of `rows`."""
