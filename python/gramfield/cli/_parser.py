@@ -4,6 +4,10 @@ import argparse
 from typing import Any, NoReturn
 
 from .._core import VERSION
+from . import _flags
+from . import _option_groups as groups
+
+_FIGURE_FORMATS = "a .png, .svg or .pdf file"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -11,254 +15,189 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
-def _column(text: str) -> int | str | None:
-    return (
-        int(text)
-        if text.removeprefix("-").isdecimal()
-        else None
-        if text.lower() == "none"
-        else text
-    )
-
-
-def _columns(text: str) -> list[int | str | None]:
-    return [] if text.lower() == "none" else [_column(name.strip()) for name in text.split(",")]
-
-
-def _size(text: str) -> int | float:
-    try:
-        return int(text) if text.lstrip("-").isdecimal() else float(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not a number of pixels or a fraction"
-        ) from None
-
-
-def _pair(text: str) -> tuple[float, float]:
-    try:
-        low, high = map(float, text.split(","))
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a pair LOW,HIGH") from None
-    return low, high
-
-
-def _scaling(text: str) -> str | tuple[float, float]:
-    return text if text in ("reduced", "series") else _pair(text)
-
-
-def _add_reading(
-    parser: argparse.ArgumentParser, series: bool = True, signal: bool = False
-) -> None:
-    add = parser.add_argument_group("reading a table").add_argument
-    if series:
-        add(
-            "--label",
-            type=_column,
-            default="auto",
-            metavar="COLUMN",
-            help="heading or position of the labels, or none",
-        )
-        add(
-            "--skip-columns",
-            type=_columns,
-            metavar="A,B",
-            help="columns that are neither samples nor labels, or none",
-        )
-    if signal:
-        add(
-            "--columns",
-            type=_columns,
-            metavar="A,B",
-            help="a signal's channels, by heading or position",
-        )
-    add(
-        "--delimiter",
-        type=lambda text: "\t" if text == r"\t" else text,
-        help="default: found from the file",
-    )
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row is a header")
-    add("--encoding", default="utf-8", help="default: utf-8")
-
-
-def _add_images(parser: argparse.ArgumentParser, writes: bool = True) -> None:
-    add = parser.add_argument_group("images").add_argument
-    add(
-        "--fields",
-        type=lambda text: text.lower().split(","),
-        default=["gasf", "mtf"],
-        metavar="A,B",
-        help="of gasf, gadf, mtf, recurrence (default: gasf,mtf)",
-    )
-    add(
-        "--image-size",
-        "--size",
-        type=_size,
-        metavar="S",
-        help="pixels, or a fraction (default: the length)",
-    )
-    add("--n-bins", "--bins", type=int, default=8, metavar="Q", help="of the MTF (default: 8)")
-    add(
-        "--strategy",
-        choices=["quantile", "uniform", "normal"],
-        default="quantile",
-        help="of the bins",
-    )
-    add(
-        "--sample-range",
-        type=_pair,
-        default=(-1, 1),
-        metavar="LOW,HIGH",
-        help="as in --sample-range=-1,1 (default)",
-    )
-    add(
-        "--scaling",
-        type=_scaling,
-        default="reduced",
-        help="reduced (default), series, or fixed limits as in --scaling=-2,2",
-    )
-    add("--threshold", type=float, help="of the recurrence plot (default: distances)")
-    if writes:
-        add("--dtype", choices=["float64", "float32", "uint8"], help="of a .npy file")
-        add(
-            "--cmap",
-            help="a matplotlib colour map for PNGs (default: grey, or RGB for three fields)",
-        )
-        add(
-            "--missing",
-            choices=["raise", "interpolate", "hold"],
-            default="raise",
-            help="gaps: interpolate in series, hold in a signal",
-        )
-
-
-def _add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--model",
-        choices=["field", "tiled"],
-        help="FieldClassifier (default) or the paper's tiled CNN",
-    )
-    parser.add_argument("--seed", type=int, default=0, help="default: 0")
-
-
 def make_parser() -> argparse.ArgumentParser:
     """Return the parser of the whole command line."""
-    style: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter}
     parser = _Parser(
         prog="gramfield",
-        description="Turn time series into images, and classify them.",
-        epilog="examples:\n  gramfield evaluate\n  gramfield encode Coffee_TRAIN.tsv pictures "
-        "--image-size 224\n  gramfield fit --help",
-        **style,
+        description="Turn time series into images, models and alarms.",
+        epilog=_examples(
+            "gramfield evaluate",
+            "gramfield evaluate runs/*.csv --window 2s",
+            "gramfield detect pump.csv --top 3",
+            "gramfield fit --help",
+        ),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"gramfield {VERSION}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    _add_evaluate(commands)
+    _add_fit(commands)
+    _add_predict(commands)
+    _add_detect(commands)
+    _add_encode(commands)
+    _add_stream(commands)
+    _add_plot(commands)
+    return parser
 
-    def command(
-        name: str, summary: str, *examples: str, writes: bool = True
-    ) -> argparse.ArgumentParser:
-        epilog = "examples:\n" + "\n".join(f"  {example}" for example in examples)
-        added = commands.add_parser(name, help=summary, description=summary, epilog=epilog, **style)
-        added.add_argument(
-            "--n-jobs", type=int, metavar="N", help="the most threads (default: all cores)"
-        )
-        if writes:
-            added.add_argument(
-                "--overwrite", action="store_true", help="replace the output if it exists"
-            )
-        return added
 
-    evaluate = command(
+def _examples(*lines: str) -> str:
+    return "examples:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def _add_command(
+    commands: Any, name: str, summary: str, *examples: str, writes: bool = True
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(
+        name,
+        help=summary,
+        description=summary,
+        epilog=_examples(*examples),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--n-jobs", type=int, metavar="N", help="the most threads (default: all)")
+    if writes:
+        parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
+    return parser
+
+
+def _add_evaluate(commands: Any) -> None:
+    parser = _add_command(
+        commands,
         "evaluate",
-        "fit a classifier and print its test error",
-        "gramfield evaluate                       # generated data, and a figure",
-        "gramfield evaluate ECG200 --model tiled  # a folder, or a name to download",
-        "gramfield evaluate tracks.csv --json     # one file is cross-validated",
+        "measure a model's error on data that it has not seen",
+        "gramfield evaluate                         # generated data, and a figure",
+        "gramfield evaluate runs/*.csv --window 2s  # files are cross-validated",
+        "gramfield evaluate ECG200 --model tiled    # a folder, or a name to download",
     )
-    evaluate.add_argument(
-        "dataset",
-        nargs="?",
-        metavar="DATASET",
-        help="a folder, an archive name, or a file of series or tracks",
+    add = parser.add_argument
+    add(
+        "inputs",
+        nargs="*",
+        metavar="FILE",
+        help="recordings, series or tracks; or a data set's folder, or its name in the archive",
     )
-    evaluate.add_argument("--json", action="store_true", help="print the result as JSON")
-    evaluate.add_argument("--figure", help="where to draw a few series beside their images")
-    evaluate.add_argument(
-        "--repeats",
-        type=int,
-        default=1,
-        metavar="N",
-        help="rounds of 5-fold validation, for one file",
+    add("--json", action="store_true", help="print the result as JSON")
+    add(
+        "--figure",
+        help=f"draw the confusion matrix, or predictions against targets, in {_FIGURE_FORMATS}",
     )
-    _add_model(evaluate)
-    _add_reading(evaluate)
+    add("--repeats", type=int, metavar="N", help="rounds of validation, for series")
+    groups.add_model(parser, ["classify", "regress"])
+    groups.add_windows(parser, "half a window")
+    groups.add_reading(parser)
 
-    encode = command(
+
+def _add_fit(commands: Any) -> None:
+    parser = _add_command(
+        commands,
+        "fit",
+        "fit a classifier, a regressor or a detector, and save it",
+        "gramfield fit BasicMotions_TRAIN.ts motions.gramfield",
+        "gramfield fit runs/*.csv pump.gramfield --window 2s --label fault",
+        "gramfield fit healthy.csv alarm.gramfield --task detect",
+    )
+    parser.add_argument("inputs", nargs="+", metavar="FILE", help="recordings, series or tracks")
+    parser.add_argument("output", metavar="MODEL", help="the file to write")
+    groups.add_model(parser, ["classify", "regress", "detect"])
+    groups.add_windows(parser, "half a window")
+    groups.add_reading(parser)
+
+
+def _add_predict(commands: Any) -> None:
+    parser = _add_command(
+        commands,
+        "predict",
+        "print a model's result for each series, or for each window of a recording",
+        "gramfield predict motions.gramfield BasicMotions_TEST.ts",
+        "gramfield predict pump.gramfield today.csv --proba",
+        "sensor | gramfield predict pump.gramfield - --hop 1s",
+        writes=False,
+    )
+    add = parser.add_argument
+    add("saved", metavar="MODEL", help="a file that fit wrote")
+    add("input", metavar="FILE", help="a recording, series or tracks; - reads a live pipe")
+    add("--proba", action="store_true", help="print a CSV table with each class's probability")
+    add = parser.add_argument_group("windows of a recording").add_argument
+    add("--window", type=_flags.span, metavar="LENGTH", help="default: as in training")
+    add("--hop", type=_flags.span, metavar="LENGTH", help="default: as in training")
+    groups.add_max_gap(add)
+    groups.add_reading(parser)
+
+
+def _add_detect(commands: Any) -> None:
+    parser = _add_command(
+        commands,
+        "detect",
+        "list the anomalies in a recording, or raise alarms from a pipe",
+        "gramfield detect taxi.csv --top 5 --figure taxi.png",
+        "gramfield detect today.csv --normal healthy.csv",
+        "sensor | gramfield detect - --model alarm.gramfield",
+    )
+    add = parser.add_argument
+    add("input", metavar="FILE", help="a recording; - reads a live pipe")
+    normal = parser.add_mutually_exclusive_group()
+    normal.add_argument(
+        "--normal",
+        action="append",
+        metavar="FILE",
+        help="a recording of normal behaviour; may be repeated (default: the rest of FILE)",
+    )
+    normal.add_argument("--model", help="a detector that fit --task detect wrote")
+    add("--top", type=int, metavar="K", help="list the K oddest stretches (default: the alarms)")
+    add("--json", action="store_true", help="print JSON")
+    add("--figure", help=f"draw the signal, its score and its events, in {_FIGURE_FORMATS}")
+    groups.add_seed(add)
+    groups.add_reading(parser, has_series=False)
+
+
+def _add_encode(commands: Any) -> None:
+    parser = _add_command(
+        commands,
         "encode",
-        "write the images of series, or of a signal's windows",
+        "write the images of series, or of a recording's windows",
         "gramfield encode Coffee_TRAIN.tsv images.npy --image-size 64",
-        "gramfield encode Coffee_TRAIN.tsv pictures --fields gasf,gadf,mtf --image-size 224",
-        "gramfield encode ecg.csv beats.npy --window 720 --hop 180 --image-size 64",
+        "gramfield encode runs/*.csv pictures --window 2s --hop 1s --image-size 224",
     )
-    encode.add_argument(
-        "input", metavar="INPUT", help="one series a row or, with --window, a signal"
+    parser.add_argument(
+        "inputs", nargs="+", metavar="FILE", help="series or, with --window, recordings"
     )
-    stream = command(
+    parser.add_argument("output", metavar="OUTPUT", help="a .npy file, or a folder for PNGs")
+    groups.add_images(parser)
+    groups.add_image_files(parser)
+    groups.add_windows(parser, "1")
+    groups.add_reading(parser)
+
+
+def _add_stream(commands: Any) -> None:
+    parser = _add_command(
+        commands,
         "stream",
         "write the images of a signal's windows as its samples arrive",
         "gramfield stream ecg.csv frames.npy --window 360 --hop 90 --image-size 64",
         "sensor | gramfield stream pictures --window 256 --hop 32",
     )
-    stream.add_argument(
-        "input",
-        nargs="?",
-        default="-",
-        metavar="INPUT",
-        help="one sample a row (default: standard input)",
-    )
-    for writer in (encode, stream):
-        writer.add_argument("output", metavar="OUTPUT", help="a .npy file, or a folder for PNGs")
-        writer.add_argument(
-            "--window", type=int, required=writer is stream, metavar="N", help="samples in a window"
-        )
-        writer.add_argument(
-            "--hop", type=int, default=1, metavar="N", help="samples between windows (default: 1)"
-        )
-        _add_images(writer)
-        _add_reading(writer, series=writer is encode, signal=True)
+    add = parser.add_argument
+    add("input", nargs="?", default="-", metavar="FILE", help="a recording (default: a live pipe)")
+    add("output", metavar="OUTPUT", help="a .npy file, or a folder for PNGs")
+    groups.add_images(parser)
+    groups.add_image_files(parser)
+    groups.add_windows(parser, "1", is_required=True)
+    groups.add_reading(parser, has_series=False)
 
-    fit = command(
-        "fit",
-        "fit a classifier and save it",
-        "gramfield fit BasicMotions_TRAIN.ts motions.gramfield",
-    )
-    fit.add_argument("input", metavar="TRAIN", help="a file of labelled series or tracks")
-    fit.add_argument("output", metavar="MODEL", help="the file to write")
-    _add_model(fit)
-    _add_reading(fit)
 
-    predict = command(
-        "predict",
-        "print one label for each series",
-        "gramfield predict motions.gramfield BasicMotions_TEST.ts",
-        writes=False,
-    )
-    predict.add_argument("saved", metavar="MODEL", help="a file that fit wrote")
-    predict.add_argument("input", metavar="INPUT", help="a file of series or tracks")
-    predict.add_argument(
-        "--proba", action="store_true", help="print a CSV table with each class's probability"
-    )
-    _add_reading(predict)
-
-    plot = command(
+def _add_plot(commands: Any) -> None:
+    parser = _add_command(
+        commands,
         "plot",
-        "draw each class's first series above their images",
+        "draw each class's first series, or windows, above their images",
         "gramfield plot Coffee_TRAIN.tsv coffee.png --per-class 2",
+        "gramfield plot run1.csv run1.png --window 2s --channel flow",
     )
-    plot.add_argument("input", metavar="INPUT", help="one series a row")
-    plot.add_argument("output", metavar="FIGURE", help="a .png, .svg or .pdf file")
-    plot.add_argument("--per-class", type=int, default=1, metavar="N", help="default: 1")
-    plot.add_argument("--channel", type=int, default=0, help="default: 0")
-    _add_images(plot, writes=False)
-    _add_reading(plot)
-    return parser
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="FILE", help="series or, with --window, recordings")
+    add("output", metavar="FIGURE", help=_FIGURE_FORMATS)
+    add("--per-class", type=int, default=1, metavar="N", help="default: 1")
+    add("--channel", type=_flags.column, default=0, help="a name or a position (default: 0)")
+    groups.add_images(parser)
+    groups.add_windows(parser, "half a window")
+    groups.add_reading(parser)

@@ -1,0 +1,36 @@
+"""`gramfield plot`: a few series or windows of each class, above their images."""
+
+from argparse import Namespace
+from typing import Any
+
+import gramfield as gf
+
+from .._base.errors import InputError, option
+from . import _reading
+from ._encode import IMAGE_OPTIONS
+from ._figures import FigureFile
+
+
+def run(arguments: Namespace) -> None:
+    """Draw the gallery, and print its file's name."""
+    _reading.refuse_output_among(arguments.inputs, arguments.output)
+    figure = FigureFile(arguments.output, arguments.overwrite)
+    examples = _reading.read_examples(arguments.inputs, arguments)
+    options = _reading.pick(arguments, *IMAGE_OPTIONS, "per_class")
+    channel = _channel_position(arguments.channel, examples.X)
+    if examples.y is not None and examples.y.dtype.kind == "f":
+        # Targets are not classes, so the first examples are drawn without them.
+        examples = examples._replace(X=as_batch(examples.X).take(slice(None)), y=None)
+        examples.X.y = None
+    figure.save(gf.plot.gallery(examples.X, examples.y, channel=channel, **options))
+    print(arguments.output)
+
+
+def _channel_position(channel: int | str, X: Any) -> int:
+    if not isinstance(channel, str):
+        return channel
+    names = getattr(X, "channels", None) or ()
+    if channel not in names:
+        known = f"the channels are {', '.join(names)}" if names else "pass a position from 0"
+        raise InputError(f"{option('channel', channel)} names no channel; {known}", option="channel")
+    return names.index(channel)
