@@ -5,12 +5,12 @@ from . import plot as plot
 from ._fields.functions import encode as encode
 from ._fields.functions import gadf as gadf
 from ._fields.functions import gasf as gasf
-from ._fields.functions import invert_gasf as invert_gasf
 from ._fields.functions import mtf as mtf
-from ._fields.functions import paa as paa
 from ._fields.functions import recurrence_plot as recurrence_plot
-from ._fields.functions import transition_matrix as transition_matrix
+from ._fields.inverse import invert_gasf as invert_gasf
 from ._fields.saliency import to_time as to_time
+from ._fields.summaries import paa as paa
+from ._fields.summaries import transition_matrix as transition_matrix
 from ._fields.transformers import FieldEncoder as FieldEncoder
 from ._fields.transformers import GramianAngularField as GramianAngularField
 from ._fields.transformers import JointRecurrencePlot as JointRecurrencePlot

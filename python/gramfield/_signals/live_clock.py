@@ -12,7 +12,7 @@ from .._base.errors import InputError, option
 from .._base.types import Array
 from .._tables.live import Chunk
 from .._tables.recordings import Recording
-from .sampling import USUAL_MAX_GAP, as_span, as_ticks, find_pace, resample
+from .sampling import USUAL_MAX_GAP, as_span, as_ticks, find_pace, longest_step, resample
 
 #: A clock whose usual step is within this share of the wanted one is not resampled. A step that
 #: is judged from a pipe's first few rows carries their jitter, so the share is generous.
@@ -83,7 +83,9 @@ class _Clock:
         if times is None:
             first_row = self._rows
             self._rows += values.shape[1]
-            yield Piece(values, np.arange(first_row, self._rows), self._id, first_row, first_row == 0)
+            yield Piece(
+                values, np.arange(first_row, self._rows), self._id, first_row, first_row == 0
+            )
             return
         if times.dtype.kind in "Mm":
             times = times.astype(f"{times.dtype.kind}8[us]")
@@ -113,15 +115,15 @@ class _Clock:
                 )
             if is_other_rate or rules.always_resamples:
                 self._resampler = _Resampler(float(f"{rules.step / unit:.15g}"))
-        return math.inf if math.isnan(pace.step) else pace.longest_step
+        return math.inf if math.isnan(pace.step) else longest_step(pace.step, unit, max_gap)
 
-    def _split_at_breaks(self, values: Array, times: Array, longest_step: float) -> Iterator[Piece]:
+    def _split_at_breaks(self, values: Array, times: Array, longest: float) -> Iterator[Piece]:
         ticks = as_ticks(times)
         steps = np.diff(ticks, prepend=ticks[0] if self._rows == 0 else self._last_tick)
         for row in self._rows + np.flatnonzero(steps < 0):
             message = f"the clock steps back after {row:,} rows, so the windows start anew there"
             warnings.warn(message, stacklevel=1)
-        is_start = (steps < 0) | (steps > longest_step)
+        is_start = (steps < 0) | (steps > longest)
         is_start[0] |= self._rows == 0
 
         bounds = [0, *(1 + np.flatnonzero(is_start[1:])).tolist(), len(times)]

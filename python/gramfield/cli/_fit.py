@@ -4,12 +4,11 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import gramfield as gf
-
 from .._base.errors import InputError, option
 from .._io.atomic import FileOutput
 from .._io.saving import saved_bytes
 from . import _reading, _task
+from ._detect import fit_detector
 from ._printing import note
 
 #: The last argument is written to. If it has one of these endings, the model's name was forgotten.
@@ -45,13 +44,9 @@ def _fit_predictor(arguments: Namespace) -> Any:
 
 def _fit_detector(arguments: Namespace) -> Any:
     reason = f"has no use with {option('task', 'detect')}, which looks at many scales by itself"
-    _reading.refuse_given(arguments, ["window", *_reading.CUTTING_OPTIONS], reason)
+    _reading.refuse_given(arguments, ["window", "hop", "rate", "horizon", "pure"], reason)
     if arguments.model == "tiled":
         raise InputError(f"{option('model', 'tiled')} only classifies; leave it out to detect")
-    changes = _reading.unused_labels(arguments)
-    recordings = _reading.read_recordings(arguments.inputs, arguments, **changes)
-    detector = gf.FieldDetector(random_state=arguments.seed, n_jobs=arguments.n_jobs)
-    detector.fit(recordings)
-    samples = sum(recording.values.shape[1] for recording in recordings)
-    note(f"fitted FieldDetector on {samples:,} samples")
+    detector = fit_detector(arguments.inputs, arguments)
+    note(f"fitted FieldDetector on {detector.n_samples_seen_:,} samples")
     return detector

@@ -146,6 +146,7 @@ def _add_detect(commands: Any) -> None:
     add("--top", type=int, metavar="K", help="list the K oddest stretches (default: the alarms)")
     add("--json", action="store_true", help="print JSON")
     add("--figure", help=f"draw the signal, its score and its events, in {_FIGURE_FORMATS}")
+    groups.add_max_gap(add)
     groups.add_seed(add)
     groups.add_reading(parser, has_series=False)
 

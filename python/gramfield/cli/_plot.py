@@ -18,10 +18,6 @@ def run(arguments: Namespace) -> None:
     examples = _reading.read_examples(arguments.inputs, arguments)
     options = _reading.pick(arguments, *IMAGE_OPTIONS, "per_class")
     channel = _channel_position(arguments.channel, examples.X)
-    if examples.y is not None and examples.y.dtype.kind == "f":
-        # Targets are not classes, so the first examples are drawn without them.
-        examples = examples._replace(X=as_batch(examples.X).take(slice(None)), y=None)
-        examples.X.y = None
     figure.save(gf.plot.gallery(examples.X, examples.y, channel=channel, **options))
     print(arguments.output)
 
@@ -32,5 +28,7 @@ def _channel_position(channel: int | str, X: Any) -> int:
     names = getattr(X, "channels", None) or ()
     if channel not in names:
         known = f"the channels are {', '.join(names)}" if names else "pass a position from 0"
-        raise InputError(f"{option('channel', channel)} names no channel; {known}", option="channel")
+        raise InputError(
+            f"{option('channel', channel)} names no channel; {known}", option="channel"
+        )
     return names.index(channel)

@@ -198,9 +198,19 @@ def unused_labels(arguments: Namespace) -> dict[str, Any]:
 def channels_of(model: Any, arguments: Namespace) -> dict[str, Any]:
     """Return the change that reads a model's channels by their names, in its order."""
     names = getattr(model, "channel_names_", None)
-    if names is None or arguments.columns is not None or arguments.header is False:
+    if names is None or arguments.header is False:
+        return {}
+    # Other columns stand for the channels in turn. The model's own may be listed in any order.
+    if arguments.columns is not None and set(arguments.columns) != set(names):
         return {}
     return {"columns": list(names)}
+
+
+def with_channels_of(model: Any, recording: Recording) -> Recording:
+    """Return a recording whose chosen columns stand, in their order, for a model's channels."""
+    check_channel_count(model, len(recording.values))
+    names = getattr(model, "channel_names_", None)
+    return recording if names is None else recording._replace(channels=tuple(names))
 
 
 def check_channel_count(model: Any, count: int) -> None:
