@@ -68,8 +68,8 @@ def test_pages(page):
     "path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name
 )
 def test_examples(path, capsys, monkeypatch):
-    if "import torch" in path.read_text():
-        pytest.importorskip("torch")
+    if "import timm" in path.read_text(encoding="utf-8"):
+        pytest.skip("it downloads a pretrained network")
     monkeypatch.setattr("sys.argv", [str(path)])
     runpy.run_path(str(path), run_name="__main__")
     assert capsys.readouterr().out

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._base.errors import InputError, option
 from .._base.types import Array
+from .._tables.clock import Clock
 from .._tables.live import Chunk
 from .._tables.recordings import Recording
 from .sampling import USUAL_MAX_GAP, as_span, as_ticks, find_pace, longest_step, resample
@@ -17,9 +18,6 @@ from .sampling import USUAL_MAX_GAP, as_span, as_ticks, find_pace, longest_step,
 #: A clock whose usual step is within this share of the wanted one is not resampled. A step that
 #: is judged from a pipe's first few rows carries their jitter, so the share is generous.
 _SAME_RATE = 0.1
-
-#: Dates are counted in microseconds, since each arrival may be read with another precision.
-_MICROSECOND = 1e-6
 
 
 class ClockRules(NamedTuple):
@@ -51,11 +49,18 @@ class Piece(NamedTuple):
 
 def unbroken_pieces(chunks: Iterable[Chunk | Recording], rules: ClockRules) -> Iterator[Piece]:
     """Yield the samples of each chunk as soon as they are known. Ids may come in any order."""
+    # Resampling leaves a piece empty when its rows complete no new sample.
+    return (piece for piece in _follow_clocks(chunks, rules) if len(piece.times))
+
+
+def _follow_clocks(chunks: Iterable[Chunk | Recording], rules: ClockRules) -> Iterator[Piece]:
     clocks: dict[Any, _Clock] = {}
     for chunk in chunks:
         if chunk.id not in clocks:
             clocks[chunk.id] = _Clock(chunk.id, rules)
         yield from clocks[chunk.id].take(chunk.values, chunk.times, chunk.unit)
+    for clock in clocks.values():
+        yield from clock.end_stretch()
 
 
 class _Clock:
@@ -65,6 +70,7 @@ class _Clock:
         self._id = id
         self._rules = rules
         self._rows = 0
+        self._dtype: np.dtype[Any] | None = None
         #: The first rows, until there are enough to judge the usual step.
         self._waiting: list[tuple[Array, Array]] = []
         #: The longest step that is no hole, in the unit of the times, once it is known.
@@ -88,8 +94,11 @@ class _Clock:
             )
             return
         if times.dtype.kind in "Mm":
-            times = times.astype(f"{times.dtype.kind}8[us]")
-            unit = _MICROSECOND
+            # Each arrival may be read with another precision, so all get the first's, or better.
+            if self._dtype is None:
+                self._dtype = np.promote_types(times.dtype, f"{times.dtype.kind}8[us]")
+            times = times.astype(self._dtype)
+            unit = Clock.of(times).unit
         if self._longest_step is None:
             self._waiting.append((values, times))
             if sum(len(times) for _, times in self._waiting) < self._rules.first_rows:
@@ -99,6 +108,11 @@ class _Clock:
             self._waiting.clear()
             self._longest_step = self._judge_pace(times, unit)
         yield from self._split_at_breaks(values, times, self._longest_step)
+
+    def end_stretch(self) -> Iterator[Piece]:
+        """Yield a sample that was waiting for more rows, now that none can come."""
+        if self._resampler is not None:
+            yield from self._resampler.finish()
 
     def _judge_pace(self, times: Array, unit: float | None) -> float:
         """Decide whether to resample, and return the longest step that is no hole."""
@@ -130,6 +144,8 @@ class _Clock:
         for start, stop in itertools.pairwise(bounds):
             part = values[:, start:stop]
             piece = Piece(part, times[start:stop], self._id, self._rows + start, is_start[start])
+            if piece.starts_stretch:
+                yield from self.end_stretch()
             yield piece if self._resampler is None else self._resampler.take(piece)
         self._rows += len(times)
         self._last_tick = ticks[-1]
@@ -144,22 +160,38 @@ class _Resampler:
         self._origin: Any = None
         self._count = 0
         #: The rows that later samples may need: those after the last new sample, and one before.
-        self._values: Array = np.empty(0)
-        self._times: Array = np.empty(0)
+        self._kept: Piece | None = None
+        #: Whether rows have shared a time, as on a clock that is coarser than the sampling.
+        self._has_equal_times = False
 
     def take(self, piece: Piece) -> Piece:
-        if piece.starts_stretch:
-            self._origin = as_ticks(piece.times)[0]
+        """Return the new samples that a piece completes."""
+        if self._kept is None:
+            self._origin = piece.times[0]
             self._count = 0
-            values = piece.values
-            times = piece.times
         else:
-            values = np.concatenate([self._values, piece.values], axis=1)
-            times = np.concatenate([self._times, piece.times])
-        # Starting from the last sample that was given puts the older kept row in that one.
-        repeated = min(self._count, 1)
-        even = resample(values, times, self._step, self._origin, self._count - repeated)
-        self._count += len(even.times) - repeated
-        self._values = values[:, even.latest[-1] :]
-        self._times = times[even.latest[-1] :]
-        return piece._replace(values=even.values[:, repeated:], times=even.times[repeated:])
+            values = np.concatenate([self._kept.values, piece.values], axis=1)
+            times = np.concatenate([self._kept.times, piece.times])
+            piece = piece._replace(values=values, times=times)
+        self._has_equal_times |= bool((piece.times[1:] == piece.times[:-1]).any())
+        return self._resample(piece, awaits_more=self._has_equal_times)
+
+    def finish(self) -> Iterator[Piece]:
+        """Yield the rest of the stretch, and forget it."""
+        if self._kept is not None:
+            yield self._resample(self._kept, awaits_more=False)
+        self._kept = None
+
+    def _resample(self, rows: Piece, awaits_more: bool) -> Piece:
+        even = resample(rows.values, rows.times, self._step, self._origin, self._count)
+        count = len(even.times)
+        # If the last sample takes in the last row, another row of that time would change it.
+        if awaits_more and count and even.latest[-1] == len(rows.times) - 1:
+            count -= 1
+        used = even.latest[count - 1] if count else 0
+        self._kept = rows._replace(values=rows.values[:, used:], times=rows.times[used:])
+        starts_stretch = self._count == 0
+        self._count += count
+        return rows._replace(
+            values=even.values[:, :count], times=even.times[:count], starts_stretch=starts_stretch
+        )

@@ -166,7 +166,7 @@ def _draw(predictions: Predictions) -> Any:
 
 
 def _save_demo_figure(dataset: Any) -> dict[str, str]:
-    """Draw the generated series beside their images, under a free name; return the report's entry."""
+    """Draw the generated series beside their images, and return the report's entry for that."""
     path = _DEMO_FIGURE
     copies = 1
     while path.exists():

@@ -182,8 +182,7 @@ def is_live(path: str) -> bool:
 def read_pipe(path: str, first_rows: int, arguments: Namespace, **changes: Any) -> Iterator[Chunk]:
     """Yield a live recording's rows as they arrive, and say which columns were taken."""
     options = pick(arguments, "columns", *ROLE_OPTIONS, *LAYOUT_OPTIONS) | changes
-    opened = contextlib.nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb")
-    with opened as pipe:
+    with contextlib.nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as pipe:
         for number, chunk in enumerate(read_live(pipe, first_rows, **options)):
             if number == 0:
                 _note_roles([chunk.roles])
