@@ -1,7 +1,203 @@
-//! The memory of patches.
+//! The detector, its live stream, and imputation.
 
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use gramfield_core::recurrence::{self, Alignment, Purity, Tables};
+use numpy::prelude::*;
+use numpy::{Element, PyArray1, PyReadonlyArrayDyn};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
-pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
+use crate::arrays::{read_flat, write};
+use crate::call::{guarded, run, run_sized};
+
+/// About how many values' worth of plain work it is to score one value.
+const SCORING_WEIGHT: usize = 1000;
+
+/// The rows of an array of shape (channels, time).
+fn channels<'a>(values: &'a PyReadonlyArrayDyn<f64>) -> PyResult<Vec<&'a [f64]>> {
+    let flat = values.as_slice()?;
+    let count = values.shape().first().copied().unwrap_or(0);
+    let length = flat.len() / count.max(1);
+    Ok((0..count).map(|channel| &flat[channel * length..][..length]).collect())
+}
+
+fn table<T: Element + Copy>(tables: &Bound<PyAny>, name: &str) -> PyResult<Vec<T>> {
+    let array = read_flat::<T>(&tables.get_item(name)?)?;
+    let mut copy = Vec::new();
+    copy.try_reserve_exact(array.len()).map_err(|_| PyMemoryError::new_err(()))?;
+    copy.extend_from_slice(array.as_slice()?);
+    Ok(copy)
+}
+
+#[pyclass(frozen, module = "gramfield._core")]
+pub struct Detector(Arc<recurrence::Detector>);
+
+#[pymethods]
+impl Detector {
+    #[new]
+    fn new(tables: &Bound<PyAny>) -> PyResult<Self> {
+        let tables = Tables {
+            standards: table(tables, "standards")?,
+            members: table(tables, "members")?,
+            weights: table(tables, "weights")?,
+            softenings: table(tables, "softenings")?,
+            calibrations: table(tables, "calibrations")?,
+            sizes: table(tables, "sizes")?,
+            patches: table(tables, "patches")?,
+            gains: table(tables, "gains")?,
+            starts: table(tables, "starts")?,
+        };
+        Ok(Self(Arc::new(guarded(|| tables.detector())?)))
+    }
+
+    #[staticmethod]
+    fn learn(
+        values: &Bound<PyAny>,
+        is_suspect: bool,
+        draws: &Bound<PyAny>,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
+        let py = values.py();
+        let values = read_flat(values)?;
+        let channels = channels(&values)?;
+        let draws = read_flat(draws)?;
+        let draws = draws.as_slice()?;
+        let purity = if is_suspect { Purity::Suspect } else { Purity::Normal };
+        let detector = run(py, threads, |workers| {
+            recurrence::Detector::learn(&channels, purity, draws, workers)
+        })?;
+        Ok(Self(Arc::new(detector)))
+    }
+
+    /// The arguments of the constructor, as flat arrays.
+    fn tables<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let tables = guarded(|| Tables::of(&self.0))?;
+        let arrays = PyDict::new(py);
+        arrays.set_item("standards", PyArray1::from_vec(py, tables.standards))?;
+        arrays.set_item("members", PyArray1::from_vec(py, tables.members))?;
+        arrays.set_item("weights", PyArray1::from_vec(py, tables.weights))?;
+        arrays.set_item("softenings", PyArray1::from_vec(py, tables.softenings))?;
+        arrays.set_item("calibrations", PyArray1::from_vec(py, tables.calibrations))?;
+        arrays.set_item("sizes", PyArray1::from_vec(py, tables.sizes))?;
+        arrays.set_item("patches", PyArray1::from_vec(py, tables.patches))?;
+        arrays.set_item("gains", PyArray1::from_vec(py, tables.gains))?;
+        arrays.set_item("starts", PyArray1::from_vec(py, tables.starts))?;
+        Ok(arrays)
+    }
+
+    #[getter]
+    fn channels(&self) -> usize {
+        self.0.channels()
+    }
+
+    #[getter]
+    fn unlearnt_channel(&self) -> Option<usize> {
+        self.0.unlearnt_channel()
+    }
+
+    fn assess(
+        &self,
+        values: &Bound<PyAny>,
+        is_causal: bool,
+        is_own: bool,
+        threads: Option<usize>,
+    ) -> PyResult<Assessment> {
+        let py = values.py();
+        let values = read_flat(values)?;
+        let channels = channels(&values)?;
+        let alignment = if is_causal { Alignment::Causal } else { Alignment::Centred };
+        let evidence =
+            run(py, threads, |workers| self.0.assess(&channels, alignment, is_own, workers))?;
+        Ok(Assessment(evidence))
+    }
+}
+
+/// An event's start, stop, peak, score and channel.
+type EventFields = (usize, usize, usize, f32, usize);
+
+/// The evidence at each sample of a recording.
+#[pyclass(frozen, module = "gramfield._core")]
+pub struct Assessment(Vec<recurrence::Evidence>);
+
+#[pymethods]
+impl Assessment {
+    fn write_scores(&self, out: &Bound<PyAny>, shoulders: bool) -> PyResult<()> {
+        recurrence::write_scores(&self.0, shoulders, write(out)?.as_slice_mut()?);
+        Ok(())
+    }
+
+    fn events(&self, py: Python, wanted: usize) -> PyResult<Vec<EventFields>> {
+        let events = run(py, None, |_| recurrence::find_events(&self.0, wanted))?;
+        let fields = |event: recurrence::Event| {
+            (event.samples.start, event.samples.end, event.peak, event.score, event.channel)
+        };
+        Ok(events.into_iter().map(fields).collect())
+    }
+}
+
+#[pyclass(frozen, module = "gramfield._core")]
+pub struct DetectorStream(Mutex<recurrence::DetectorStream>);
+
+impl DetectorStream {
+    fn lock(&self) -> PyResult<MutexGuard<'_, recurrence::DetectorStream>> {
+        self.0.try_lock().map_err(|_| {
+            PyRuntimeError::new_err(
+                "another thread is using this stream; guard it with a lock, or give each thread \
+                 its own",
+            )
+        })
+    }
+}
+
+#[pymethods]
+impl DetectorStream {
+    #[new]
+    fn new(detector: &Detector, recent: &Bound<PyAny>) -> PyResult<Self> {
+        let py = recent.py();
+        let recent = read_flat(recent)?;
+        let recent = channels(&recent)?;
+        let stream = run(py, None, |workers| {
+            recurrence::DetectorStream::new(Arc::clone(&detector.0), &recent, workers)
+        })?;
+        Ok(Self(Mutex::new(stream)))
+    }
+
+    #[getter]
+    fn channel(&self) -> PyResult<usize> {
+        Ok(self.lock()?.latest().channel())
+    }
+
+    fn recent<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyArray1<f64>>>> {
+        Ok(self.lock()?.recent().map(|values| PyArray1::from_slice(py, values)).collect())
+    }
+
+    fn push(&self, sample: Vec<f64>) -> PyResult<f64> {
+        let mut stream = self.lock()?;
+        guarded(|| stream.push(&sample))
+    }
+
+    fn extend(
+        &self,
+        values: &Bound<PyAny>,
+        out: &Bound<PyAny>,
+        threads: Option<usize>,
+    ) -> PyResult<()> {
+        let py = values.py();
+        let values = read_flat(values)?;
+        let channels = channels(&values)?;
+        let mut out = write(out)?;
+        let out = out.as_slice_mut()?;
+        let stream = &mut *self.lock()?;
+        let size = values.len().saturating_mul(SCORING_WEIGHT);
+        run_sized(py, size, threads, |workers| stream.extend(&channels, out, workers))
+    }
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Assessment>()?;
+    module.add_class::<Detector>()?;
+    module.add_class::<DetectorStream>()?;
     Ok(())
 }

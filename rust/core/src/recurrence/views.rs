@@ -1,0 +1,193 @@
+//! From samples to blocks, and from blocks to the patches of each view.
+
+use super::memory::{PATCH, Patch};
+use super::statistics::{mean, quantile};
+use crate::Result;
+use crate::workers::memory::collect;
+
+/// The longest run of missing samples that a straight line stands in for.
+pub(super) const LONGEST_BRIDGE: usize = 3;
+
+/// Added to the median swing that softens a shape, in deviations of the signal.
+const LEAST_SWING: f64 = 0.01;
+
+/// The shares of the mean step and bend that are added before their logarithms are taken. Smaller
+/// shares notice a stuck sensor sooner, and larger ones forgive a coarse converter. From 0.03 to
+/// 0.1, the accuracy is the same.
+const STEP_SOFTENING: f64 = 0.03;
+const BEND_SOFTENING: f64 = 0.05;
+
+/// The bounds on a step or bend as it enters that mean: a constant signal still gets a softening,
+/// and a glitch does not set it.
+const LEAST_ROUGHNESS: f64 = 1e-3;
+const GREATEST_ROUGHNESS: f64 = 20.0;
+
+/// A way to see a stretch of signal.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum View {
+    /// The blocks' means, less their own mean, over their softened deviation.
+    Shape,
+    /// The logarithms of the mean sizes of the first differences.
+    Steps,
+    /// The same for the second differences, which show noise on top of a slope.
+    Bends,
+    /// The blocks' means as they are.
+    Level,
+}
+
+pub(super) const VIEWS: [View; 4] = [View::Shape, View::Steps, View::Bends, View::Level];
+
+/// What keeps the views of a quiet stretch from magnifying its noise.
+#[derive(Debug, Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(super) struct Softening {
+    pub swing: f32,
+    pub step: f32,
+    pub bend: f32,
+}
+
+impl Softening {
+    /// For blocks of `width` samples of a normal signal.
+    pub fn learn(samples: &[f32], width: usize) -> Result<Softening> {
+        let times = || 0..samples.len();
+        let ends = (width..=samples.len()).step_by(width);
+        let means = collect(ends.map(|end| block_mean(&samples[..end], width)))?;
+        let swings = means.windows(PATCH).map(|patch| f64::from(swing(patch)));
+        let mut swings = collect(swings.filter(|swing| !swing.is_nan()))?;
+        let median_swing = if swings.is_empty() { 0.0 } else { quantile(&mut swings, 0.5) };
+        Ok(Softening {
+            swing: (median_swing + LEAST_SWING) as f32,
+            step: (STEP_SOFTENING * roughness(times().map(|time| step(samples, time)))) as f32,
+            bend: (BEND_SOFTENING * roughness(times().map(|time| bend(samples, time)))) as f32,
+        })
+    }
+}
+
+fn roughness(sizes: impl Iterator<Item = f32>) -> f64 {
+    let known = sizes.filter(|size| !size.is_nan());
+    // `max` also replaces the NaN of no sizes at all.
+    mean(known.map(|size| f64::from(size).min(GREATEST_ROUGHNESS))).max(0.0) + LEAST_ROUGHNESS
+}
+
+/// A few samples in a row. Each value is NaN if too many of them are missing.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Block {
+    pub mean: f32,
+    log_step: f32,
+    log_bend: f32,
+}
+
+impl Block {
+    pub const MISSING: Block = Block { mean: f32::NAN, log_step: f32::NAN, log_bend: f32::NAN };
+
+    /// The block of the last `width` of `samples`.
+    pub fn ending(samples: &[f32], width: usize, softening: &Softening) -> Block {
+        let times = || samples.len() - width..samples.len();
+        let mean_step = mean_of_most(times().map(|time| step(samples, time)));
+        let mean_bend = mean_of_most(times().map(|time| bend(samples, time)));
+        Block {
+            mean: block_mean(samples, width),
+            log_step: (mean_step + softening.step).ln(),
+            log_bend: (mean_bend + softening.bend).ln(),
+        }
+    }
+}
+
+fn step(samples: &[f32], time: usize) -> f32 {
+    match samples[..=time] {
+        [.., before, now] => (now - before).abs(),
+        _ => f32::NAN,
+    }
+}
+
+fn bend(samples: &[f32], time: usize) -> f32 {
+    match samples[..=time] {
+        [.., earlier, before, now] => ((now - before) - (before - earlier)).abs(),
+        _ => f32::NAN,
+    }
+}
+
+/// The mean of the known values, or NaN if they are fewer than half.
+fn mean_of_most(values: impl ExactSizeIterator<Item = f32>) -> f32 {
+    let count = values.len();
+    let mut sum = 0.0;
+    let mut known = 0;
+    for value in values.filter(|value| !value.is_nan()) {
+        sum += value;
+        known += 1;
+    }
+    if 2 * known >= count { sum / known as f32 } else { f32::NAN }
+}
+
+/// The mean of the last `width` of `samples`, with short gaps bridged, if half of them are known.
+fn block_mean(samples: &[f32], width: usize) -> f32 {
+    let first = samples.len() - width;
+    let mut sum = 0.0;
+    let mut missing = 0;
+    for (time, &sample) in (first..).zip(&samples[first..]) {
+        if sample.is_nan() {
+            sum += bridge(samples, time);
+            missing += 1;
+        } else {
+            sum += sample;
+        }
+    }
+    if 2 * missing <= width { sum / width as f32 } else { f32::NAN }
+}
+
+/// What stands in for the missing sample at `time`: the line across a short gap, or the last known
+/// value if the samples end within the gap, or else NaN.
+fn bridge(samples: &[f32], time: usize) -> f32 {
+    let is_known = |&index: &usize| !samples[index].is_nan();
+    let Some(before) = (time.saturating_sub(LONGEST_BRIDGE)..time).rfind(is_known) else {
+        return f32::NAN;
+    };
+    let latest = before + LONGEST_BRIDGE + 1;
+    match (time..samples.len().min(latest + 1)).find(is_known) {
+        Some(after) => {
+            let share = (time - before) as f32 / (after - before) as f32;
+            samples[before] + share * (samples[after] - samples[before])
+        }
+        None if samples.len() <= latest => samples[before],
+        None => f32::NAN,
+    }
+}
+
+fn patch_mean(values: &[f32]) -> f32 {
+    // Four sums side by side, which the compiler turns into one vector.
+    let mut sums = [0.0; 4];
+    for quartet in values.as_chunks::<4>().0 {
+        for (sum, value) in sums.iter_mut().zip(quartet) {
+            *sum += value;
+        }
+    }
+    sums.iter().sum::<f32>() / PATCH as f32
+}
+
+/// The standard deviation of a patch's values.
+pub(super) fn swing(values: &[f32]) -> f32 {
+    let centre = patch_mean(values);
+    let squares: Patch = std::array::from_fn(|place| (values[place] - centre).powi(2));
+    patch_mean(&squares).sqrt()
+}
+
+impl View {
+    /// The patch of [`PATCH`] blocks, unless one of them is missing.
+    pub fn patch(self, blocks: &[Block], softening: &Softening) -> Option<Patch> {
+        let blocks = &blocks[..PATCH];
+        let mut patch: Patch = match self {
+            View::Shape | View::Level => std::array::from_fn(|place| blocks[place].mean),
+            View::Steps => std::array::from_fn(|place| blocks[place].log_step),
+            View::Bends => std::array::from_fn(|place| blocks[place].log_bend),
+        };
+        let centre = patch_mean(&patch);
+        if centre.is_nan() {
+            return None;
+        }
+        if self == View::Shape {
+            let gain = (swing(&patch).powi(2) + softening.swing.powi(2)).sqrt().recip();
+            patch = patch.map(|value| (value - centre) * gain);
+        }
+        Some(patch)
+    }
+}
