@@ -101,7 +101,7 @@ impl Detector {
         &self,
         values: &Bound<PyAny>,
         is_causal: bool,
-        is_own: bool,
+        own_start: Option<usize>,
         threads: Option<usize>,
     ) -> PyResult<Assessment> {
         let py = values.py();
@@ -109,7 +109,7 @@ impl Detector {
         let channels = channels(&values)?;
         let alignment = if is_causal { Alignment::Causal } else { Alignment::Centred };
         let evidence =
-            run(py, threads, |workers| self.0.assess(&channels, alignment, is_own, workers))?;
+            run(py, threads, |workers| self.0.assess(&channels, alignment, own_start, workers))?;
         Ok(Assessment(evidence))
     }
 }

@@ -70,13 +70,13 @@ impl Detector {
         channels.iter().position(|scales| !scales.iter().any(Scale::is_used))
     }
 
-    /// The evidence at each sample. `is_own` says that these are the samples that were learnt, so
-    /// that no stretch may be compared with itself.
+    /// The evidence at each sample. If these samples were among those learnt, `own_start` is
+    /// the place of the first, and no stretch is compared with itself.
     pub fn assess(
         &self,
         channels: &[&[f64]],
         alignment: Alignment,
-        is_own: bool,
+        own_start: Option<usize>,
         workers: &Workers,
     ) -> Result<Vec<Evidence>> {
         let channels = self.standardise(channels)?;
@@ -90,7 +90,7 @@ impl Detector {
                 }
                 None => &channels[signal],
             };
-            for (width, scores) in score_scales(scales, samples, is_own, workers)? {
+            for (width, scores) in score_scales(scales, samples, own_start, workers)? {
                 spread(&scores, width, alignment, self.witness(signal), &mut evidence);
             }
         }
@@ -128,7 +128,7 @@ impl Detector {
 fn score_scales(
     scales: &[Scale],
     samples: &[f32],
-    is_own: bool,
+    own_start: Option<usize>,
     workers: &Workers,
 ) -> Result<Vec<(usize, Vec<f32>)>> {
     let used = || scales.iter().filter(|scale| scale.is_used());
@@ -141,7 +141,7 @@ fn score_scales(
     }))?;
     let cost = BLOCK_COST.saturating_mul(2 * samples.len());
     workers.run(cost, tasks.into_iter(), |(), (scale, task, out), _| {
-        scale.score_blocks(samples, task * TASK_BLOCKS, is_own, out);
+        scale.score_blocks(samples, task * TASK_BLOCKS, own_start, out);
         Ok(())
     })?;
     Ok(results)

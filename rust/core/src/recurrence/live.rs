@@ -169,7 +169,7 @@ impl DetectorStream {
             all.try_extend(history.iter().chain(*values).copied())?;
         }
         let channels: Vec<&[f64]> = joined.iter().map(Vec::as_slice).collect();
-        let evidence = self.detector.assess(&channels, Alignment::Causal, false, workers)?;
+        let evidence = self.detector.assess(&channels, Alignment::Causal, None, workers)?;
         self.recent = channels.iter().map(|all| all[spare(all.len())..].to_vec()).collect();
         self.latest = evidence.last().copied().unwrap_or_default();
         // The next push works through the history again, if there ever is one.

@@ -21,6 +21,9 @@ const PANEL: usize = 32;
 /// independent sums that keep the multipliers busy, and still fit in AVX2's registers.
 const QUERIES: usize = 4;
 
+const LANE_NUMBERS: [f32; 16] =
+    [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
+
 /// Patches side by side, laid out to give `|m|² - 2 q·m`. For one query `q`, that is least for
 /// the nearest patch `m`.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -86,9 +89,9 @@ impl Memory {
         for (tile_number, tile) in tiles.iter().enumerate() {
             let first = tile_number * QUERIES;
             let ranges = std::array::from_fn(|row| excluded(first + row));
-            for (number, nearest) in (first..).zip(self.search_tile(tile, &ranges)) {
-                if let Some(nearest) = nearest {
-                    found(number, nearest);
+            for (row, nearest) in self.search_tile(tile, &ranges).iter().enumerate() {
+                if let Some(nearest) = *nearest {
+                    found(first + row, nearest);
                 }
             }
         }
@@ -115,25 +118,30 @@ impl Memory {
         excluded: &[Range<usize>; N],
     ) -> [Option<Nearest>; N] {
         let lanes = S::f32s::LEN;
-        let first_excluded = excluded.iter().map(|range| range.start).min().unwrap_or(0);
-        let end_of_excluded = excluded.iter().map(|range| range.end).max().unwrap_or(0);
-        let first_indices = S::f32s::from_fn(simd, |lane| lane as f32);
+        let mut first_excluded = usize::MAX;
+        let mut end_of_excluded = 0;
+        for range in excluded {
+            first_excluded = first_excluded.min(range.start);
+            end_of_excluded = end_of_excluded.max(range.end);
+        }
+        let first_indices = S::f32s::from_slice(simd, &LANE_NUMBERS[..lanes]);
         let mut leaders = [Leaders::new(simd); N];
         for (panel_number, panel) in self.panels.iter().enumerate() {
-            for lane in (0..PANEL).step_by(2 * lanes) {
+            for pair in 0..PANEL / (2 * lanes) {
+                let lane = 2 * lanes * pair;
                 let first = panel_number * PANEL + lane;
                 let front = first_indices + first as f32;
                 let indices = [front, front + lanes as f32];
                 let mut keys = panel.keys(simd, lane, queries);
                 if first < end_of_excluded && first_excluded < first + 2 * lanes {
-                    for (keys, range) in keys.iter_mut().zip(excluded) {
-                        keys[0] = exclude(simd, keys[0], indices[0], range);
-                        keys[1] = exclude(simd, keys[1], indices[1], range);
+                    for row in 0..N {
+                        keys[row][0] = exclude(simd, keys[row][0], indices[0], &excluded[row]);
+                        keys[row][1] = exclude(simd, keys[row][1], indices[1], &excluded[row]);
                     }
                 }
-                for (leaders, keys) in leaders.iter_mut().zip(keys) {
-                    leaders.challenge(keys[0], indices[0]);
-                    leaders.challenge(keys[1], indices[1]);
+                for row in 0..N {
+                    leaders[row].challenge(keys[row][0], indices[0]);
+                    leaders[row].challenge(keys[row][1], indices[1]);
                 }
             }
         }
@@ -161,10 +169,10 @@ impl Panel {
         let mut keys = [load_pair(simd, &self.squared_lengths, lane); N];
         for (place, row) in self.rows.iter().enumerate() {
             let values = load_pair(simd, row, lane);
-            for (keys, query) in keys.iter_mut().zip(queries) {
-                let factor = S::f32s::splat(simd, query[place]);
-                keys[0] = values[0].mul_add(factor, keys[0]);
-                keys[1] = values[1].mul_add(factor, keys[1]);
+            for query in 0..N {
+                let factor = S::f32s::splat(simd, queries[query][place]);
+                keys[query][0] = values[0].mul_add(factor, keys[query][0]);
+                keys[query][1] = values[1].mul_add(factor, keys[query][1]);
             }
         }
         keys

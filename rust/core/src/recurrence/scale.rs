@@ -109,8 +109,8 @@ impl Scale {
     }
 
     /// Fills `out` with the scores that are known as each block ends, from block number `first` on.
-    /// Blocks past the end of `samples` count as missing.
-    pub fn score_blocks(&self, samples: &[f32], first: usize, is_own: bool, out: &mut [f32]) {
+    /// Blocks past the end of `samples` count as missing. `own_start` is as for `measure`.
+    pub fn score_blocks(&self, samples: &[f32], first: usize, own_start: Option<usize>, out: &mut [f32]) {
         let earliest = first.saturating_sub(REACH - 1);
         let block = |number: usize| match samples.get(..(number + 1) * self.width) {
             Some(so_far) => Block::ending(so_far, self.width, &self.softening),
@@ -120,7 +120,7 @@ impl Scale {
         // The first scores of a recording reach back to patches before its start, which stay NaN.
         let mut patches = vec![[f32::NAN; MEASURES]; out.len() + SMOOTHING - 1];
         let absent = patches.len() - blocks.len().saturating_sub(PATCH - 1);
-        let own_start = is_own.then_some(earliest * self.width);
+        let own_start = own_start.map(|start| start + earliest * self.width);
         self.measure(&blocks, own_start, &mut Queries::default(), &mut patches[absent..]);
         for (score, window) in out.iter_mut().zip(patches.windows(SMOOTHING)) {
             *score = self.score(window);
