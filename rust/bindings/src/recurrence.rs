@@ -31,6 +31,18 @@ fn table<T: Element + Copy>(tables: &Bound<PyAny>, name: &str) -> PyResult<Vec<T
     Ok(copy)
 }
 
+/// Stores `values` as an array whose rows have the shape `row`.
+fn add_table<T: Element>(
+    arrays: &Bound<PyDict>,
+    name: &str,
+    values: Vec<T>,
+    row: &[usize],
+) -> PyResult<()> {
+    let mut shape = vec![values.len() / row.iter().product::<usize>()];
+    shape.extend(row);
+    arrays.set_item(name, PyArray1::from_vec(arrays.py(), values).reshape(shape)?)
+}
+
 #[pyclass(frozen, module = "gramfield._core")]
 pub struct Detector(Arc<recurrence::Detector>);
 
@@ -71,19 +83,19 @@ impl Detector {
         Ok(Self(Arc::new(detector)))
     }
 
-    /// The arguments of the constructor, as flat arrays.
+    /// The argument of the constructor.
     fn tables<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let tables = guarded(|| Tables::of(&self.0))?;
         let arrays = PyDict::new(py);
-        arrays.set_item("standards", PyArray1::from_vec(py, tables.standards))?;
-        arrays.set_item("members", PyArray1::from_vec(py, tables.members))?;
-        arrays.set_item("weights", PyArray1::from_vec(py, tables.weights))?;
-        arrays.set_item("softenings", PyArray1::from_vec(py, tables.softenings))?;
-        arrays.set_item("calibrations", PyArray1::from_vec(py, tables.calibrations))?;
-        arrays.set_item("sizes", PyArray1::from_vec(py, tables.sizes))?;
-        arrays.set_item("patches", PyArray1::from_vec(py, tables.patches))?;
-        arrays.set_item("gains", PyArray1::from_vec(py, tables.gains))?;
-        arrays.set_item("starts", PyArray1::from_vec(py, tables.starts))?;
+        add_table(&arrays, "standards", tables.standards, &[2])?;
+        add_table(&arrays, "members", tables.members, &[5])?;
+        add_table(&arrays, "weights", tables.weights, &[4, 7])?;
+        add_table(&arrays, "softenings", tables.softenings, &[6, 3])?;
+        add_table(&arrays, "calibrations", tables.calibrations, &[6, 5, 2])?;
+        add_table(&arrays, "sizes", tables.sizes, &[6, 4])?;
+        add_table(&arrays, "patches", tables.patches, &[16])?;
+        add_table(&arrays, "gains", tables.gains, &[])?;
+        add_table(&arrays, "starts", tables.starts, &[])?;
         Ok(arrays)
     }
 

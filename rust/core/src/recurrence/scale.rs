@@ -110,7 +110,13 @@ impl Scale {
 
     /// Fills `out` with the scores that are known as each block ends, from block number `first` on.
     /// Blocks past the end of `samples` count as missing. `own_start` is as for `measure`.
-    pub fn score_blocks(&self, samples: &[f32], first: usize, own_start: Option<usize>, out: &mut [f32]) {
+    pub fn score_blocks(
+        &self,
+        samples: &[f32],
+        first: usize,
+        own_start: Option<usize>,
+        out: &mut [f32],
+    ) {
         let earliest = first.saturating_sub(REACH - 1);
         let block = |number: usize| match samples.get(..(number + 1) * self.width) {
             Some(so_far) => Block::ending(so_far, self.width, &self.softening),

@@ -1,0 +1,202 @@
+"""A detector's view of a recording."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib import dates
+
+from .._base import checks
+from .._base.types import Array
+from .._recurrence.detector import FieldDetector
+from .._recurrence.events import Event
+from .._recurrence.likeness import most_like
+from .._recurrence.reading import Track
+from ._axes import literal
+
+_SIGNAL_COLOUR = "tab:blue"
+_ALARM_COLOUR = "tab:red"
+_LESSER_COLOUR = "tab:orange"
+_NORMAL_COLOUR = "0.55"
+
+#: The most channels that are drawn. Those that are blamed come first.
+_MOST_CHANNELS = 6
+
+#: The most events that are shaded, and the most that get their rank written over them.
+_MOST_SHADED = 200
+_MOST_NUMBERED = 9
+
+#: The close-up shows the event within these bounds on its length, in samples.
+_CLOSE_UP = (64, 400)
+
+
+def anomalies(
+    detector: FieldDetector, recording: Any, k: int | None = None, axes: Any = None, **options: Any
+) -> Array:
+    """Draw a recording, its scores and events, and the worst beside the most alike normal stretch.
+
+    Parameters
+    ----------
+    detector : FieldDetector
+        A fitted detector. After `fit_scores` on this recording, the normal stretch comes from
+        elsewhere in the recording.
+    recording : array, frame, file or list
+        As for `FieldDetector.find`. Of several recordings, the one with the worst event is drawn.
+    k : int or None, default None
+        The number of events to mark. None means the alarms.
+    axes : three matplotlib axes or None, default None
+        For the signal, the score and the close-up. None makes a new figure.
+    **options
+        The options of `windows` that choose columns and describe a file.
+
+    Returns
+    -------
+    array of three matplotlib axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import gramfield as gf
+    >>> x = np.sin(np.arange(6000) / 10) + np.random.default_rng(0).normal(0, 0.05, 6000)
+    >>> x[5000:5040] *= -1
+    >>> detector = gf.FieldDetector(random_state=0).fit(x[:3000])
+    >>> signal, score, close_up = gf.plot.anomalies(detector, x[3000:])
+    """
+    wanted = 1 if k is None else checks.count("k", k)
+    tracks = detector._read(recording, options).tracks
+    found = [(track, _worst_first(detector._events(track, wanted))) for track in tracks]
+    track, events = max(found, key=lambda pair: pair[1][0].score if pair[1] else 0)
+    marked = [event for event in events if event.score > 1] if k is None else events[:k]
+    names = detector._channels.names or track.recording.channels
+    times = _time_axis(track)
+
+    signal_ax, score_ax, close_ax = axes = _three_axes(axes)
+    _draw_signal(signal_ax, track, times, _channels_to_draw(track, events, names), names)
+    _draw_scores(score_ax, times, track.at_samples(detector._scores(track, causal=False)))
+    _mark_events(signal_ax, score_ax, times, marked)
+    signal_ax.set_title(_headline(track, events), loc="left")
+    score_ax.set_xlabel("sample" if track.recording.times is None else "time")
+    if events:
+        _draw_close_up(close_ax, detector, track, events[0], names)
+    else:
+        close_ax.set_axis_off()
+    return axes
+
+
+def _worst_first(events: list[Event]) -> list[Event]:
+    return sorted(events, key=lambda event: -event.score)
+
+
+def _three_axes(axes: Any) -> Array:
+    if axes is not None:
+        if np.size(axes) != 3:
+            raise ValueError(f"this figure needs 3 axes, got {np.size(axes)}")
+        return np.array(axes, object).reshape(3)
+    _, made = plt.subplots(3, figsize=(10, 7), layout="constrained", height_ratios=[3, 1.6, 2.2])
+    made[0].sharex(made[1])
+    made[0].tick_params(labelbottom=False)
+    return made
+
+
+def _time_axis(track: Track) -> Array:
+    times = track.recording.times
+    if times is None:
+        return np.arange(track.recording.values.shape[1])
+    if times.dtype.kind == "m":
+        return times / np.timedelta64(1, "s")
+    return times
+
+
+def _position(event: Event, names: tuple[str, ...] | None) -> int:
+    return int(event.channel) if names is None else names.index(str(event.channel))
+
+
+def _label(channel: int, names: tuple[str, ...] | None) -> str:
+    return f"channel {channel}" if names is None else literal(names[channel])
+
+
+def _channels_to_draw(
+    track: Track, events: list[Event], names: tuple[str, ...] | None
+) -> list[int]:
+    blamed = [_position(event, names) for event in events]
+    in_order_of_interest = list(dict.fromkeys([*blamed, *range(len(track.values))]))
+    return sorted(in_order_of_interest[:_MOST_CHANNELS])
+
+
+def _headline(track: Track, events: list[Event]) -> str:
+    alarms = sum(event.score > 1 for event in events)
+    headline = {0: "No alarms", 1: "1 alarm"}.get(alarms, f"{alarms:,} alarms")
+    if track.recording.id is not None:
+        headline += f" in recording {literal(track.recording.id)}"
+    if len(track.values) > _MOST_CHANNELS:
+        headline += f" ({_MOST_CHANNELS} of {len(track.values):,} channels shown)"
+    return headline
+
+
+def _draw_signal(
+    ax: Any, track: Track, times: Array, channels: list[int], names: tuple[str, ...] | None
+) -> None:
+    """Draw one channel in its own units, or several in lanes of equal height."""
+    lanes = [track.at_samples(track.values[channel]) for channel in channels]
+    if len(lanes) == 1:
+        ax.set_ylabel("value" if names is None else _label(0, names))
+    else:
+        lanes = [0.85 * (_to_unit_range(lane) - 0.5) - row for row, lane in enumerate(lanes)]
+        ax.set_yticks(-np.arange(len(lanes)), [_label(channel, names) for channel in channels])
+    for lane in lanes:
+        ax.plot(times, lane, color=_SIGNAL_COLOUR, linewidth=0.6)
+    ax.margins(x=0)
+
+
+def _to_unit_range(values: Array) -> Array:
+    # Halves, because the range of two huge values of opposite signs would overflow.
+    halves = values / 2
+    low = np.fmin.reduce(halves, initial=np.inf)
+    high = np.fmax.reduce(halves, initial=-np.inf)
+    return (halves - low) / (high - low) if high > low else halves * 0 + 0.5
+
+
+def _draw_scores(ax: Any, times: Array, scores: Array) -> None:
+    ax.plot(times, scores, color="black", linewidth=0.8)
+    ax.axhline(1, color=_ALARM_COLOUR, linestyle="--", linewidth=0.8)
+    highest = scores.max(initial=1)
+    if highest > 8:  # Or the alarm level would be lost at the bottom.
+        ax.set_yscale("symlog", linthresh=1)
+    ax.set(ylabel="score", ylim=(0, 1.3 * highest))
+    ax.margins(x=0)
+    if times.dtype.kind == "M":
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
+
+
+def _mark_events(signal_ax: Any, score_ax: Any, times: Array, events: list[Event]) -> None:
+    for rank, event in enumerate(events[:_MOST_SHADED], start=1):
+        colour = _ALARM_COLOUR if event.score > 1 else _LESSER_COLOUR
+        for ax in (signal_ax, score_ax):
+            ax.axvspan(times[event.start], times[event.stop - 1], color=colour, alpha=0.15)
+        if rank <= _MOST_NUMBERED:
+            place = (times[event.peak], event.score)
+            score_ax.annotate(str(rank), place, (4, 0), textcoords="offset points", color=colour)
+
+
+def _draw_close_up(
+    ax: Any, detector: FieldDetector, track: Track, event: Event, names: tuple[str, ...] | None
+) -> None:
+    channel = _position(event, names)
+    samples = track.at_samples(track.values[channel])
+    length = min(len(samples), int(np.clip(event.stop - event.start, *_CLOSE_UP)))
+    start = int(np.clip(event.peak - length // 2, 0, len(samples) - length))
+    stretch = samples[start : start + length]
+    normal = detector.normal_[channel]
+    if detector._own_start(track) is not None:
+        normal = samples.copy()
+        normal[min(start, event.start) : max(start + length, event.stop)] = np.nan
+    positions = np.arange(start, start + length)
+    match = most_like(stretch, normal)
+    if match is not None:
+        ax.plot(positions, match, color=_NORMAL_COLOUR, label="the most alike normal stretch")
+    colour = _ALARM_COLOUR if event.score > 1 else _LESSER_COLOUR
+    ax.plot(positions, stretch, color=colour, linewidth=1, label="the worst event")
+    ax.set(xlabel="sample", ylabel=_label(channel, names))
+    ax.set_title(f"The worst event scores {event.score:.3g}", loc="left")
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0)
+    ax.margins(x=0)
