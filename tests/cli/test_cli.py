@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -6,7 +8,6 @@ from pathlib import Path
 import gramfield as gf
 import numpy as np
 import pytest
-from gramfield.cli import main
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
@@ -14,8 +15,8 @@ X, Y = gf.datasets.make_cbf(60, 0)
 COMMAND = [sys.executable, "-m", "gramfield"]
 
 
-@pytest.fixture
-def run(capsys):
+@pytest.fixture(autouse=True)
+def _files():
     Path("Set").mkdir()
     for split, rows in (("TRAIN", range(30)), ("TEST", range(30, 60))):
         Path(f"Set/Set_{split}.tsv").write_text(
@@ -25,12 +26,6 @@ def run(capsys):
         "time,value\n" + "".join(f"{t},{value}\n" for t, value in enumerate(X[0]))
     )
     Path("numbers.csv").write_text("1,2,3\n4,5,6\n")
-
-    def run(command, status=0):
-        assert main(command.split()) == status
-        return capsys.readouterr()
-
-    return run
 
 
 def test_the_demo_needs_no_data_and_saves_a_figure(run):
@@ -79,7 +74,7 @@ def test_encode_stream_and_plot(run):
     run("encode Set/Set_TRAIN.tsv a.npy --image-size 8 --fields gadf --scaling=-2,2")
     assert_array_equal(np.load("a.npy"), gf.encode(X[:30], "gadf", 8, scaling=(-2, 2)))
     run("encode Set/Set_TRAIN.tsv pictures --image-size 8")
-    assert len(list(Path("pictures/bell").iterdir())) == 20
+    assert len(list(Path("pictures/bell").iterdir())) == 10
     run("stream signal.csv b.npy --window 16 --hop 5")
     assert_array_equal(np.load("b.npy"), gf.encode_windows(X[0], 16, 5))
     run("plot Set/Set_TRAIN.tsv figure.svg")
@@ -94,20 +89,30 @@ def test_encode_stream_and_plot(run):
         ("encode numbers.csv a.npy", "--label none"),
         ("plot Set/Set_TRAIN.tsv signal.csv", "pass --overwrite to"),
         ("stream signal.csv --window 9", "names another file"),
-        ("encode signal.csv a.npy", "one point a row"),
+        ("encode signal.csv a.npy", "pass --window"),
         ("encode Set/Set_TRAIN.tsv a.npy --fields gaf", "'gaf'"),
         ("encode Set/Set_TRAIN.tsv a.npy --image-size 9999999", "at most"),
         ("stream signal.csv a.npy --window 999", "fewer than the window"),
         ("fit numbers.csv numbers.csv --overwrite", "is the input"),
         ("fit numbers.csv model --label none", "no labels"),
+        ("fit Set/Set_TRAIN.tsv Set/Set_TEST.tsv --overwrite", "named like data"),
+        ("evaluate Set/Set_TEST.tsv Set/../Set/Set_TEST.tsv", "named twice"),
+        ("evaluate Set --window 9", "is a folder"),
+        ("evaluate Set --label 0", "--label is for files"),
+        ("evaluate absent.csv", "absent.csv: No such file"),
+        ("evaluate Set/Set_TEST.tsv --hop 3", "--hop needs --window"),
+        ("evaluate Set/Set_TEST.tsv --task regress", "include 'cylinder'"),
+        ("evaluate Set --figure a.docx", "a figure is"),
+        ("detect -", "pass --normal FILE"),
         ("predict signal.csv numbers.csv", "not a model"),
         ("plot Set/Set_TRAIN.tsv absent/figure.png", "no folder"),
     ],
 )
 def test_a_mistake_gives_one_line(run, command, message):
     out, error = run(command, status=1)
-    assert (out, error.count("\n")) == ("", 1)
-    assert message in error
+    lines = [line for line in error.splitlines() if not line.startswith("time: ")]
+    assert (out, len(lines)) == ("", 1)
+    assert message in lines[0]
 
 
 @pytest.mark.parametrize("ending", ["", "oops\n"])
@@ -142,7 +147,7 @@ def test_frames_before_a_bad_sample_are_kept(bad, output):
     done = stream(bad)
     assert (done.returncode, len(done.stdout.splitlines())) == (1, 9)
     if output == "pictures":
-        assert len(Path("pictures/manifest.csv.partial").read_text().splitlines()) == 19
+        assert len(Path("pictures/manifest.csv.partial").read_text().splitlines()) == 10
         assert stream(0, "--overwrite").returncode == 0
     else:
         assert len(np.load("a.npy.partial")) == 9
@@ -171,3 +176,34 @@ def test_a_missing_extra_names_its_command(python):
         except ImportError as error:
             print(error)
     """)
+
+
+def test_redirected_output_is_utf8():
+    Path("cyrillic.tsv").write_text(
+        "".join("\t".join(["дн"[k % 2], *map(str, X[k])]) + "\n" for k in range(8)), "utf-8"
+    )
+    gf.save(gf.FieldClassifier(2).fit(*gf.datasets.read_series("cyrillic.tsv")), "model")
+    done = subprocess.run(
+        [*COMMAND, "predict", "model", "cyrillic.tsv"],
+        capture_output=True,
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+    )
+    assert set(done.stdout.decode("utf-8").split()) == {"д", "н"}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_keeps_the_frames_so_far(number):
+    with subprocess.Popen(
+        [*COMMAND, "stream", "a.npy", "--window", "8"],
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
+    ) as process:
+        process.stdin.write("".join(f"{value}\n" for value in X[0, :8]))
+        process.stdin.flush()
+        process.stdout.readline()
+        process.send_signal(number)
+        assert process.wait() == (130 if number == signal.SIGINT else -number)
+        assert "a.npy.partial" in process.stderr.read()
+    assert len(np.load("a.npy.partial")) == 1

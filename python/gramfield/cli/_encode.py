@@ -4,12 +4,13 @@ from argparse import Namespace
 from typing import Any
 
 from .._base.errors import InputError, option
+from .._fields.options import ImageOptions
 from .._io.export import export
 from .._io.formats import images_output, is_npy
 from .._signals.gaps import hold_gaps
 from . import _reading
 
-IMAGE_OPTIONS = (
+_IMAGE_OPTIONS = (
     "fields",
     "image_size",
     "n_bins",
@@ -17,8 +18,14 @@ IMAGE_OPTIONS = (
     "sample_range",
     "scaling",
     "threshold",
-    "n_jobs",
 )
+
+
+def image_keywords(arguments: Namespace, *others: str) -> dict[str, Any]:
+    """Return the options of `encode`, and some others. A mistake shows before any file is read."""
+    options = _reading.pick(arguments, *_IMAGE_OPTIONS)
+    ImageOptions(**options)
+    return options | _reading.pick(arguments, "n_jobs", *others)
 
 
 def run(arguments: Namespace) -> None:
@@ -26,7 +33,7 @@ def run(arguments: Namespace) -> None:
     _reading.refuse_output_among(arguments.inputs, arguments.output)
     # A path that cannot be written is refused before the input is read.
     images_output(arguments.output, arguments.overwrite)
-    options = _reading.pick(arguments, *IMAGE_OPTIONS, "missing", "dtype", "cmap", "overwrite")
+    options = image_keywords(arguments, "missing", "dtype", "cmap", "overwrite")
     if arguments.window is None:
         _export_series(arguments, options)
     else:

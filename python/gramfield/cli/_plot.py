@@ -7,7 +7,7 @@ import gramfield as gf
 
 from .._base.errors import InputError, option
 from . import _reading
-from ._encode import IMAGE_OPTIONS
+from ._encode import image_keywords
 from ._figures import FigureFile
 
 
@@ -15,8 +15,8 @@ def run(arguments: Namespace) -> None:
     """Draw the gallery, and print its file's name."""
     _reading.refuse_output_among(arguments.inputs, arguments.output)
     figure = FigureFile(arguments.output, arguments.overwrite)
+    options = image_keywords(arguments, "per_class")
     examples = _reading.read_examples(arguments.inputs, arguments)
-    options = _reading.pick(arguments, *IMAGE_OPTIONS, "per_class")
     channel = _channel_position(arguments.channel, examples.X)
     figure.save(gf.plot.gallery(examples.X, examples.y, channel=channel, **options))
     print(arguments.output)

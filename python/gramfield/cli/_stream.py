@@ -48,7 +48,7 @@ def _check_live_options(arguments: Namespace) -> None:
 def _follow(arguments: Namespace, output: LiveOutput) -> None:
     """Write each frame, and then print its number, its first row and the row after its last."""
     window = arguments.window
-    options = _reading.pick(arguments, *_encode.IMAGE_OPTIONS, "missing", "window", "hop")
+    options = _encode.image_keywords(arguments, "missing", "window", "hop")
     first_rows = min(window, _reading.FIRST_ROWS)
     changes = _reading.unused_labels(arguments)
     chunks = _reading.read_pipe(arguments.input, first_rows, arguments, **changes)

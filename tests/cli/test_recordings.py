@@ -1,0 +1,271 @@
+"""The commands on recordings, and on tables whose rows depend on each other."""
+
+import csv
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import gramfield as gf
+import numpy as np
+import pandas as pd
+import pytest
+from gramfield.cli._flags import spell_flag
+from gramfield.cli._parser import make_parser
+from numpy.testing import assert_allclose
+from PIL import Image
+
+RUNS = "run0.csv run1.csv run2.csv"
+
+
+def pump(seed, rows=600, hertz=50):
+    """A recording whose flow oscillates three times as fast in every other stretch of 3 s."""
+    rng = np.random.default_rng(seed)
+    seconds = np.arange(rows) / hertz
+    is_fast = seconds // 3 % 2 == 1
+    return pd.DataFrame(
+        {
+            "time": pd.Timestamp("2024-05-01") + pd.to_timedelta(seconds.round(6), unit="s"),
+            "flow": np.sin(seconds * np.where(is_fast, 30, 10)) + rng.normal(0, 0.05, rows),
+            "heat": rng.normal(20, 1, rows),
+            "label": np.where(is_fast, "fast", "slow"),
+        }
+    )
+
+
+def write(frame, path="new.csv"):
+    frame.to_csv(path, index=False)
+    return Path(path).read_text()
+
+
+def rows_of(printed):
+    return list(csv.reader(printed.out.splitlines()))
+
+
+@pytest.fixture(autouse=True)
+def _runs():
+    for seed in range(3):
+        write(pump(seed), f"run{seed}.csv")
+
+
+@pytest.fixture
+def model(run):
+    run(f"fit {RUNS} model --window 0.8s --pure")
+    return gf.load("model")
+
+
+def test_evaluate_keeps_each_file_whole_and_reports_each_class(run):
+    out, error = run(f"evaluate {RUNS} --window 40 --pure --json --figure matrix.png")
+    report = json.loads(out)
+    assert error == "time: time; id: none; label: label; channels: flow, heat\n"
+    assert (report["n_folds"], "by group" in report["split"]) == (3, True)
+    assert report["test_error"] < 0.05 < 0.4 < report["baseline_error"]
+    assert report["balanced_accuracy"] == np.mean([report["recall"][k] for k in ("fast", "slow")])
+    assert Image.open("matrix.png").width > 400
+    assert "recall of fast:" in run(f"evaluate {RUNS} --window 40").out
+
+
+@pytest.mark.parametrize("is_cut_already", [False, True])
+def test_overlapping_windows_do_not_vouch_for_each_other(run, rng, is_cut_already):
+    frame = pd.DataFrame({"value": rng.normal(size=1600).cumsum()})
+    frame["label"] = rng.permutation(["a", "b"] * 20).repeat(40)
+    if is_cut_already:
+        windows = gf.windows(frame, 64, 4)
+        write(pd.DataFrame(np.asarray(windows)[:, 0]).add_prefix("t").assign(label=windows.y))
+    else:
+        write(frame)
+    options = "" if is_cut_already else "--window 64 --hop 4"
+    report = json.loads(run(f"evaluate new.csv --json {options}").out)
+    assert "stretches of time" in report["split"]
+    assert report["test_error"] > 0.3
+
+
+@pytest.mark.parametrize("heading", ["subject", "id"])
+def test_a_subjects_series_stay_together(run, rng, heading):
+    subjects = np.arange(20).repeat(6)
+    X = rng.normal(size=(20, 40))[subjects] + rng.normal(0, 0.1, (120, 40))
+    labels = np.array(["a", "b"])[subjects % 2]
+    write(pd.DataFrame(X).add_prefix("t").assign(**{heading: subjects, "label": labels}))
+    assert json.loads(run("evaluate new.csv --json").out)["test_error"] > 0.25
+    assert json.loads(run("evaluate new.csv --json --id none").out)["test_error"] < 0.05
+
+
+def waves(targets, rng):
+    X = np.sin(np.outer(0.2 + np.argsort(np.argsort(targets)) / 100, np.arange(60)))
+    return pd.DataFrame(X + rng.normal(0, 0.01, X.shape)).add_prefix("t").assign(target=targets)
+
+
+def test_fractions_are_regressed(run, rng):
+    write(waves(1e6 + np.arange(40) / 8, rng))
+    report = json.loads(run("evaluate new.csv --json --figure fit.svg").out)
+    assert (report["model"], report["metric"]) == ("FieldRegressor", "RMSE")
+    assert report["baseline_error"] == pytest.approx(np.std(np.arange(40) / 8))
+    assert report["test_error"] < report["baseline_error"] / 3
+    run("fit new.csv model")
+    out, error = run("predict model new.csv")
+    assert_allclose(np.loadtxt(out.splitlines()), 1e6 + np.arange(40) / 8, rtol=0, atol=0.2)
+    assert "RMSE against" in error
+
+
+@pytest.mark.parametrize(
+    ("targets", "asks"),
+    [
+        (np.arange(30), True),
+        (np.arange(60) // 4 * 5 + 20, True),
+        (np.arange(60) // 4 + 1, False),
+        (np.arange(30) % 3 * 100, False),
+    ],
+)
+def test_whole_numbers_that_look_like_a_quantity_ask(run, rng, targets, asks):
+    write(waves(targets, rng))
+    error = run("fit new.csv model", status=int(asks)).err
+    assert ("--task regress" in error) == asks
+    assert "FieldRegressor" in run("fit new.csv other --task regress").err
+
+
+def test_predict_cuts_as_in_training_and_finds_its_channels_by_name(run, model):
+    frame = pump(7).drop(range(250, 330))
+    text = write(frame[["heat", "time", "flow"]].assign(spare=1.5))
+    windows = gf.windows(frame, 40, 20)
+    rows = rows_of(run("predict model new.csv"))
+    assert [pd.Timestamp(time) for time, _ in rows] == list(windows.stop)
+    assert [label for _, label in rows] == list(model.predict(windows))
+    assert rows_of(run("predict model -", pipe=text)) == rows
+
+    header, *rows = rows_of(run("predict model new.csv --proba --hop 2s"))
+    assert header == ["time", "label", "fast", "slow"]
+    expected = model.predict_proba(gf.windows(frame, 40, 100))
+    assert_allclose(np.array(rows)[:, 2:].astype(float), expected, atol=1e-4)
+
+
+def test_predict_resamples_to_the_models_rate(run, model):
+    frame = pump(7, 1800, 150)
+    write(frame)
+    printed = run("predict model new.csv")
+    assert "resampled" in printed.err
+    expected = model.predict(gf.windows(frame, 40, 20, rate=50))
+    assert [label for _, label in rows_of(printed)] == list(expected)
+
+
+def test_ids_may_take_turns_in_a_pipe(run, model):
+    both = pd.concat([pump(7, 100).assign(id="=a"), pump(8, 100).assign(id="b")])
+    rows = rows_of(run("predict model -", pipe=write(both.sort_values("time", kind="stable"))))
+    assert sorted(rows) == rows_of(run("predict model new.csv"))
+    assert [row[0] for row in rows] == ["'=a", "b"] * 4
+
+
+def test_a_dead_sensor_has_no_result(run, model):
+    frame = pump(7, 300)
+    frame.loc[100:199, "heat"] = np.nan
+    printed = run("predict model -", pipe=write(frame))
+    assert [row[1] == "NA" for row in rows_of(printed)] == [False] * 4 + [True] * 6 + [False] * 4
+
+
+def test_a_result_is_printed_as_soon_as_it_is_known(model):
+    header, *lines = write(pump(7)).splitlines(keepends=True)
+    command = [sys.executable, "-m", "gramfield", "predict", "model", "-"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        for arrival, time in [([header, *lines[:40]], "00.78"), (lines[40:60], "01.18")]:
+            process.stdin.writelines(arrival)
+            process.stdin.flush()
+            assert process.stdout.readline() == f"2024-05-01 00:00:{time},slow\n"
+    assert process.returncode == 0
+
+
+def test_the_papers_classifier_remembers_its_windows_too(run):
+    run("fit run0.csv model --window 40 --model tiled")
+    assert len(rows_of(run("predict model run1.csv"))) == 29
+
+
+def test_encode_sorts_windows_into_classes(run):
+    run(f"encode {RUNS} pictures --window 1s --hop 1s --image-size 8")
+    assert len(list(Path("pictures/fast").iterdir())) == 18
+    assert set(pd.read_csv("pictures/manifest.csv")["group"]) == set(RUNS.split())
+    run("plot run0.csv gallery.png --window 1s --channel heat")
+    assert Image.open("gallery.png").width > 400
+
+
+def test_no_frame_of_a_pipe_spans_a_hole(run):
+    text = write(pump(7, 200).drop(range(50, 90)))
+    out = run("stream live.npy --window 40 --hop 30 --image-size 6", pipe=text).out
+    assert [int(line.split()[1]) for line in out.splitlines()] == [0, 50, 80, 110]
+    run("stream new.csv whole.npy --window 40 --hop 30 --image-size 6")
+    assert_allclose(np.load("live.npy"), np.load("whole.npy"), atol=1e-9)
+
+
+@pytest.fixture
+def faulty():
+    frame = pump(7, 3000).drop(columns="label")
+    frame.loc[2000:2020, "heat"] += 30
+    write(pump(8, 3000), "normal.csv")
+    return write(frame)
+
+
+@pytest.mark.parametrize("source", ["", "--normal normal.csv", "--model detector"])
+def test_detect_lists_events(run, faulty, source):
+    run("fit normal.csv detector --task detect")
+    events = json.loads(run(f"detect new.csv {source} --top 2 --json --figure odd.png").out)
+    worst = events[0]
+    assert (len(events), worst["channel"], 1990 < worst["peak"] < 2030) == (2, "heat", True)
+    assert pd.Timestamp(worst["peak_time"]) == pump(7, 3000)["time"][worst["peak"]]
+    assert Image.open("odd.png").width > 400
+    header, first, *_ = rows_of(run(f"detect new.csv {source}"))
+    assert dict(zip(header, first, strict=True))["peak"] == str(worst["peak"])
+
+
+def test_detect_raises_one_alarm_at_the_start_of_a_fault(run, faulty):
+    out = run("detect - --normal normal.csv --json", pipe=faulty).out
+    alarms = [json.loads(line) for line in out.splitlines()]
+    during = [alarm for alarm in alarms if "00:00:40" <= alarm["time"][11:] < "00:00:41"]
+    assert [(alarm["time"][11:], alarm["channel"]) for alarm in during] == [("00:00:40", "heat")]
+
+
+def with_two_labels():
+    return pump(0).assign(target=np.arange(600) // 200)
+
+
+def with_two_ids():
+    return pump(0).assign(subject=np.arange(600) // 300, run=np.arange(600) // 150)
+
+
+def with_unclear_dates():
+    dates = [f"{day:02}/02/2024" for day in range(1, 13)]
+    return pump(0, 12).assign(time=dates, label=["a", "b"] * 6)
+
+
+@pytest.mark.parametrize("table", [with_two_labels, with_two_ids, with_unclear_dates])
+def test_advice_names_flags_and_works(run, table):
+    write(table())
+    command = "fit new.csv model --window 4 --overwrite"
+    message = run(command, status=1).err
+    advice = re.findall(r"--(?:no-)?dayfirst|--(?:label|id) [\w,]*\w", message)
+    assert advice
+    assert "=" not in message
+    for flag in advice:
+        run(f"{command} {flag}")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("label", "fault, as logged"),
+        ("label", -1),
+        ("label", None),
+        ("id", ["site", "pump $1"]),
+        ("time", "date, local"),
+        ("columns", [-2, -1]),
+        ("skip_columns", []),
+        ("skip_columns", ['it\'s "odd"', 3]),
+        ("delimiter", "\t"),
+        ("delimiter", ";"),
+        ("header", False),
+        ("dayfirst", True),
+        ("skip_rows", 12),
+    ],
+)
+def test_a_spelt_flag_reads_back_as_its_value(name, value):
+    arguments = make_parser().parse_args(["fit", "a", "b", *shlex.split(spell_flag(name, value))])
+    assert getattr(arguments, name) == value
