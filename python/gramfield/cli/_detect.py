@@ -21,7 +21,7 @@ from ._printing import note, plain_times, print_rows
 
 #: An alarm is over once the score has been low for this many samples in a row. Without that wait,
 #: a score that hovers around 1 would raise one alarm after another.
-_SAMPLES_TO_CLEAR = 32
+_SAMPLES_TO_CLEAR = 64
 
 #: A pipe's layout and pace are judged from this many rows, so no alarm comes before them.
 _FIRST_ROWS = 10

@@ -1,4 +1,4 @@
-"""The paper's figures, for your own data.
+"""Figures of fields, models and anomalies, for your own data.
 
 Each function draws on the axes that it is given, or on those of a new figure, and returns them.
 Colours always span a field's whole range, so that pictures can be compared.
@@ -8,17 +8,18 @@ from .._base.extras import require_extra
 
 require_extra("matplotlib", "plot", "gramfield.plot")
 
-from ._fields import (
-    field,
-    gaf,
-    gallery,
-    hilbert,
-    mtf,
-)
-from ._network import (
-    convergence,
-    feature_maps,
-    filters,
-)
+from ._anomalies import anomalies
+from ._fields import field, gaf, gallery, hilbert, mtf
+from ._network import convergence, feature_maps, filters
 
-__all__ = ["convergence", "feature_maps", "field", "filters", "gaf", "gallery", "hilbert", "mtf"]
+__all__ = [
+    "anomalies",
+    "convergence",
+    "feature_maps",
+    "field",
+    "filters",
+    "gaf",
+    "gallery",
+    "hilbert",
+    "mtf",
+]
