@@ -11,7 +11,8 @@ from sklearn.exceptions import NotFittedError
 from .. import _core
 from .._base.batch import Batch
 from .._base.errors import InputError
-from .._base.state import Integer, Labels, Optional, State
+from .._base.shared_samples import Windowing
+from .._base.state import Integer, Labels, Optional, Real, State
 from .._base.types import Array
 from .._tables.inputs import as_batch
 from .lazy import is_dask
@@ -24,6 +25,24 @@ INPUT_STATE = State(
     feature_names_in_=Optional(Labels()),
     channel_names_=Optional(Labels("channels")),
 )
+
+
+class _WindowingKind(State):
+    """A `Windowing`, which as plain data is a dict."""
+
+    def to_plain(self, value: Any) -> dict[str, Any]:
+        return value._asdict()
+
+    def from_plain(self, value: Any) -> Any:
+        return Windowing(**value)
+
+
+_WINDOWING = _WindowingKind(
+    window=Integer(least=1), hop=Integer(least=1), step=Optional(Real()), rate=Optional(Real())
+)
+
+#: For a model that keeps `batch.windowing`, so as to cut a new recording in the same way.
+WINDOWING_STATE = State(windowing_=Optional(_WINDOWING))
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 

@@ -10,11 +10,10 @@ from .._base import checks
 from .._base.batch import Batch, interpolates
 from .._base.errors import bad_option
 from .._base.progress import progress
-from .._base.shared_samples import Windowing
-from .._base.state import ArrayOf, Integer, Nested, Optional, Part, Real, State, require
+from .._base.state import ArrayOf, Nested, Part, Real, State, require
 from .._base.types import Array
 from .._estimators import lazy
-from .._estimators.base import INPUT_STATE, check_values
+from .._estimators.base import INPUT_STATE, WINDOWING_STATE, check_values
 from .._estimators.orientation import refuse_channels_last
 from .._estimators.targets import as_groups, as_sample_weights
 from .._linear.ridge import Ridge, Solution
@@ -38,26 +37,7 @@ _MOST_DRIFT = 3.0
 _FEATURE_OPTIONS = tuple(FieldFeatures().get_params())
 
 
-class _WindowingKind(State):
-    """A `Windowing`, which as plain data is a dict."""
-
-    def to_plain(self, value: Any) -> dict[str, Any]:
-        return value._asdict()
-
-    def from_plain(self, value: Any) -> Any:
-        return Windowing(**value)
-
-
-#: What both models save.
-MODEL_STATE = INPUT_STATE | State(
-    windowing_=Optional(
-        _WindowingKind(
-            window=Integer(least=1),
-            hop=Integer(least=1),
-            step=Optional(Real()),
-            rate=Optional(Real()),
-        )
-    ),
+_FITTED_STATE = State(
     features_=Nested("FieldFeatures", shared=("features", "channels")),
     coef_=ArrayOf(np.float32, "outputs", "features"),
     intercept_=ArrayOf(np.float64, "outputs"),
@@ -67,6 +47,9 @@ MODEL_STATE = INPUT_STATE | State(
     _centroids=ArrayOf(np.float32, "classes", "features"),
     _history=Part(History, "classes", "channels"),
 )
+
+#: What both models save.
+MODEL_STATE = INPUT_STATE | WINDOWING_STATE | _FITTED_STATE
 
 
 class Learner(FieldModel):
