@@ -15,7 +15,8 @@ DEVIATIONS = torch.tensor([0.229, 0.224, 0.225])[:, None, None]
 class PytsDataset:
     """Draws at the series' own side, or at SIDE if that is smaller, and then resizes."""
 
-    def __init__(self, X, y):
+    def __init__(self, X, y, dtype):
+        self.dtype = dtype
         self.X = X
         self.y = y
         size = min(SIDE, X.shape[1])
@@ -34,6 +35,8 @@ class PytsDataset:
         image[:2] = (image[:2] + 1) / 2
         if image.shape[-1] != SIDE:
             image = torch.nn.functional.interpolate(image[None], SIDE, mode="bilinear")[0]
+        if self.dtype == "uint8":
+            return (image * 255).to(torch.uint8), self.y[index]
         return (image - MEANS) / DEVIATIONS, self.y[index]
 
 
@@ -49,16 +52,18 @@ def main():
     header(
         f"Images of 3 × {SIDE} × {SIDE} through a DataLoader, in batches of 32",
         "Length",
+        "Pixels",
         "Workers",
         "Images a second",
         "× pyts",
         "× ready-made images",
     )
-    for length in (128, 720):
+    for length, dtype in [(128, "float32"), (720, "float32"), (128, "uint8")]:
         X, _ = gf.datasets.make_cbf(count, 0, length=length)
         y = np.arange(count) % 3
-        ours = gf.FieldDataset(X, y, ("gasf", "gadf", "mtf"), SIDE, normalize="imagenet")
-        theirs = PytsDataset(X, y)
+        normalize = "imagenet" if dtype == "float32" else None
+        ours = gf.FieldDataset(X, y, image_size=SIDE, normalize=normalize, dtype=dtype)
+        theirs = PytsDataset(X, y, dtype)
         theirs[0]  # pyts compiles now, and not in every worker.
         # The loader's own limit: it only copies these into batches.
         ready = list(zip(ours[:][0], y, strict=True))
@@ -66,7 +71,9 @@ def main():
             own, peer, limit = best_times(
                 *(epoch(dataset, workers) for dataset in (ours, theirs, ready)), most_rounds=2
             )
-            row(length, workers, f"{count / own:,.0f}", ratio(peer / own), ratio(limit / own))
+            row(
+                length, dtype, workers, f"{count / own:,.0f}", ratio(peer / own), ratio(limit / own)
+            )
 
 
 if __name__ == "__main__":

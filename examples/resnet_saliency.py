@@ -1,7 +1,10 @@
 """Train a head on a pretrained ResNet-18, show where it looks, and compare with FieldClassifier.
 
-It needs `pip install timm matplotlib`, and timm downloads the network's 47 MB on the first run.
+It needs `pip install timm matplotlib`, and timm downloads the network's 45 MB on the first run.
 Without a data set, it generates cylinders, bells and funnels.
+
+Expect FieldClassifier to be the more accurate on small sets like these, in about a hundredth of
+the time, and to place its evidence more finely. docs/vision.md has the figures.
 """
 
 import argparse
@@ -61,11 +64,11 @@ def class_activation_map(backbone, head, image):
 def draw_evidence(ax, series, evidence, title):
     """Draw a series over its evidence: red speaks for the predicted class, and blue against."""
     limit = np.abs(evidence).max()
-    extent = (-0.5, len(series) - 0.5, series.min(), series.max())
+    ax.plot(series, color="black", linewidth=1)
+    extent = (-0.5, len(series) - 0.5, *ax.get_ylim())
     ax.imshow(
         evidence[None], "RdBu_r", vmin=-limit, vmax=limit, extent=extent, aspect="auto", alpha=0.6
     )
-    ax.plot(series, color="black", linewidth=1)
     ax.set(title=title, xlabel="time")
 
 

@@ -39,9 +39,9 @@ def drawings(monkeypatch):
             super().__init__(batch, options, **keywords)
             self.call = (len(batch), keywords["n_jobs"])
 
-        def draw(self):
+        def draw(self, out):
             calls.append(self.call)
-            return super().draw()
+            return super().draw(out=out)
 
     monkeypatch.setattr(dataset_module, "BatchImages", Recorded)
     return calls
@@ -87,6 +87,16 @@ def test_a_batch_is_drawn_in_one_call_and_a_worker_uses_one_thread(drawings, mon
     monkeypatch.setattr("os.getpid", lambda: -1)
     dataset.__getitems__([5, 1])
     assert drawings == [(3, 2), (2, 1)]
+
+
+def test_memory_is_reused_only_when_no_view_of_it_is_left():
+    dataset = small(y=None)
+    corner = dataset.__getitems__([0, 1])[0][:, :2].T
+    address = corner.ctypes.data
+    later = [dataset.__getitems__([2, 3])[0].ctypes.data for _ in range(3)]
+    assert_array_equal(corner, encoded(X)[0, :, :2].T)
+    assert later == [later[0]] * 3
+    assert address not in later
 
 
 def test_windows_bring_their_labels_and_stay_shared():

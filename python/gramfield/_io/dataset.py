@@ -26,6 +26,7 @@ from .._fields.options import DEFAULT, ImageOptions
 from .._tables.inputs import as_batch
 from .augmenting import Augmenter
 from .normalising import Normaliser
+from .recycling import Recycler
 from .targets import make_targets
 
 
@@ -135,6 +136,7 @@ class FieldDataset:
         self._options = options.replace(image_size=self.image_shape[-1])
         self._missing = missing
         self._dtype = images.dtype
+        self._recycler = Recycler(images.dtype)
         self._n_jobs = n_jobs
         self._main_process = os.getpid()
 
@@ -198,7 +200,7 @@ class FieldDataset:
         try:
             images = BatchImages(
                 series, self._options, missing=self._missing, dtype=self._dtype, n_jobs=n_jobs
-            ).draw()
+            ).draw(out=self._recycler.empty((len(rows), *self.image_shape)))
         except InputError as error:
             if error.series is None:
                 raise
