@@ -86,7 +86,7 @@ def test_decisions_equal_liblinears_over_the_whole_grid(problem, start):
 
 @pytest.mark.usefixtures("_solver")
 @pytest.mark.parametrize("shape", [(200, 100), (120, 200)])
-def test_a_hard_margin_on_random_labels_reaches_the_optimum(rng, shape):
+def test_a_hard_margin_on_random_labels_equals_the_exact_reference(rng, shape):
     """With variances of many sizes, conjugate gradients alone would take thousands of steps."""
     features = (rng.normal(size=shape) / np.arange(1, shape[1] + 1) ** 1.5).astype(np.float32)
     labels = rng.integers(2, size=shape[0])

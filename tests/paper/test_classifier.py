@@ -115,6 +115,13 @@ def test_noisy_labels_converge_at_every_c(rng):
         classifier(image_sizes=16, n_bins=8, fine_tune=False).fit(many, rng.permutation(labels))
 
 
+def test_channels_last_is_refused_unless_the_caller_insists():
+    transposed = X.reshape(30, 3, 128).transpose(0, 2, 1)[:6, :20]
+    with pytest.raises(ValueError, match=r"transpose\(0, 2, 1\).*channels_first=True"):
+        classifier().fit(transposed, Y[:6])
+    assert classifier(channels_first=True).fit(transposed, Y[:6]).n_channels_ == 20
+
+
 def test_predicting_writes_nothing_to_the_model():
     model = classifier(n_jobs=2).fit(X, Y).set_params(n_jobs=1)
     before = pickle.dumps(model)

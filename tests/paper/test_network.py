@@ -22,7 +22,7 @@ def assert_orthonormal(network):
     ("maps", "tile", "fields", "channels"),
     [(6, 2, (8, 3), 2), (7, 3, (3, 2, 2), 1), (1, 1, (5,), 3)],
 )
-def test_layers_equal_dense_matrices(rng, maps, tile, fields, channels):
+def test_layers_equal_the_reference_of_dense_matrices(rng, maps, tile, fields, channels):
     images = rng.normal(size=(11, channels, 13, 13))
     network = gf.TiledCNN(maps, tile, fields, max_iter=1, random_state=0).fit(images)
     assert_allclose(

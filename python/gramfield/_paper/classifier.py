@@ -28,6 +28,7 @@ from .._base.state import (
 from .._base.types import Array, Fields, Learnt, Missing, Range, Scaling, Seed
 from .._estimators.base import INPUT_STATE, atomic_fit, check_values
 from .._estimators.classifier import LinearClassifier
+from .._estimators.orientation import refuse_channels_last
 from .._estimators.targets import as_groups
 from .._fields.learning import learn_limits
 from .._fields.options import image_options, is_learnt
@@ -102,6 +103,8 @@ class TiledCNNClassifier(Savable, LinearClassifier):
         The number of folds. They are stratified, unless the series have groups or are windows.
     sample_range, scaling, missing
         As in `FieldEncoder`. The paper rescales each series before it is reduced.
+    channels_first : bool
+        True insists that the shape is (series, channels, time), where it looks transposed.
     n_jobs : int or None
         The most threads. Results do not depend on it. The grid also runs on any backend set with
         `joblib.parallel_config`.
@@ -156,6 +159,7 @@ class TiledCNNClassifier(Savable, LinearClassifier):
         sample_range: Range = (0, 1),
         scaling: Scaling | Learnt = "series",
         missing: Missing = "raise",
+        channels_first: bool = False,
         n_jobs: int | None = None,
         verbose: bool | None = None,
     ) -> None:
@@ -170,6 +174,7 @@ class TiledCNNClassifier(Savable, LinearClassifier):
         self.sample_range = sample_range
         self.scaling = scaling
         self.missing = missing
+        self.channels_first = channels_first
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -203,6 +208,8 @@ class TiledCNNClassifier(Savable, LinearClassifier):
         checks.flag("fine_tune", self.fine_tune)
         c_values = sorted({checks.real("C", c) for c in checks.one_or_more("C", self.C)})
         self._check_values(batch)
+        if not checks.flag("channels_first", self.channels_first):
+            refuse_channels_last(batch)
         self._learn_scale(batch)
 
         grid = self._grid()

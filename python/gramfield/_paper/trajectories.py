@@ -195,6 +195,7 @@ class TrajectoryClassifier(_TrackEstimator, TiledCNNClassifier):
             sample_range=sample_range,
             scaling=scaling,
             missing=missing,
+            channels_first=True,  # The check for two channels already settles it.
             n_jobs=n_jobs,
             verbose=verbose,
         )

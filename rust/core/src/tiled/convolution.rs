@@ -1,6 +1,6 @@
 //! A tiled layer's linear part, and the gradients with respect to its weights and its input.
 
-use ndarray::{Array6, Ix6};
+use ndarray::{Array6, Ix6, s};
 
 use super::filter_group::{FilterGroup, GROUP, Position, Tap, TapPairSums};
 use super::layer::Layer;
@@ -12,6 +12,9 @@ use crate::workers::memory::{self, TryGrow};
 /// On a pack of images a tap takes about a nanosecond, and storing and pooling its responses
 /// about as long as this many taps.
 const OVERHEAD_IN_TAPS: usize = 20;
+
+/// A filter is stored by channel, row and column, but its taps go by row, column and channel.
+const TAP_ORDER: [usize; 3] = [1, 2, 0];
 
 /// A layer laid out for inputs of one size.
 pub(super) struct Convolution {
@@ -67,20 +70,19 @@ impl Convolution {
     ) -> Result<FilterGroup> {
         let maps = GROUP.min(self.maps - first_map);
         let mut taps = memory::with_capacity(layer.taps())?;
-        for (row, column, channel) in self.patch_indices() {
-            let mut weights = [0.0; GROUP];
-            for (weight, map) in weights[..maps].iter_mut().zip(first_map..) {
-                *weight = layer.weights[[map, tile_row, tile_column, channel, row, column]];
+        for row in 0..self.receptive_field {
+            // The taps of one row of a patch lie side by side in the input.
+            let start = row * self.input_side * self.channels;
+            let offsets = start..start + self.receptive_field * self.channels;
+            taps.extend(offsets.map(|offset| Tap { offset: offset as u32, weights: [0.0; GROUP] }));
+        }
+        for (member, map) in (first_map..first_map + maps).enumerate() {
+            let filter = layer.weights.slice(s![map, tile_row, tile_column, .., .., ..]);
+            for (tap, &weight) in taps.iter_mut().zip(filter.permuted_axes(TAP_ORDER)) {
+                tap.weights[member] = weight;
             }
-            let offset = (row * self.input_side + column) * self.channels + channel;
-            taps.push(Tap { offset: offset as u32, weights });
         }
         Ok(FilterGroup { first_map, maps, tile_row, tile_column, taps })
-    }
-
-    /// The row, column and channel of each tap, in the order in which the input holds them.
-    fn patch_indices(&self) -> impl Iterator<Item = (usize, usize, usize)> {
-        ndarray::indices((self.receptive_field, self.receptive_field, self.channels)).into_iter()
     }
 
     /// Each group of filters, with the positions where it is applied.
@@ -130,10 +132,12 @@ impl Convolution {
             sums.try_resize(group.taps.len().div_ceil(2), TapPairSums::default())?;
             vectorized!(simd => group.add_weight_gradient(simd, positions, input, upstream, &mut sums));
             let FilterGroup { first_map, maps, tile_row, tile_column, .. } = *group;
-            for ((row, column, channel), sums) in self.patch_indices().zip(sums.as_flattened()) {
-                for (by_image, map) in sums[..maps].iter().zip(first_map..) {
-                    let index = [map, tile_row, tile_column, channel, row, column];
-                    total[index] += f64::from(by_image.0.iter().sum::<f32>());
+            for (member, map) in (first_map..first_map + maps).enumerate() {
+                let filter = total.slice_mut(s![map, tile_row, tile_column, .., .., ..]);
+                for (sums, gradient) in
+                    sums.as_flattened().iter().zip(filter.permuted_axes(TAP_ORDER))
+                {
+                    *gradient += f64::from(sums[member].0.iter().sum::<f32>());
                 }
             }
         }

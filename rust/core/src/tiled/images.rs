@@ -92,8 +92,12 @@ fn load<T: Copy + Debug>(
         let rows = view.index_axis(Axis(2), row);
         for (lane, &index) in indices.iter().enumerate().take(PACK) {
             for (channel, pixels) in rows.index_axis(Axis(0), index).outer_iter().enumerate() {
-                for column in 0..pixels.len() {
-                    out[column * channels + channel].0[lane] = to_single(pixels[column]);
+                let put = |(column, &pixel): (usize, &T)| {
+                    out[column * channels + channel].0[lane] = to_single(pixel);
+                };
+                match pixels.as_slice() {
+                    Some(contiguous) => contiguous.iter().enumerate().for_each(put),
+                    None => pixels.iter().enumerate().for_each(put),
                 }
             }
         }
