@@ -72,6 +72,8 @@ class TestWindows:
         model = classifier().fit(windows[:90])
         assert model.classes_.tolist() == ["fast", "slow"]
         assert model.score(windows[100:]) > 0.9
+        gf.save(model, "model.gramfield")
+        assert gf.load("model.gramfield").windowing_ == windows.windowing
 
     def test_overlapping_ones_do_not_vouch_for_each_other(self, rng):
         windows = self.unpredictable(rng)

@@ -26,7 +26,7 @@ from .._base.state import (
     require,
 )
 from .._base.types import Array, Fields, Learnt, Missing, Range, Scaling, Seed
-from .._estimators.base import INPUT_STATE, atomic_fit, check_values
+from .._estimators.base import INPUT_STATE, WINDOWING_STATE, atomic_fit, check_values
 from .._estimators.classifier import LinearClassifier
 from .._estimators.orientation import refuse_channels_last
 from .._estimators.targets import as_groups
@@ -60,19 +60,23 @@ MAX_SEARCH_SERIES = 600
 def declare_state(*axes: str) -> State:
     """Return what a classifier saves, given the names of its grid's axes besides C."""
     point = State(**{axis: Integer(least=1) for axis in axes}, C=Real())
-    return INPUT_STATE | State(
-        classes_=Labels("classes"),
-        network_=Nested("TiledCNN"),
-        feature_means_=ArrayOf(np.float32, "features"),
-        coef_=ArrayOf(np.float32, "outputs", "features"),
-        intercept_=ArrayOf(np.float64, "outputs"),
-        best_params_=point,
-        best_score_=Real(),
-        cv_results_=State(
-            params=ListOf(point, "grid points"),
-            mean_test_score=ArrayOf(np.float64, "grid points"),
-            **{f"param_{name}": ArrayOf(np.number, "grid points") for name in point.kinds},
-        ),
+    return (
+        INPUT_STATE
+        | WINDOWING_STATE
+        | State(
+            classes_=Labels("classes"),
+            network_=Nested("TiledCNN"),
+            feature_means_=ArrayOf(np.float32, "features"),
+            coef_=ArrayOf(np.float32, "outputs", "features"),
+            intercept_=ArrayOf(np.float64, "outputs"),
+            best_params_=point,
+            best_score_=Real(),
+            cv_results_=State(
+                params=ListOf(point, "grid points"),
+                mean_test_score=ArrayOf(np.float64, "grid points"),
+                **{f"param_{name}": ArrayOf(np.number, "grid points") for name in point.kinds},
+            ),
+        )
     )
 
 
@@ -131,6 +135,8 @@ class TiledCNNClassifier(Savable, LinearClassifier):
         The training series' number of channels and, if they have only one, their length.
     channel_names_, feature_names_in_ : ndarray
         The names of the channels, or of a frame's columns, where the input had them.
+    windowing_ : Windowing or None
+        How the training windows were cut, if the model was fitted on `windows`.
 
     Examples
     --------
@@ -223,6 +229,7 @@ class TiledCNNClassifier(Savable, LinearClassifier):
 
         self._refit(training, c_values[: best_c + 1], random)
         self._remember_input(batch)
+        self.windowing_ = batch.windowing
         return self
 
     def images(self, X: Any) -> Array:
@@ -338,6 +345,7 @@ class TiledCNNClassifier(Savable, LinearClassifier):
         features = len(layers[-1]) * max(side, 0) ** 2 + self._extra_feature_count()
         require(self.coef_.shape[1] == features, "coef_", f"have the network's {features} columns")
         self._check_saved_scale()
+        vars(self).setdefault("windowing_", None)
 
     # What follows is where TrajectoryClassifier differs.
 

@@ -149,7 +149,8 @@ class TrajectoryClassifier(_TrackEstimator, TiledCNNClassifier):
     best_params_ : dict
         The chosen `image_size`, `n_bins`, `order` and `C`.
     classes_, best_score_, cv_results_, network_, coef_, intercept_, feature_means_
-        As in `TiledCNNClassifier`, as are `n_channels_`, `n_features_in_` and `channel_names_`.
+        As in `TiledCNNClassifier`, as are `n_channels_`, `n_features_in_`, `channel_names_` and
+        `windowing_`.
 
     Examples
     --------

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 
 import pooch
 
-from .._io.atomic import rename_to_free
+from .._io.files import rename_to_free
 from .._io.flushing import flush, flush_names
 from .._io.termination import unwinding_on_termination
 from .._tables.sources import MAX_FILE_BYTES

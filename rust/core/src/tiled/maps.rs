@@ -59,10 +59,11 @@ impl Maps {
         let Maps { side, depth, .. } = *self;
         // A row at a time, so that the lanes being read stay in the first-level cache.
         for (row, values) in self.values.chunks_exact(side * depth).take(side).enumerate() {
-            for (lane, image) in out.chunks_exact_mut(self.units()).enumerate().take(PACK) {
+            for (lane, image) in (0..PACK).zip(out.chunks_exact_mut(self.units())) {
                 for (map, out) in image.chunks_exact_mut(side * side).enumerate() {
+                    let values = &values[map..];
                     for (column, feature) in out[row * side..][..side].iter_mut().enumerate() {
-                        *feature = values[column * depth + map].0[lane];
+                        *feature = values[column * depth].0[lane];
                     }
                 }
             }
