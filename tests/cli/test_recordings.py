@@ -140,6 +140,7 @@ def test_predict_cuts_as_in_training_and_finds_its_channels_by_name(run, model):
     assert_allclose(np.array(rows)[:, 2:].astype(float), expected, atol=1e-4)
 
 
+@pytest.mark.filterwarnings("default")
 def test_predict_resamples_to_the_models_rate(run, model):
     frame = pump(7, 1800, 150)
     write(frame)
@@ -233,7 +234,7 @@ def with_two_ids():
 
 def with_unclear_dates():
     dates = [f"{day:02}/02/2024" for day in range(1, 13)]
-    return pump(0, 12).assign(time=dates, label=["a", "b"] * 6)
+    return pump(0, 12).assign(time=dates, label=list("aabb" * 3))
 
 
 @pytest.mark.parametrize("table", [with_two_labels, with_two_ids, with_unclear_dates])

@@ -16,6 +16,7 @@ from .._tables.contents import contents
 from .._tables.labels import SeriesSet
 from .._tables.live import Chunk, read_live
 from .._tables.recordings import Recording, as_recordings
+from .._tables.roles import RoleNames
 from .._tables.series import load_series
 from .._tables.sources import open_source
 from .._tables.tracks import load_tracks
@@ -103,7 +104,7 @@ def read_recordings(paths: Sequence[str], arguments: Namespace, **changes: Any) 
     _check_files(paths)
     options = pick(arguments, "columns", *ROLE_OPTIONS, *LAYOUT_OPTIONS) | changes
     recordings = as_recordings(paths[0] if len(paths) == 1 else list(paths), **options)
-    _note_roles([recording.roles for recording in recordings])
+    _note_roles([recording.roles for recording in recordings], arguments)
     return recordings
 
 
@@ -116,7 +117,7 @@ def read_series(paths: Sequence[str], arguments: Namespace) -> Examples:
         kind, loaded = _load_series_or_tracks(path, arguments)
         kinds.add(kind)
         sets.append(loaded)
-    _note_roles([loaded.roles for loaded in sets])
+    _note_roles([loaded.roles for loaded in sets], arguments)
     are_tracks = kinds == {"tracks"}
     if len(sets) == 1:
         return Examples(sets[0].X, sets[0].y, sets[0].groups, are_tracks)
@@ -167,10 +168,12 @@ def _check_files(paths: Sequence[str]) -> None:
         seen.add(Path(path).resolve())
 
 
-def _note_roles(roles: list[Any]) -> None:
-    """Print each different choice of columns once. A file with no columns has nothing to say."""
-    for taken in dict.fromkeys(roles):
-        if taken.channels:
+def _note_roles(roles: list[RoleNames], arguments: Namespace) -> None:
+    """Print each different choice of columns once in a command. Some formats have no columns."""
+    noted = vars(arguments).setdefault("noted_roles", set())
+    for taken in roles:
+        if taken.channels and taken not in noted:
+            noted.add(taken)
             note(str(taken))
 
 
@@ -185,7 +188,7 @@ def read_pipe(path: str, first_rows: int, arguments: Namespace, **changes: Any) 
     with contextlib.nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as pipe:
         for number, chunk in enumerate(read_live(pipe, first_rows, **options)):
             if number == 0:
-                _note_roles([chunk.roles])
+                _note_roles([chunk.roles], arguments)
             yield chunk
 
 
