@@ -9,7 +9,7 @@ export PYO3_PYTHON := $(abspath $(BIN)/python)
 .PRECIOUS: .venv/group-%
 
 demo: .venv/built .venv/group-demo
-	$(BIN)/gramfield evaluate
+	$(BIN)/python examples/demo.py
 
 test: .venv/built .venv/group-test
 	cargo test --locked

@@ -81,9 +81,10 @@ def _list_events(arguments: Namespace) -> None:
     else:
         recordings = [_reading.with_channels_of(detector, each) for each in recordings]
 
+    # In a list, a recording without an id would be given its position as one.
+    source = recordings if len(recordings) > 1 else recordings[0]
     options = {"k": arguments.top, "max_gap": arguments.max_gap}
-    has_ids = recordings[0].id is not None
-    events = [_describe(event, has_ids) for event in detector.find(recordings, **options)]
+    events = [_describe(event) for event in detector.find(source, **options)]
     if arguments.json:
         print(json.dumps(events))
     elif events:
@@ -91,12 +92,12 @@ def _list_events(arguments: Namespace) -> None:
     if not events:
         note(f"no alarms; {option('top', 3)} lists the oddest stretches all the same")
     if figure is not None:
-        figure.save(gf.plot.anomalies(detector, recordings, **options))
+        figure.save(gf.plot.anomalies(detector, source, **options))
         note(f"the figure is in {shlex.quote(arguments.figure)}")
 
 
-def _describe(event: Event, has_ids: bool) -> dict[str, Any]:
-    entry = {"id": event.recording} if has_ids else {}
+def _describe(event: Event) -> dict[str, Any]:
+    entry = {} if event.recording is None else {"id": event.recording}
     if event.start_time is not None:
         times = np.array([event.start_time, event.stop_time, event.peak_time])
         entry |= zip(("start_time", "stop_time", "peak_time"), plain_times(times), strict=True)
