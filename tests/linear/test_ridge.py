@@ -59,7 +59,7 @@ def test_held_out_outputs_equal_those_of_refitted_models(problem, folds):
     features, weights, targets = problem
     ridge = Ridge(features, weights, WIDTH, None)
     # scikit-learn does not penalise the intercept at all, which shows under a high penalty.
-    penalties, held_out = ridge.validate(ROWS, targets, folds, share_penalty=False)
+    penalties, held_out = ridge.validate(ROWS, targets, folds, are_compared=False)
     for output, penalty in enumerate(penalties):
         tried = PENALTIES[np.abs(np.log10(PENALTIES / penalty)) < 0.3]
         refitted = [held_out_by_refitting(problem, folds, each) for each in tried]
@@ -68,20 +68,27 @@ def test_held_out_outputs_equal_those_of_refitted_models(problem, folds):
     assert_allclose(ridge.held_out(targets, folds, 0.1), expected, atol=0.01)
 
 
-@pytest.mark.parametrize("share_penalty", [False, True])
-def test_the_penalties_have_the_least_leave_one_out_error(problem, share_penalty):
+def test_each_penalty_has_the_least_leave_one_out_error(problem):
     features, weights, targets = problem
-    held_out = [held_out_by_refitting(problem, LEAVE_ONE_OUT, penalty) for penalty in PENALTIES]
-    errors = weights @ np.square(held_out - targets)
-    if share_penalty:
-        errors = errors.sum(axis=1, keepdims=True).repeat(2, axis=1)
+
+    def errors(penalty):
+        return weights @ np.square(held_out_by_refitting(problem, LEAVE_ONE_OUT, penalty) - targets)
+
     ridge = Ridge(features, weights, WIDTH, None)
-    penalties, _ = ridge.validate(ROWS, targets, LEAVE_ONE_OUT, share_penalty)
-    chosen = weights @ np.square(held_out_by_refitting(problem, LEAVE_ONE_OUT, penalties) - targets)
-    if share_penalty:
-        chosen = chosen.sum()
-    assert np.all(chosen < 1.01 * errors.min(axis=0))
-    assert (penalties[0] == penalties[1]) == share_penalty
+    penalties, _ = ridge.validate(ROWS, targets, LEAVE_ONE_OUT, are_compared=False)
+    least = np.min([errors(penalty) for penalty in PENALTIES], axis=0)
+    assert np.all(errors(penalties) < 1.01 * least)
+    assert penalties[0] < penalties[1]
+
+
+def test_compared_outputs_share_a_penalty_that_does_not_merely_shrink_them(rng):
+    ridge = Ridge(rng.normal(size=(COUNT, WIDTH)).astype(np.float32), np.ones(COUNT), WIDTH, None)
+    noise = rng.normal(size=(COUNT, 6))
+    noise -= noise.mean(axis=0)
+    apart, _ = ridge.validate(ROWS, noise, LEAVE_ONE_OUT, are_compared=False)
+    shared, _ = ridge.validate(ROWS, noise, LEAVE_ONE_OUT, are_compared=True)
+    assert len(set(shared)) == 1
+    assert shared[0] < np.median(apart) / 3
 
 
 def test_copies_with_extreme_weights_can_be_solved(rng):

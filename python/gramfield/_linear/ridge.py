@@ -18,6 +18,11 @@ _FIRST_TRIED = 4
 #: The search stops when a step lowers the held-out squared error by less than this share.
 _LEAST_GAIN = 0.002
 
+#: Outputs that are only compared are judged as if shrunk by up to this factor, where that helps.
+#: Without it, UCR sets whose neighbouring series come from one source got penalties so high that
+#: they cost 0.005 of accuracy. With no limit, weak evidence in a large set got too low a penalty.
+_MOST_SHRINKAGE = 1 / 3
+
 #: The intercept is a constant feature, so much longer than the rest that it is hardly penalised.
 FREE_INTERCEPT = 100.0
 
@@ -91,31 +96,37 @@ class Ridge:
         return Solution(coef.astype(np.float32), self._constant * dual.sum(axis=0))
 
     def validate(
-        self, rows: Array, targets: Array, folds: list[Fold], share_penalty: bool
+        self, rows: Array, targets: Array, folds: list[Fold], *, are_compared: bool
     ) -> Validation:
-        """Choose penalties by cross-validation among `rows`, whose `targets` are given.
+        """Choose penalties by cross-validation among `rows`, whose centred `targets` are given.
 
-        `folds` are positions in `rows`. With `share_penalty`, one penalty serves every output.
+        `folds` are positions in `rows`. Outputs that `are_compared`, with each other or with zero,
+        share one penalty, and it is not raised merely to make them smaller. Otherwise each output
+        gets the penalty of its least squared error.
         """
         kernel = self.kernel_of(rows)
-        weights = self.weights[rows]
+        weights = self.weights[rows, None]
 
         @functools.cache
         def residuals(index: int) -> Array:
-            factor = self._factorise(kernel, weights, PENALTIES[index])
+            factor = self._factorise(kernel, weights[:, 0], PENALTIES[index])
             return _held_out_residuals(factor, targets, folds)
 
         def error(outputs: slice, index: int) -> float:
-            return float(np.sum(weights[:, None] * np.square(residuals(index)[:, outputs])))
+            wanted = targets[:, outputs]
+            predicted = wanted - residuals(index)[:, outputs]
+            if are_compared:
+                predicted *= _best_shrinkage(predicted, wanted, weights)
+            return float(np.sum(weights * np.square(wanted - predicted)))
 
         n_outputs = targets.shape[1]
-        together = n_outputs if share_penalty else 1
+        together = n_outputs if are_compared else 1
         penalties = np.empty(n_outputs)
         held_out = np.empty(targets.shape)
         with algebra.one_blas_thread():
             for first in range(0, n_outputs, together):
                 outputs = slice(first, first + together)
-                curve = functools.partial(error, outputs)
+                curve = functools.cache(functools.partial(error, outputs))
                 best = _descend(curve)
                 penalties[outputs] = _refine(curve, best)
                 held_out[:, outputs] = targets[:, outputs] - residuals(best)[:, outputs]
@@ -154,6 +165,14 @@ def _held_out_residuals(factor: Array, targets: Array, folds: list[Fold]) -> Arr
         block = _cholesky(inverse.T[left_out[:, None], left_out])
         residuals[left_out[is_tested]] = _solve_factorised(block, dual[left_out])[is_tested]
     return residuals
+
+
+def _best_shrinkage(predicted: Array, targets: Array, weights: Array) -> float:
+    """Return the factor, of at most 1, under which predictions have the least squared error."""
+    power = np.sum(weights * np.square(predicted))
+    if power == 0:
+        return 1.0
+    return float(np.clip(np.sum(weights * predicted * targets) / power, _MOST_SHRINKAGE, 1))
 
 
 def _descend(error: Callable[[int], float]) -> int:

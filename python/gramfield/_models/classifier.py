@@ -263,9 +263,7 @@ class FieldClassifier(SeriesClassifier, Learner):
     def _task(self, targets: Array) -> learning.Task:
         outputs = targets_of(len(self.classes_))
         encode = functools.partial(_signs, outputs)
-        return learning.Task(
-            len(self.classes_), len(outputs), encode, shares_penalty=True, has_outliers=False
-        )
+        return learning.Task(len(self.classes_), len(outputs), encode, is_regression=False)
 
     def _class_factors(self) -> Array:
         factors = labels.class_weights(self.class_weight, self.classes_, self._history.totals)

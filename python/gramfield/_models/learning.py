@@ -47,10 +47,8 @@ class Task(NamedTuple):
     n_outputs: int
     #: Turns some examples' targets into what the ridge is to output for them.
     encode: Callable[[Array], Array]
-    #: Whether one penalty serves every output.
-    shares_penalty: bool
-    #: Whether a target can lie far from all the others.
-    has_outliers: bool
+    #: Whether the outputs' sizes matter, and not only their order.
+    is_regression: bool
 
 
 class Pooler(NamedTuple):
@@ -174,7 +172,7 @@ def _fit_first_part(
     found = review(ridge, targets, groups, squared_lengths, task, random)
 
     outputs = task.encode(targets)
-    if task.has_outliers:
+    if task.is_regression:
         outputs = _without_outliers(outputs, found.rows, found.trials[0])
     solution = _solve_centred(ridge, outputs, found.penalties)
     centroids = find_centroids(Rows(features, strata_of(targets), weights), task.n_strata, threads)
@@ -210,7 +208,9 @@ def review(
     weights = ridge.weights[rows]
     outputs = task.encode(targets[rows])
     centre = np.average(outputs, axis=0, weights=weights)
-    penalties, held_out = ridge.validate(rows, outputs - centre, folds, task.shares_penalty)
+    penalties, held_out = ridge.validate(
+        rows, outputs - centre, folds, are_compared=not task.is_regression
+    )
     trial = Trial(held_out + centre, targets[rows], weights)
     return Review(penalties, [trial], rows, novelty.find_limit(squared_lengths, strata))
 

@@ -207,9 +207,7 @@ class FieldRegressor(MultiOutputMixin, RegressorMixin, Learner):
             super()._keep_solution(solution)
 
     def _task(self, targets: Array) -> learning.Task:
-        return learning.Task(
-            1, targets.shape[1], np.asarray, shares_penalty=False, has_outliers=True
-        )
+        return learning.Task(1, targets.shape[1], np.asarray, is_regression=True)
 
     def _check_targets(self, batch: Batch, y: Any) -> Array:
         """Return the targets as (series, targets). The first batch sets their number and shape."""
