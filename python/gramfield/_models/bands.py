@@ -41,9 +41,6 @@ _MEAN_FILTERS = 8
 #: That is as accurate as weighing all sixteen, at half the multiplications.
 _WEIGHED_TAPS = 8
 
-#: With several sources, this share of the bands join two of them.
-_CROSS_SHARE = 0.75
-
 #: Multiples of this, modulo 1, visit every part of an interval before they return to any.
 _GOLDEN_SECTION = (5**0.5 - 1) / 2
 
@@ -113,7 +110,8 @@ def deal_sources(
     turns = (np.arange(count) * _GOLDEN_SECTION + random.random_sample()) % 1
     rows = places[turns.argsort().argsort()]
     columns = random.permutation(places)
-    is_cross = (random.random_sample(count) < _CROSS_SHARE) & (channels[rows] != channels[columns])
+    # A band joins two channels where it can, but never one channel with and without its spikes.
+    is_cross = channels[rows] != channels[columns]
     return np.stack([rows, np.where(is_cross, columns, rows)], axis=1)
 
 

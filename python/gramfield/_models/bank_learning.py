@@ -21,9 +21,9 @@ from .sources import Sources
 
 MOST_BANDS = 1024
 
-#: The default number of bands for one source, for two, and for more. On resamples of the UCR and
-#: UEA sets, more bands than these did not lower the mean error.
-_USUAL_BANDS = (20, 32, 40)
+#: The default number of bands for one channel that matters, for two, and for more. On resamples
+#: of the UCR and UEA sets, more bands than these hardly lowered the mean error.
+_USUAL_BANDS = (20, 40, 48)
 
 #: Up to this many sources get a band each. Beyond it, each band reads two.
 _MOST_OWN_BANDS = 256
@@ -155,7 +155,7 @@ def _choose_sources(
 ) -> tuple[Sources, Array]:
     """Return the sources that get bands, and each band's two among them."""
     (wanted,) = np.nonzero(shares)
-    count = _usual_bands(len(wanted)) if n_bands is None else n_bands
+    count = _usual_bands(sources.channel[wanted]) if n_bands is None else n_bands
     if n_bands is None and len(wanted) > 2 * count:
         warnings.warn(
             f"{MOST_BANDS} bands can read only {2 * count} of the {len(wanted)} channels that may "
@@ -167,7 +167,9 @@ def _choose_sources(
     return sources.take(used), used.searchsorted(pairs).astype(np.int64)
 
 
-def _usual_bands(sources: int) -> int:
-    usual = _USUAL_BANDS[min(sources, len(_USUAL_BANDS)) - 1]
+def _usual_bands(channels: Array) -> int:
+    """Return the default number of bands for sources of these channels."""
+    sources = len(channels)
+    usual = _USUAL_BANDS[min(len(np.unique(channels)), len(_USUAL_BANDS)) - 1]
     enough = max(min(sources, _MOST_OWN_BANDS), math.ceil(sources / 2))
     return min(max(usual, enough), MOST_BANDS)

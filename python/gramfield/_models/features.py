@@ -36,7 +36,7 @@ class FieldFeatures(TransformerMixin, Savable, SeriesEstimator):
     ----------
     n_bands : int or None
         The number of paths along the fields, up to 1,024. Each gives 960 features. None means 20
-        for one channel that matters, 32 for two, 40 for more, and always enough to read them all.
+        for one channel that matters, 40 for two, 48 for more, and always enough to read them all.
     standardize : "auto" or bool
         Whether each channel of each series is first brought to a mean of 0 and a standard
         deviation of 1. "auto" does so for the channels whose training series all came that way.

@@ -23,6 +23,10 @@ _HEIGHT_RANGES = (1.0, 30.0, 1000.0, np.inf)
 #: Where spikes are signal, those up to this many times as high as the training's are kept too.
 _KEPT_MARGIN = 10.0
 
+#: In a long tail, most spikes are within this multiple of the least, and each is within it of the
+#: next lower one.
+_WIDEST_RUNG = 4.0
+
 #: Values are clipped at this many usual spreads, which leaves running sums about seven digits.
 _CEILING = 2.0**30
 
@@ -94,6 +98,19 @@ class Profiles(NamedTuple):
         with np.errstate(over="ignore"):
             return cleaned.take(channels).keeping(_KEPT_MARGIN * highest[highest > 0])
 
+    def has_long_tail(self, cleaned: Sources, with_spikes: Sources) -> bool:
+        """Return whether one source's spikes only continue the ordinary peaks of its channel.
+
+        A meter's faults stand apart from the ordinary peaks, and the greatest rains do not.
+        """
+        ordinary = self._heights(cleaned)
+        is_kept = self._heights(with_spikes) <= 1
+        spikes = np.sort(ordinary[(ordinary > 1) & is_kept])
+        highest_ordinary = ordinary[ordinary <= 1].max(initial=0)
+        ladder = np.concatenate([[highest_ordinary], spikes])
+        is_unbroken = (ladder[1:] <= _WIDEST_RUNG * ladder[:-1]).all()
+        return bool(is_unbroken and 2 * (spikes <= _WIDEST_RUNG).sum() >= len(spikes))
+
     @np.errstate(all="ignore")
     def strays(self, sources: Sources, strata: Array) -> Array:
         """Return a mask of the series that would stretch the scale of one of `sources`.
@@ -122,8 +139,9 @@ class Profiles(NamedTuple):
     @np.errstate(all="ignore")
     def _heights(self, sources: Sources) -> Array:
         """Return each series' reach, as a multiple of the least spike that `sources` remove."""
-        tolerance = np.maximum(sources.least_spike, sources.spike_ratio * self.spread)
-        return np.nan_to_num(self.reach / tolerance)
+        spread = self.spread[:, sources.channel]
+        tolerance = np.maximum(sources.least_spike, sources.spike_ratio * spread)
+        return np.nan_to_num(self.reach[:, sources.channel] / tolerance)
 
     def _are_standardised(self, length: int) -> Array:
         """Return whether each channel's series were standardised one by one."""

@@ -30,6 +30,10 @@ _PROBE_IS_CHANGE = np.array([True, False])
 _PROBE_LAGS = np.array([0, 4])
 _PROBE_SCALES = np.array([0.1, 0.55])
 
+#: The ridge's penalty, as a share of the features' squared length. At 1, real channels stood out
+#: less from random walks.
+_PROBE_PENALTY = 0.1
+
 #: The standard deviation of the score of a source that carries nothing, as measured on random
 #: walks. It exceeds 1 because each held-out prediction depends on the other folds' targets.
 _CHANCE_DEVIATION = 1.5
@@ -37,8 +41,8 @@ _CHANCE_DEVIATION = 1.5
 #: The share of the sources kept that may be there by chance (Benjamini and Hochberg, 1995).
 _FALSE_DISCOVERY_RATE = 0.02
 
-#: Spikes are kept if they raise the score of their channel by this much.
-_LEAST_SPIKE_GAIN = 1.5
+#: Two probes of one channel seldom differ by this much in their scores, by chance.
+_CLEAR_DIFFERENCE = 1.5
 
 #: Pairs of channels are probed where there are at most this many pairs to try.
 _MOST_PAIRS = 28
@@ -86,32 +90,37 @@ class Screen:
     def shares(self, cleaned: Sources, with_spikes: Sources) -> Array:
         """Return the share of the bands for each source of `cleaned`, and then of `with_spikes`."""
         sources = cleaned.join(with_spikes)
-        found = [Evidence(0.0, 0.0)] * len(sources)
+        found: dict[int, Evidence] = {}
         for channel in range(len(cleaned)):
-            (variants,) = np.nonzero(sources.channel == channel)
-            for number, evidence in self._try_channel(sources, variants).items():
-                found[number] = evidence
-        correlations, scores = np.array(found).T
-        is_kept = _are_discoveries(scores, len(cleaned))
-        shares = np.where(is_kept, np.square(correlations), 0)
-        if len(cleaned) > 1:
-            self._add_pairs(cleaned, scores, shares)
-        if not shares.any():
-            shares[: len(cleaned)] = self._likeliest(scores[: len(cleaned)])
-        return shares
+            found |= self._try_channel(sources, np.flatnonzero(sources.channel == channel))
+        is_candidate = np.isin(np.arange(len(sources)), list(found))
+        correlations, scores = np.zeros((2, len(sources)))
+        for number, evidence in found.items():
+            correlations[number], scores[number] = evidence
 
-    def _try_channel(self, sources: Sources, variants: Array) -> dict[int, Evidence]:
-        """Return the evidence of a cleaned channel, and of its best variant if spikes add any."""
-        cleaned, *with_spikes = variants
-        features = self._probe(sources.take([cleaned]), self._alone)
-        found = {cleaned: self._evidence(features)}
-        to_beat = found[cleaned].score
-        for number in with_spikes:
-            spiky = self._probe(sources.take([number]), self._alone)
-            evidence = self._evidence(np.hstack([features, spiky]))
-            if evidence.score > to_beat + _LEAST_SPIKE_GAIN:
-                found = {cleaned: found[cleaned], number: evidence}
-                to_beat = evidence.score
+        shares = np.where(_are_discoveries(scores, len(cleaned)), np.square(correlations), 0)
+        self._add_pairs(cleaned, scores, shares)
+        if shares.any():
+            return shares
+        is_likely = self._likeliest(scores[: len(cleaned)])
+        return (is_candidate & is_likely[sources.channel]).astype(np.float64)
+
+    def _try_channel(self, sources: Sources, numbers: Array) -> dict[int, Evidence]:
+        """Return the evidence of a cleaned channel, and of its best source with spikes if any."""
+        first, *others = numbers
+        cleaned = sources.take([first])
+        features = self._probe(cleaned, self._alone)
+        found = {first: self._evidence(features)}
+        best_score = found[first].score
+        for number in others:
+            with_spikes = sources.take([number])
+            evidence = self._evidence(np.hstack([features, self._probe(with_spikes, self._alone)]))
+            # Spikes that look like faults must prove their use, and others only do no harm.
+            is_natural = self._profiles.has_long_tail(cleaned, with_spikes)
+            least_gain = -_CLEAR_DIFFERENCE if is_natural else _CLEAR_DIFFERENCE
+            if evidence.score > best_score + least_gain:
+                found = {first: found[first], number: evidence}
+                best_score = max(best_score, evidence.score)
         return found
 
     def _add_pairs(self, cleaned: Sources, scores: Array, shares: Array) -> None:
@@ -162,8 +171,7 @@ class Screen:
             return Evidence(0.0, 0.0)
         ridge = Ridge(features, np.ones(count), power, self._threads, intercept_power=0)
         folds = contiguous_folds(ridge.kernel, self._sample.strata, self._sample.groups)
-        validation = ridge.validate(np.arange(count), self._targets, folds, share_penalty=True)
-        predicted = validation.held_out
+        predicted = ridge.held_out(self._targets, folds, _PROBE_PENALTY)
         lengths = np.sqrt(np.square(predicted).sum() * np.square(self._targets).sum())
         correlation = (predicted * self._targets).sum() / lengths if lengths > 0 else 0.0
         capped = np.clip(correlation, -_MOST_CORRELATION, _MOST_CORRELATION)
