@@ -19,8 +19,12 @@ TAPS = _core.FilterBank.TAPS
 #: The rows of a patch, and its columns.
 _SIDE = 4
 
-#: A patch lies on the diagonal, or just clear of it.
-_LAGS = (0, _SIDE)
+#: The kinds of band, which take turns: whether it sees changes and not levels, and whether its
+#: patch lies just beside the diagonal and not on it.
+_USUAL_TURN = np.array([(0, 0), (1, 0), (0, 1), (1, 1)], bool)
+
+#: Numeric targets follow levels more: on resamples of 11 sets, this lowered their errors by 1%.
+_REGRESSION_TURN = np.array([(0, 0), (0, 1), (0, 0), (1, 1), (0, 1), (0, 0), (0, 1), (1, 0)], bool)
 
 #: The bands' dilations are `widest ** position ** _DILATION_SKEW`, for positions from 0 to 1, so
 #: more of them are small than on a logarithmic scale.
@@ -124,11 +128,14 @@ def _apportion(shares: Array, total: int) -> Array:
     return 1 + np.diff(ends, prepend=0)
 
 
-def draw_bands(sources: Array, length: int, random: np.random.RandomState) -> Bands:
+def draw_bands(
+    sources: Array, length: int, is_regression: bool, random: np.random.RandomState
+) -> Bands:
     """Return a band for each pair of `sources`, spread over the views, lags and dilations."""
     index = np.arange(len(sources))
-    is_change = index % 2 == 1
-    lag = np.take(_LAGS, index // 2 % len(_LAGS))
+    turn = _REGRESSION_TURN if is_regression else _USUAL_TURN
+    is_change, is_beside = turn[index % len(turn)].T
+    lag = np.where(is_beside, _SIDE, 0)
     scale = (index / max(1, len(index) - 1)) ** _DILATION_SKEW
     return draw_filters(sources, is_change, lag, scale, length, random)
 

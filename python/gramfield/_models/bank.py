@@ -24,6 +24,10 @@ _BANDS_AT_ONCE = 64
 #: A filter is on for between these shares of the time in training, drawn at random.
 _QUANTILE_RANGE = (0.05, 0.95)
 
+#: The lower limit of a level lies up to this share of its range below the training values, drawn at
+#: random. From one half, all the cosines are positive, so no two levels give the same fields.
+_MOST_MARGIN = 1.0
+
 _STATISTIC_WEIGHTS = dict(_core.FilterBank.STATISTICS)
 
 
@@ -73,8 +77,10 @@ class FeatureBank:
         """Return a bank of these bands, whose limits and biases suit the series of `sample`."""
         shape = (len(bands), len(FIELDS), FILTERS)
         quantiles = random.uniform(*_QUANTILE_RANGE, shape).astype(np.float32)
+        margins = np.where(bands.is_change, 0, random.uniform(0, _MOST_MARGIN, len(bands)))
+        layout = (sources.for_core(), bands.for_core(), bands.filters)
         limits, biases = _core.FilterBank.learn(
-            sources.for_core(), bands.for_core(), bands.filters, quantiles, sample, threads
+            *layout, margins.tolist(), quantiles, sample, threads
         )
         return cls(sample.values.shape[1], sources, bands, np.array(limits), biases.reshape(shape))
 

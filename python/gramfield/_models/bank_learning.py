@@ -80,7 +80,7 @@ def learn_bank(
     order = _sampling_order(strata_of(targets), random)
     screened = int(np.clip(_SCREENED_SHARE * len(batch), _FEWEST_SCREENED, _MOST_SCREENED))
     order = order[: _sample_size(examples, length, max(screened, _SAMPLED_SERIES))]
-    sample = batch.take(order)
+    sample = batch if len(batch) == 1 else batch.take(order)
     profiles = Profiles.of(sample, interpolate, threads)
     cleaned = profiles.cleaned_sources(standardize, length)
     with_spikes = profiles.spike_sources(cleaned)
@@ -96,7 +96,8 @@ def learn_bank(
         shares = _unjudged_shares(cleaned, with_spikes)
 
     sources, pairs = _choose_sources(cleaned.join(with_spikes), shares, n_bands, random)
-    bands = draw_bands(pairs, length, random)
+    is_regression = targets.ndim == 2
+    bands = draw_bands(pairs, length, is_regression, random)
     is_stray = profiles.strays(sources, strata_of(targets[order]))
     if 0 < 2 * is_stray.sum() < len(sample):
         sample = sample.take(np.flatnonzero(~is_stray))

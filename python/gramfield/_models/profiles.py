@@ -10,8 +10,8 @@ from .._base.types import Array
 from .sources import Sources
 
 #: A spike lies at least this many spreads from its series' median. For normal noise that is about
-#: ten standard deviations.
-_SPIKE_RATIO = 6.0
+#: seven standard deviations. At 4 and at 6, the error on resamples of the UCR sets was the same.
+_SPIKE_RATIO = 4.0
 
 #: A sample must go this many times as far as any ordinary training sample did, to be a spike.
 _ORDINARY_MARGIN = 1.5
@@ -21,7 +21,7 @@ _ORDINARY_MARGIN = 1.5
 _HEIGHT_RANGES = (1.0, 30.0, 1000.0, np.inf)
 
 #: Where spikes are signal, those up to this many times as high as the training's are kept too.
-_KEPT_MARGIN = 10.0
+_KEPT_MARGIN = 4.0
 
 #: In a long tail, most spikes are within this multiple of the least, and each is within it of the
 #: next lower one.
@@ -85,6 +85,7 @@ class Profiles(NamedTuple):
         ordinary = np.where(heights <= 1, heights, 0).max(axis=0)
         return sources.keeping(np.maximum(1, _ORDINARY_MARGIN * ordinary))
 
+    @np.errstate(all="ignore")
     def spike_sources(self, cleaned: Sources) -> Sources:
         """Return a source that keeps them, for each channel and each range of spikes that it has.
 
@@ -94,9 +95,12 @@ class Profiles(NamedTuple):
         ranges = np.searchsorted(_HEIGHT_RANGES, heights)
         numbers = np.arange(1, len(_HEIGHT_RANGES))
         highest = np.where(ranges[..., None] == numbers, heights[..., None], 0).max(axis=0)
-        channels, _ = np.nonzero(highest)
-        with np.errstate(over="ignore"):
-            return cleaned.take(channels).keeping(_KEPT_MARGIN * highest[highest > 0])
+        kept = _KEPT_MARGIN * highest
+        # A profile shows only a series' highest spike, so lower ones may hide under most.
+        may_hide = np.median(ranges, axis=0)[:, None] > numbers
+        kept = np.where(may_hide & (kept == 0), _HEIGHT_RANGES[1:], kept)
+        channels, _ = np.nonzero(kept)
+        return cleaned.take(channels).keeping(kept[kept > 0])
 
     def has_long_tail(self, cleaned: Sources, with_spikes: Sources) -> bool:
         """Return whether one source's spikes only continue the ordinary peaks of its channel.
@@ -109,7 +113,9 @@ class Profiles(NamedTuple):
         highest_ordinary = ordinary[ordinary <= 1].max(initial=0)
         ladder = np.concatenate([[highest_ordinary], spikes])
         is_unbroken = (ladder[1:] <= _WIDEST_RUNG * ladder[:-1]).all()
-        return bool(is_unbroken and 2 * (spikes <= _WIDEST_RUNG).sum() >= len(spikes))
+        return bool(
+            is_unbroken and len(spikes) > 0 and 2 * (spikes <= _WIDEST_RUNG).sum() >= len(spikes)
+        )
 
     @np.errstate(all="ignore")
     def strays(self, sources: Sources, strata: Array) -> Array:

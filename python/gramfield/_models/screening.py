@@ -110,8 +110,9 @@ class Screen:
         first, *others = numbers
         cleaned = sources.take([first])
         features = self._probe(cleaned, self._alone)
-        found = {first: self._evidence(features)}
-        best_score = found[first].score
+        alone = self._evidence(features)
+        found = {first: alone}
+        best_score = alone.score
         for number in others:
             with_spikes = sources.take([number])
             evidence = self._evidence(np.hstack([features, self._probe(with_spikes, self._alone)]))
@@ -119,7 +120,9 @@ class Screen:
             is_natural = self._profiles.has_long_tail(cleaned, with_spikes)
             least_gain = -_CLEAR_DIFFERENCE if is_natural else _CLEAR_DIFFERENCE
             if evidence.score > best_score + least_gain:
-                found = {first: found[first], number: evidence}
+                found = {first: alone, number: evidence}
+                if is_natural and evidence.score > alone.score + _CLEAR_DIFFERENCE:
+                    del found[first]
                 best_score = max(best_score, evidence.score)
         return found
 

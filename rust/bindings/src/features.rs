@@ -1,6 +1,6 @@
 //! The features of `FieldClassifier` and `FieldRegressor`.
 
-use gramfield_core::features::{self, Field, Limits, LinearScores};
+use gramfield_core::features::{self, Draws, Field, Limits, LinearScores};
 use pyo3::prelude::*;
 
 use crate::arrays::{Block, read_flat, write};
@@ -105,6 +105,7 @@ impl FilterBank {
         sources: Vec<Source>,
         bands: Vec<Band>,
         weights: &Bound<'py, PyAny>,
+        margins: Vec<f64>,
         quantiles: &Bound<PyAny>,
         block: Block,
         threads: Option<usize>,
@@ -114,11 +115,11 @@ impl FilterBank {
         let weights = read_flat(weights)?;
         let weights = weights.as_slice()?;
         let quantiles = read_flat(quantiles)?;
-        let quantiles = quantiles.as_slice()?;
+        let draws = Draws { margins: &margins, quantiles: quantiles.as_slice()? };
         let sources = convert(sources);
         let bands = convert(bands);
         let (limits, biases) = run(py, threads, |workers| {
-            features::learn(&sources, &bands, weights, quantiles, &batch, workers)
+            features::learn(&sources, &bands, weights, draws, &batch, workers)
         })?;
         Ok((limits, numpy::PyArray1::from_vec(py, biases)))
     }

@@ -40,8 +40,8 @@ const LONG_SERIES: usize = 1 << 14;
 /// let view = View::Change;
 /// let bands = [Band { sources: [0, 0], view, dilation: 2, lag: 4, stride: 1, fewest_times: 1 }];
 /// let weights: Vec<f32> = (0..FIELDS * TAPS * FILTERS).map(|k| (k as f32).cos()).collect();
-/// let medians = [0.5; FIELDS * FILTERS];
-/// let (limits, biases) = features::learn(&sources, &bands, &weights, &medians, &batch, &workers)?;
+/// let draws = features::Draws { margins: &[0.0], quantiles: &[0.5; FIELDS * FILTERS] };
+/// let (limits, biases) = features::learn(&sources, &bands, &weights, draws, &batch, &workers)?;
 ///
 /// let bank = FilterBank::new(&sources, &bands, &weights, &limits, &biases)?;
 /// let mut features = vec![0.0; 4 * bank.features()];

@@ -207,18 +207,19 @@ impl Visitor for Evidence<'_> {
 }
 
 /// Shares half of the evidence at each time evenly among the samples under one side of the patch:
-/// its rows (0) or its columns (1). `steps` holds each sample's evidence less that of the last.
+/// its rows (0) or its columns (1). A side that overhangs the series is moved back within it, or
+/// the end samples would collect all that lies beyond them. `steps` holds each sample's evidence
+/// less that of the one before.
 pub(super) fn spread(band: &Band, side: usize, times: Times, by_time: &[f32], steps: &mut [f64]) {
-    let length = steps.len() as i64;
     let offset = band.corner()[side] - (band.dilation / 2) as i64;
-    let span = (SIDE * band.dilation + band.view.overhang()) as i64;
+    let span = (SIDE * band.dilation + band.view.overhang()).min(steps.len());
+    let latest = (steps.len() - span) as i64;
+    let share = 0.5 / span as f64;
     for (index, &evidence) in by_time.iter().enumerate() {
-        let unclipped = times.at(index) + offset;
-        let start = unclipped.clamp(0, length - 1);
-        let end = (unclipped + span).clamp(start + 1, length);
-        let each = f64::from(evidence) / (2 * (end - start)) as f64;
-        steps[start as usize] += each;
-        if let Some(after) = steps.get_mut(end as usize) {
+        let start = (times.at(index) + offset).clamp(0, latest) as usize;
+        let each = f64::from(evidence) * share;
+        steps[start] += each;
+        if let Some(after) = steps.get_mut(start + span) {
             *after -= each;
         }
     }

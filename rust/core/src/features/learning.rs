@@ -30,20 +30,31 @@ const BIAS_TIMES: usize = 24;
 const BIAS_COST: usize = 30_000;
 const SAMPLE_COST: usize = 3;
 
+/// The random choices that learning is given.
+#[derive(Debug, Clone, Copy)]
+pub struct Draws<'a> {
+    /// For each band, how far its lower limits lie below the training values, as a share of their
+    /// range. No field tells a cosine from its negative, so bands must differ in what maps to 0.
+    pub margins: &'a [f64],
+    /// For each filter, the quantile of its responses that becomes its bias.
+    pub quantiles: &'a [f32],
+}
+
 /// Returns each band's limits, and the biases, of shape (bands, fields, filters).
 ///
-/// The limits come from all of `batch`. Each filter's bias is its own one of `quantiles` among its
-/// responses to the first few series. `weights` has the shape (bands, fields, taps, filters).
+/// The limits come from all of `batch`, and the biases from its first few series. `weights` has
+/// the shape (bands, fields, taps, filters).
 pub fn learn(
     sources: &[Source],
     bands: &[Band],
     weights: &[f32],
-    quantiles: &[f32],
+    Draws { margins, quantiles }: Draws,
     batch: &Batch,
     workers: &Workers,
 ) -> Result<(Vec<Limits>, Vec<f32>)> {
     check_layout(sources, bands, weights)?;
     ensure!(quantiles.len() == bands.len() * FIELDS * FILTERS, "each filter needs a quantile");
+    ensure!(margins.len() == bands.len(), "each band needs a margin");
     ensure!(batch.count() > 0, "limits cannot be learnt from no series");
     let mut buffers = memory::filled(Vec::new(), batch.count())?;
     let mut sample = memory::with_capacity(batch.count())?;
@@ -58,6 +69,9 @@ pub fn learn(
     let work = |learner: &mut Learner, number: usize, limits: &mut Limits, biases: &mut [f32]| {
         let band = &bands[number];
         *limits = learner.limits(band, &sample)?;
+        for [least, greatest] in limits.iter_mut() {
+            *least -= margins[number] * (*greatest - *least);
+        }
         let filters = Filters::of_band(&weights[number * Filters::PER_BAND..]);
         learner.collect_responses(band, limits, &filters, &sample)?;
         learner.biases(&quantiles[number * FIELDS * FILTERS..], biases);

@@ -29,7 +29,7 @@ mod view;
 pub use band::{Band, FIELDS, FILTERS, Field, Limits, TAPS};
 pub use bank::FilterBank;
 pub use evidence::LinearScores;
-pub use learning::learn;
+pub use learning::{Draws, learn};
 pub use profile::{PROFILE, profile};
 pub use source::Source;
 pub use statistics::{STATISTICS, Statistic};
