@@ -1,97 +1,120 @@
-"""Saved models. Run this file to add the sample files of a new format version."""
+"""Saved models: round trips, the files of earlier releases, and damaged files."""
 
 import contextlib
+import functools
 import hashlib
 import io
 import json
 import pickle
+import re
 import zipfile
 from pathlib import Path
 
 import gramfield as gf
 import numpy as np
+import pandas as pd
 import pytest
-from gramfield._io.saving import FORMAT_VERSION
+from gramfield._base import registry
+from gramfield._base.state import Savable
+from gramfield._io.migrations.upgrade import FORMAT_VERSION
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from saved.samples import FOLDER, SAMPLES
 from sklearn.svm import SVC
 
-SAMPLES = Path(__file__).parents[1] / "saved"
-X = np.sin(np.arange(12 * 2 * 30).reshape(12, 2, 30) ** 1.1)
-Y = ["a", 2] * 6
-GRID = {"image_sizes": 10, "n_bins": 4, "C": (0.1, 1), "network": gf.TiledCNN(2), "random_state": 0}
-MODELS = [
-    gf.GramianAngularField(4, scaling="dataset"),
-    gf.MarkovTransitionField(4, bin_edges=np.array([-0.5, 0.5]), dtype=np.float32),
-    gf.RecurrencePlot(threshold=np.inf, image_size=4),
-    gf.JointRecurrencePlot(threshold=[1, "point"], image_size=4),
-    gf.FieldEncoder(image_size=np.int64(4), bin_edges="dataset"),
-    gf.HilbertEncoder(3),
-    gf.TiledCNN(2, 1, (3,), random_state=np.random.RandomState(0)),
-    gf.TiledCNNClassifier(**GRID),
-    gf.TrajectoryClassifier(range(2, 4), **GRID),
-    gf.FieldFeatures(1, random_state=0),
-    gf.FieldClassifier(1, class_weight={"a": 1, 2: 3}, random_state=0),
-    gf.Stream(20, image_size=4, hop=7, n_channels=2, scaling=[(-1, 1), (0, 2)]),
-]
+FORMAT_1 = FOLDER / "v1"
+#: The input of the files in v1/ itself. Every other folder keeps its inputs with its results.
+FORMAT_1_INPUT = np.sin(np.arange(12 * 2 * 30).reshape(12, 2, 30) ** 1.1)
+FILES_WITH_INPUTS = sorted(set(FOLDER.rglob("*.gramfield")) - set(FORMAT_1.glob("*.gramfield")))
 
 
-def input_of(model):
-    return np.stack([X[:, :, :5]] * 5, axis=2) if isinstance(model, gf.TiledCNN) else X
+@functools.cache
+def saved_bytes(name):
+    gf.save(SAMPLES[name].make(), "sample")
+    return Path("sample").read_bytes()
 
 
-def fitted(model):
-    model = pickle.loads(pickle.dumps(model))
-    model.extend(X[0]) if isinstance(model, gf.Stream) else model.fit(input_of(model), Y)
-    return model
+def read_members(content):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
 
 
-def result(model):
-    if isinstance(model, gf.Stream):
-        return model.extend(X[1])
-    return np.array(
-        model.decision_function(X)
-        if hasattr(model, "predict")
-        else model.transform(input_of(model)[:1])
-    )
+def load_members(members):
+    """Load a file that has these members, and a checksum that is right."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.comment = b"0" * 64
+        for name, content in members.items():
+            archive.writestr(name, content)
+    body = buffer.getvalue()[:-64]
+    Path("model").write_bytes(body + hashlib.sha256(body).hexdigest().encode())
+    return gf.load("model")
 
 
-@pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
-def test_results_come_back_identical(model):
-    model = fitted(model)
+def npy_bytes(array):
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return buffer.getvalue()
+
+
+def fitted_names(model):
+    return {name for name in vars(model) if name.endswith("_")}
+
+
+def test_every_savable_class_has_a_sample():
+    found = {name: registry.find(name) for name in registry.NAMES - {"plot"}}
+    classes = {name for name, value in found.items() if isinstance(value, type)}
+    assert {name for name in classes if issubclass(found[name], Savable)} == set(SAMPLES)
+    assert {path.stem for path in FOLDER.glob(f"v{FORMAT_VERSION}/*.gramfield")} == set(SAMPLES)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_results_come_back_identical(name):
+    sample = SAMPLES[name]
+    model = sample.make()
     gf.save(model, "model")
     loaded = gf.load("model")
-    assert (type(loaded), vars(loaded).keys()) == (type(model), vars(model).keys())
-    assert_array_equal(result(loaded), result(model), strict=True)
+    gf.save(loaded, "again")
+    assert type(loaded).__name__ == name
+    assert fitted_names(loaded) == fitted_names(model)
+    assert Path("again").read_bytes() == Path("model").read_bytes()
+    assert_array_equal(sample.result(loaded), sample.result(model), strict=True)
     assert list(getattr(loaded, "classes_", [])) == list(getattr(model, "classes_", []))
 
 
-@pytest.mark.parametrize("version", [1])
-@pytest.mark.parametrize("name", [type(model).__name__ for model in MODELS])
-def test_files_of_every_release_open(version, name):
-    found = result(gf.load(SAMPLES / f"v{version}" / f"{name}.gramfield"))
-    expected = np.load(SAMPLES / f"v{version}" / "results.npz")[name]
+def format_1_result(model):
+    if isinstance(model, gf.Stream):
+        return model.extend(FORMAT_1_INPUT[1])
+    if isinstance(model, gf.TiledCNN):
+        return model.transform(np.stack([FORMAT_1_INPUT[:1, :, :5]] * 5, axis=2))
+    if hasattr(model, "predict"):
+        return model.decision_function(FORMAT_1_INPUT)
+    return np.array(model.transform(FORMAT_1_INPUT[:1]))
+
+
+@pytest.mark.parametrize("path", sorted(FORMAT_1.glob("*.gramfield")), ids=lambda path: path.stem)
+def test_each_class_of_format_1_gives_its_results(path):
+    found = format_1_result(gf.load(path))
+    expected = np.load(FORMAT_1 / "results.npz")[path.stem]
     # Processors round differently, which can tip one of the many counts in the features.
-    assert (
-        np.mean(np.isclose(found, expected, atol=0.02 if name == "FieldClassifier" else 1e-3))
-        > 0.99
-    )
+    tolerance = 0.02 if path.stem == "FieldClassifier" else 1e-3
+    assert found.shape == expected.shape
+    assert np.mean(np.isclose(found, expected, atol=tolerance)) > 0.99
 
 
-VARIED = SAMPLES / "v1" / "varied"
-
-
-@pytest.mark.parametrize("path", sorted(VARIED.glob("*.gramfield")), ids=lambda path: path.stem)
-def test_varied_files_of_format_1_give_their_results(path):
-    """Results are keyed "file.method", and "file.input" is what each method was given."""
-    results = np.load(VARIED / "results.npz")
+@pytest.mark.parametrize("path", FILES_WITH_INPUTS, ids=lambda p: f"{p.parent.name}/{p.stem}")
+def test_kept_files_give_their_results_and_can_be_saved_again(path):
+    results = np.load(path.with_name("results.npz"))
     methods = {key.split(".")[1] for key in results if key.startswith(f"{path.stem}.")}
     assert methods > {"input"}
+    gf.save(gf.load(path), "again")
     for method in methods - {"input"}:
         found = getattr(gf.load(path), method)(results[f"{path.stem}.input"])
+        assert_array_equal(getattr(gf.load("again"), method)(results[f"{path.stem}.input"]), found)
         expected = results[f"{path.stem}.{method}"]
-        if method == "predict":
+        assert np.shape(found) == expected.shape
+        if expected.dtype.kind != "f":
             assert_array_equal(found, expected)
         elif method == "transform":
             # Other vector instructions can tip one of the many counts in the features.
@@ -100,47 +123,90 @@ def test_varied_files_of_format_1_give_their_results(path):
             assert_allclose(found, expected, rtol=5e-3, atol=5e-3)
 
 
-def rewritten(change):
-    """Write a file whose checksum is right, after ``change`` has had its members."""
-    with zipfile.ZipFile(SAMPLES / "v1" / change.sample) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    change(members)
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        archive.comment = b"0" * 64
-        for name, content in members.items():
-            archive.writestr(name, content)
-    body = buffer.getvalue()[:-64]
-    Path("model").write_bytes(body + hashlib.sha256(body).hexdigest().encode())
-    return "model"
+def test_encoders_and_streams_of_format_1_keep_their_two_fields():
+    assert tuple(gf.load(FORMAT_1 / "FieldEncoder.gramfield").fields) == ("gasf", "mtf")
+    assert gf.load(FORMAT_1 / "Stream.gramfield").shape == (4, 4, 4)
 
 
-class Replace:
-    def __init__(self, old, new, member="model.json", sample="FieldEncoder.gramfield"):
-        self.old, self.new, self.member, self.sample = old, new, member, sample
+@pytest.mark.parametrize("name", ["FieldEncoder", "Stream"])
+def test_a_file_names_its_fields_even_if_they_are_the_default(name):
+    document = json.loads(read_members(saved_bytes(name))["model.json"])
+    assert document["model"]["object"]["options"]["fields"] == {"tuple": ["gasf", "gadf", "mtf"]}
 
-    def __call__(self, members):
-        assert self.old in members[self.member]
-        members[self.member] = members[self.member].replace(self.old, self.new, 1)
+
+def state_arrays(node, name=None):
+    """Yield the entry and the member of each array in the JSON, outside any options."""
+    match node:
+        case {"array": number}:
+            yield name, f"{number}.npy"
+        case {"object": {"state": entries}}:
+            for key, value in entries.items():
+                yield from state_arrays(value, key)
+        case {"dict": pairs}:
+            for key, value in pairs:
+                yield from state_arrays(value, key)
+        case {"tuple": items} | [*items]:
+            for item in items:
+                yield from state_arrays(item, name)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_each_missing_misshapen_or_mistyped_array_is_refused_by_name(name):
+    members = read_members(saved_bytes(name))
+    for entry, member in state_arrays(json.loads(members["model.json"])["model"]):
+        array = np.load(io.BytesIO(members[member]))
+        damaged = [
+            {key: content for key, content in members.items() if key != member},
+            members | {member: npy_bytes(array[..., None])},
+        ]
+        if array.dtype.kind == "f":
+            damaged.append(members | {member: npy_bytes(array.astype("S4"))})
+        for changed in damaged:
+            with pytest.raises(ValueError, match=f"altered.*{re.escape(entry)}"):
+                load_members(changed)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_entries_are_checked_in_every_format(version):
+    members = read_members((FOLDER / f"v{version}" / "FieldFeatures.gramfield").read_bytes())
+    arrays = list(state_arrays(json.loads(members["model.json"])["model"]))
+    assert len(arrays) >= 5
+    for _, member in arrays:
+        array = np.load(io.BytesIO(members[member]))
+        with pytest.raises(ValueError, match="altered"):
+            load_members(members | {member: npy_bytes(array[..., :-1])})
+        if array.dtype.kind == "f":
+            with pytest.raises(ValueError, match="finite|NaN"):
+                load_members(members | {member: npy_bytes(array * np.nan)})
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
+    ("member", "old", "new", "message"),
     [
-        (Replace(b'"version": 1', b'"version": 99'), "format 99, newer"),
-        (Replace(b'"FieldEncoder"', b'"export"'), "altered"),
-        (Replace(b"'<f8'", b"'|O8'", "1.npy"), "altered"),
-        (Replace(b"(2, 7), }" + b" " * 12, b"(2, 7" + b"0" * 12 + b"), }", "1.npy"), "altered"),
+        ("model.json", b'"version": 1', b'"version": 99', "format 99, newer"),
+        ("model.json", b'"FieldEncoder"', b'"export"', "'export' is not a class"),
+        ("model.json", b'"FieldEncoder"', b'"FieldDataset"', "'FieldDataset' is not a class"),
+        ("model.json", b'"state": {', b'"state": {"spare_": 1, ', "spare_ is not an entry"),
+        ("model.json", b'{"array": 1}', b'{"array": 0}', "used twice"),
+        ("1.npy", b"'<f8'", b"'|O8'", "bin_edges_ cannot be read"),
+        ("1.npy", b"(2, 7), }" + b" " * 12, b"(2, 7" + b"0" * 12 + b"), }", "cannot be read"),
     ],
 )
-def test_a_crafted_or_newer_file_is_refused(change, message):
+def test_a_crafted_or_newer_file_is_refused(member, old, new, message):
+    members = read_members((FORMAT_1 / "FieldEncoder.gramfield").read_bytes())
+    assert old in members[member]
     with pytest.raises(ValueError, match=message):
-        gf.load(rewritten(change))
+        load_members(members | {member: members[member].replace(old, new, 1)})
+
+
+def test_a_spare_array_is_refused():
+    with pytest.raises(ValueError, match=r"nothing refers to its member 99\.npy"):
+        load_members(read_members(saved_bytes("FieldEncoder")) | {"99.npy": npy_bytes([1])})
 
 
 @given(st.integers(0, 10**6), st.integers(1, 255))
 def test_any_cut_or_changed_byte_is_noticed(position, flip):
-    content = bytearray((SAMPLES / "v1" / "FieldEncoder.gramfield").read_bytes())
+    content = bytearray(saved_bytes("FieldEncoder"))
     position %= len(content)
     Path("cut").write_bytes(content[:position])
     content[position] ^= flip
@@ -150,61 +216,66 @@ def test_any_cut_or_changed_byte_is_noticed(position, flip):
             gf.load(path)
 
 
+def places(node):
+    """Yield (container, key) for every value in some JSON."""
+    if isinstance(node, dict | list):
+        for key in node if isinstance(node, dict) else range(len(node)):
+            yield node, key
+            yield from places(node[key])
+
+
 @given(
-    st.sampled_from(MODELS),
+    st.sampled_from(list(SAMPLES)),
     st.integers(0, 10**6),
     st.sampled_from([None, -1, 0, 10**30, 0.5, "x", [], [[1]], {"array": 0}, {"tuple": 5}]),
 )
-def test_a_file_with_nonsense_in_it_raises_and_never_crashes(model, choice, nonsense):
-    def change(members):
-        document, places = json.loads(members["model.json"]), []
-
-        def visit(node):
-            for key in (
-                node
-                if isinstance(node, dict)
-                else range(len(node))
-                if isinstance(node, list)
-                else ()
-            ):
-                places.append((node, key))
-                visit(node[key])
-
-        visit(document)
-        node, key = places[choice % len(places)]
-        node[key] = nonsense
-        members["model.json"] = json.dumps(document)
-
-    change.sample = f"{type(model).__name__}.gramfield"
+def test_a_file_with_nonsense_in_it_is_refused_or_never_panics(name, choice, nonsense):
+    members = read_members(saved_bytes(name))
+    document = json.loads(members["model.json"])
+    choices = list(places(document))
+    container, key = choices[choice % len(choices)]
+    container[key] = nonsense
     try:
-        loaded = gf.load(rewritten(change))
+        loaded = load_members(members | {"model.json": json.dumps(document)})
     except ValueError:
         return
-    assert type(loaded) is type(model)
-    # A Rust panic is not an Exception, so it would get past this.
-    with contextlib.suppress(Exception):
-        result(loaded)
+    assert type(loaded).__name__ == name
+    # An estimator checks its options when it uses them. A panic would be a RuntimeError.
+    with contextlib.suppress(ValueError, TypeError, MemoryError):
+        SAMPLES[name].result(loaded)
 
 
 def test_only_our_fitted_models_are_saved_and_a_failure_keeps_the_old_file():
-    gf.save(MODELS[2], "model")
+    class Subclass(gf.FieldEncoder):
+        pass
+
+    gf.save(gf.RecurrencePlot(3), "model")
     for model, message in (
         (SVC(), "own estimators"),
+        (Subclass(), "own estimators"),
         (gf.FieldClassifier(), "not fitted"),
         (gf.RecurrencePlot(print), "cannot keep"),
     ):
         with pytest.raises((TypeError, ValueError), match=message):
             gf.save(model, "model")
-    assert_allclose(result(gf.load("model")), result(MODELS[2]))
-    Path("pickled").write_bytes(pickle.dumps(MODELS[2]))
+    assert gf.load("model").dimension == 3
+
+
+def test_a_model_with_a_wrong_shape_is_reported_by_save_and_refused_by_load():
+    model = SAMPLES["FieldClassifier"].make()
+    model.coef_ = model.coef_[:1]
+    with pytest.warns(UserWarning, match="load will refuse.*coef_"):
+        gf.save(model, "model")
+    with pytest.raises(ValueError, match="coef_"):
+        gf.load("model")
+
+
+def test_an_option_may_be_any_array_like():
+    gf.save(gf.FieldEncoder(bin_edges=pd.Series([0.0, 1.0])), "model")
+    assert_array_equal(gf.load("model").bin_edges, [0, 1])
+
+
+def test_a_pickle_is_not_loaded():
+    Path("pickled").write_bytes(pickle.dumps(gf.RecurrencePlot()))
     with pytest.raises(ValueError, match="not a model"):
         gf.load("pickled")
-
-
-if __name__ == "__main__":
-    folder, results = SAMPLES / f"v{FORMAT_VERSION}", {}
-    folder.mkdir(parents=True)
-    for sample in map(fitted, MODELS):
-        gf.save(sample, folder / f"{type(sample).__name__}.gramfield")
-        results[type(sample).__name__] = result(sample)
-    np.savez_compressed(folder / "results.npz", **results)

@@ -21,7 +21,7 @@ BATCH = np.sin(np.arange(12 * 2 * 300).reshape(12, 2, 300) ** 1.1 / 5).astype(np
 BATCH[:, 1] += np.arange(12)[:, None] % 3
 SHORT = BATCH[:, :, :30]
 IMAGES = np.stack([BATCH[:, :, 5 * k : 5 * k + 5] for k in range(5)], axis=2)
-SIGNAL = np.sin(np.arange(1500) / [[4], [7]]) + 0.05 * np.sin(np.arange(1500) ** 1.7)
+SIGNAL = np.sin(np.arange(400) / [[4], [7]]) + 0.05 * np.sin(np.arange(400) ** 1.7)
 LABELS = ["a", 2, ("b", 1)] * 4
 TARGETS = np.stack([np.arange(12) % 3, np.arange(12) / 7], axis=1)
 
@@ -40,8 +40,8 @@ def regressor():
     return gf.FieldRegressor(1, random_state=0).fit(BATCH, TARGETS)
 
 
-def detector():
-    return gf.FieldDetector(random_state=0).fit(SIGNAL[:, :1000])
+def detector(signal):
+    return gf.FieldDetector(random_state=0).fit(signal[..., :200])
 
 
 def started(stream, samples):
@@ -93,7 +93,7 @@ SAMPLES = {
     ),
     "FieldClassifier": Sample(classifier, "predict_proba", BATCH[:3, :, ::-1]),
     "FieldRegressor": Sample(regressor, "predict", BATCH[:3, :, ::-1]),
-    "FieldDetector": Sample(detector, "anomaly_scores", SIGNAL[:, 1000:]),
+    "FieldDetector": Sample(lambda: detector(SIGNAL), "anomaly_scores", SIGNAL[:, 200:]),
     "Stream": Sample(
         lambda: started(
             gf.Stream(20, image_size=4, hop=7, n_channels=2, scaling=[(-1, 1), (0, 2)]), SHORT[0]
@@ -105,7 +105,7 @@ SAMPLES = {
         lambda: started(regressor().stream(hop=70), BATCH[0, :, :250]), "extend", BATCH[1]
     ),
     "DetectorStream": Sample(
-        lambda: started(detector().stream(), SIGNAL[:, 1000:1200]), "extend", SIGNAL[:, 1200:]
+        lambda: started(detector(SIGNAL[0]).stream(), SIGNAL[0, 200:300]), "extend", SIGNAL[0, 300:]
     ),
 }
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -102,7 +103,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _checked_record(model: Any) -> Record:
-    """Return a model as plain data. What `load` would refuse is refused now."""
+    """Return a model as plain data. If `load` would refuse it, the user hears of it now."""
     name = type(model).__name__
     if not is_savable(model):
         raise TypeError(f"save takes one of gramfield's own estimators or streams, got {name}")
@@ -114,7 +115,7 @@ def _checked_record(model: Any) -> Record:
     try:
         check_record(record)
     except StateError as error:
-        raise ValueError(f"this {name} cannot be saved: {error}") from None
+        warnings.warn(f"load will refuse this {name}, since {error}", stacklevel=4)
     return record
 
 
