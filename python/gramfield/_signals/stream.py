@@ -9,7 +9,7 @@ from .._base import checks
 from .._base.arrays import FLOAT64, LARGEST_EXACT_INTEGER, to_floats
 from .._base.memory import allocate, require_memory
 from .._base.output import pixel_dtype, prepare
-from .._base.state import ArrayOf, Integer, Optional, State
+from .._base.state import ArrayOf, Integer, Optional, State, require
 from .._base.types import (
     Array,
     DType,
@@ -228,6 +228,7 @@ class Stream(SlidingWindow):
 
     def _resume(self, options: dict[str, Any], state: dict[str, Any]) -> None:
         Stream.__init__(self, **options)
+        require(len(state["recent"]) == self._channels, "recent", "have one row for each channel")
         # The lengths of gaps matter only where holding has a limit.
         self._engine.restore((to_floats(state["recent"]), state["seen"], [0] * self._channels))
         if state.get("remainders") is not None:

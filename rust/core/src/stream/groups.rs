@@ -14,8 +14,9 @@ pub(super) const BOTTOM: GroupId = 0;
 pub(super) const TOP: GroupId = 1;
 
 /// A tree cannot report that memory has run out. Up to this many entries are put in it at once,
-/// which is quicker and takes about 1 MB; for the rest, the reserve is checked at each step.
-const MOST_ENTRIES_AT_ONCE: usize = 1 << 16;
+/// which is quicker; for the rest, the reserve is checked at each step. They make about 400 nodes,
+/// which the reserve covers even when memory is so short that each gets a page of its own.
+const MOST_ENTRIES_AT_ONCE: usize = 1 << 12;
 
 /// The points of the window that have one value.
 #[derive(Clone, Copy, Default)]
