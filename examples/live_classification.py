@@ -1,28 +1,38 @@
-"""Follow a live signal, and classify each window from its images."""
+"""Learn a machine's states from a recording, then follow it live, through a sensor's failure."""
 
 import gramfield as gf
 import numpy as np
-from sklearn.linear_model import RidgeClassifier
+import pandas as pd
 
 WINDOW = 128
-OPTIONS = {"fields": ("gasf", "mtf"), "image_size": 16}
 rng = np.random.default_rng(0)
 
 
-def machine(state, length):
-    """Return a vibration, to which a worn bearing adds a rattle."""
+def vibration(state, length):
+    """Return a machine's vibration, to which a worn bearing adds a rattle."""
     time = np.arange(length)
-    rattle = (state == "worn") * np.sin(2.1 * time)
-    return np.sin(time / 5) + rattle + 0.2 * rng.normal(size=length)
+    signal = np.sin(time / 5) + 0.2 * rng.normal(size=length)
+    if state == "worn":
+        signal += np.sin(2.1 * time)
+    return signal
+
+
+def main():
+    """Fit a model on labelled windows, and print its verdict on a live signal."""
+    states = ["healthy", "worn"]
+    recording = np.concatenate([vibration(state, 4000) for state in states])
+    windows = gf.windows(recording, WINDOW, label=np.repeat(states, 4000), pure=True)
+    model = gf.FieldClassifier(random_state=0).fit(windows)
+
+    sensor_is_unplugged = np.full(200, np.nan)
+    feed = np.concatenate([vibration("healthy", 400), sensor_is_unplugged, vibration("worn", 400)])
+    live = model.stream(hop=100)
+    for sample in feed:
+        state = live.push(sample)
+        if state is None:  # No result is due yet.
+            continue
+        print(live.n_seen, "the sensor is silent" if pd.isna(state) else state)
 
 
 if __name__ == "__main__":
-    states = ["healthy", "worn"]
-    frames = [gf.encode_windows(machine(state, 4000), WINDOW, 13, **OPTIONS) for state in states]
-    rows = np.concatenate(frames).reshape(2 * len(frames[0]), -1)
-    model = RidgeClassifier().fit(rows, np.repeat(states, len(frames[0])))
-
-    stream = gf.Stream(WINDOW, hop=100, missing="hold", **OPTIONS)
-    for sample in np.concatenate([machine(state, 500) for state in states]):
-        if stream.push(sample):
-            print(stream.n_seen, *model.predict(stream.view().reshape(1, -1)))
+    main()

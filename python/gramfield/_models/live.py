@@ -1,18 +1,19 @@
 """A fitted model's results for a live signal."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from .. import _core
 from .._base import checks
-from .._base.arrays import is_instance, to_floats
+from .._base.arrays import to_floats
 from .._base.errors import InputError, option
 from .._base.state import ArrayOf, Integer, Nested, State, require
 from .._base.types import Array
-from .._signals.sliding import SlidingWindow, view_windows
+from .._signals.sliding import SlidingWindow, pick_channels, view_windows
 from .._tables.inputs import as_signal
+
+_MODELS = ("FieldClassifier", "FieldRegressor", "TiledCNNClassifier", "TrajectoryClassifier")
 
 #: The methods that give one result for each window. A model need not have them all.
 _METHODS = ("predict", "predict_proba", "decision_function", "novelty")
@@ -63,7 +64,7 @@ class ModelStream(SlidingWindow):
     """
 
     _STATE = State(
-        model=Nested("FieldClassifier", "FieldRegressor", shared=("channels",)),
+        model=Nested(*_MODELS, shared=("channels",)),
         recent=ArrayOf(np.float64, "channels", None, finite=False),
         seen=Integer(),
         gap_lengths=ArrayOf(np.int64, "channels"),
@@ -111,7 +112,8 @@ class ModelStream(SlidingWindow):
         if isinstance(sample, float):
             values = [sample]
         else:
-            values = to_floats(self._check_sample(self._pick_channels(sample))).tolist()
+            sample = pick_channels(sample, self._channel_names)
+            values = to_floats(self._check_sample(sample)).tolist()
         results = self._engine.push(values, self._results_for)
         return None if results is None else results[0]
 
@@ -122,28 +124,15 @@ class ModelStream(SlidingWindow):
         from which the model's channels are picked by name if it knows their names. If any result
         is NaN, labels come in an array of objects.
         """
-        signal = as_signal(values, channels=self._channel_names())
+        names = self._channel_names
+        signal = as_signal(values, channels=None if names is None else names.tolist())
         self._check_channels(signal)
         results = self._engine.extend(to_floats(signal)[None], self._results_for)
         return self._no_results.copy() if results is None else results
 
-    def _channel_names(self) -> list[str] | None:
-        names = getattr(self.model, "channel_names_", None)
-        return None if names is None else list(names)
-
-    def _pick_channels(self, sample: Any) -> Any:
-        """Return a sample that has names in the model's order, and any other as it is."""
-        if is_instance(sample, "pandas", "Series"):
-            has_names = any(isinstance(name, str) for name in sample.index)
-        else:
-            has_names = isinstance(sample, Mapping)
-        names = self._channel_names() if has_names else None
-        if names is None:
-            return sample
-        absent = [name for name in names if name not in sample]
-        if absent:
-            raise InputError(f"the sample lacks the model's channels {absent}; give NaN for a gap")
-        return [sample[name] for name in names]
+    @property
+    def _channel_names(self) -> Array | None:
+        return getattr(self.model, "channel_names_", None)
 
     def _apply(self, windows: Array) -> Array:
         return getattr(self.model, self.method)(windows)

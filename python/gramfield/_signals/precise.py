@@ -75,9 +75,12 @@ class PreciseStream:
         return self._parts.seen
 
     def push(self, value: float) -> bool:
-        return self.push_channels(np.array([value]))
+        return self.push_channels([value])
 
-    def push_channels(self, sample: Array) -> bool:
+    def push_channels(self, sample: list[float]) -> bool:
+        return self.push_precisely(np.array(sample))
+
+    def push_precisely(self, sample: Array) -> bool:
         if len(sample) != self._channels:
             raise InputError(f"the stream has {self._channels} channels, but the input has 1")
         parts = _in_two_parts(sample[:, None])

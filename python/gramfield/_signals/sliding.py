@@ -1,12 +1,13 @@
 """The latest samples of a live signal, which images and predictions are both made from."""
 
+from collections.abc import Collection, Mapping
 from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from .._base import checks
-from .._base.arrays import real_array
+from .._base.arrays import is_instance, real_array
 from .._base.errors import InputError
 from .._base.limits import MAX_CHANNELS
 from .._base.state import Savable
@@ -71,12 +72,14 @@ class SlidingWindow(Savable):
     def _check_sample(self, value: Any) -> Array:
         """Return one sample as an array of shape (channels,), in its own dtype."""
         sample = real_array(value, "a sample")
+        if sample.shape == (self._channels,):
+            return sample
         if sample.ndim > 1 or sample.size != self._channels:
             raise InputError(
                 f"a sample is one value for each channel, and the stream has {self._channels}, "
                 f"but this has the shape {sample.shape}; extend takes many samples"
             )
-        return sample.reshape(-1)
+        return sample[None]
 
     def _check_channels(self, signal: Array) -> None:
         """Refuse a signal, of shape (channels, time), with another number of channels."""
@@ -103,6 +106,22 @@ class SlidingWindow(Savable):
 
     def __setstate__(self, saved: tuple[dict[str, Any], dict[str, Any]]) -> None:
         self._resume(*saved)
+
+
+def pick_channels(sample: Any, names: Collection[str] | None) -> Any:
+    """Return the named values of a dict or a pandas row, in order, and any other sample as it is."""
+    if names is None or isinstance(sample, np.ndarray | list):
+        return sample
+    if is_instance(sample, "pandas", "Series"):
+        has_names = any(isinstance(name, str) for name in sample.index)
+    else:
+        has_names = isinstance(sample, Mapping)
+    if not has_names:
+        return sample
+    absent = [name for name in names if name not in sample]
+    if absent:
+        raise InputError(f"the sample lacks the channels {absent}; give NaN for a gap")
+    return [sample[name] for name in names]
 
 
 def view_windows(samples: Array, cut: Cut) -> Array:

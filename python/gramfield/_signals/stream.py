@@ -30,7 +30,9 @@ from .sliding import SlidingWindow
 #: The types of the numbers that `push` can pass on without making an array.
 _PLAIN_NUMBERS = frozenset([int, bool, *(np.dtype(code).type for code in "?bhilqBHILQef")])
 
-_EXACT_BELOW = float(LARGEST_EXACT_INTEGER)
+#: An integer that rounds to a float between these has lost nothing.
+_GREATEST_EXACT = float(LARGEST_EXACT_INTEGER)
+_LEAST_EXACT = -_GREATEST_EXACT
 
 
 class _ViewBuffer(NamedTuple):
@@ -140,12 +142,13 @@ class Stream(SlidingWindow):
             return self._engine.push(value)
         if type(value) in _PLAIN_NUMBERS:
             number = float(value)
-            if abs(number) < _EXACT_BELOW:
+            if _LEAST_EXACT < number < _GREATEST_EXACT:
                 return self._engine.push(number)
         sample = self._check_sample(value)
-        self._keep_digits_of(sample)
-        if isinstance(self._engine, PreciseStream):
-            return self._engine.push_channels(sample)
+        if sample.dtype != FLOAT64:
+            self._keep_digits_of(sample)
+            if isinstance(self._engine, PreciseStream):
+                return self._engine.push_precisely(sample)
         return self._engine.push_channels(to_floats(sample).tolist())
 
     def extend(self, values: Any) -> Array:

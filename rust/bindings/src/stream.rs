@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, TryLockError};
 use gramfield_core::fields::Pixel;
 use gramfield_core::stream::{self, Cut, FrameLayout, Staged};
 use numpy::prelude::*;
-use numpy::{Element, PyArray2, PyArrayDescr, PyArrayDyn};
+use numpy::{Element, PyArray2, PyArrayDescr};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
@@ -171,11 +171,9 @@ impl<P: Pixel + Element> AnyStream for stream::Stream<P> {
     }
 
     fn image(&mut self, out: &Bound<PyAny>, shape: [usize; 3], size: usize) -> PyResult<bool> {
-        let Ok(array) = out.cast::<PyArrayDyn<P>>() else { return Ok(false) };
-        if array.shape() != shape {
+        let Some(mut frame) = write::<P>(out).ok().filter(|frame| frame.shape() == shape) else {
             return Ok(false);
-        }
-        let Ok(mut frame) = write::<P>(out) else { return Ok(false) };
+        };
         let pixels = frame.as_slice_mut()?;
         run_sized(out.py(), size, None, |workers| self.image(pixels, workers))?;
         Ok(true)
@@ -300,6 +298,8 @@ fn encode_windows(
     out: &Bound<PyAny>,
     threads: Option<usize>,
 ) -> PyResult<()> {
+    let (window, hop) = cut;
+    let cut = checked(Cut::new(window, hop))?;
     let signal = signal.values()?;
     with_pixels!(out, pixels => run(out.py(), threads, |workers| {
         stream::encode_windows(&encoder.0, signal, cut, first, pixels, workers)

@@ -111,22 +111,13 @@ impl<P: Pixel> Stream<P> {
             // They are put back only on success: they must not outlive samples that are dropped.
             let mut moving = std::mem::take(&mut self.moving);
             for (index, frame) in out.chunks_exact_mut(frame_size).enumerate() {
-                let offset = index * cut.hop;
-                let window = samples.slice_axis(Axis(1), (offset..offset + cut.window).into());
-                let cancellation = Cancellation::unchecked();
-                self.renderer.draw(window, first + offset, &mut moving, frame, &cancellation)?;
+                let windows = windows_within(samples, first, index * cut.hop, cut.window);
+                self.renderer.draw(windows, &mut moving, frame, &Cancellation::unchecked())?;
             }
             self.moving = moving;
         } else {
             let signal = samples.insert_axis(Axis(0)).into();
-            encode_windows(
-                &self.renderer.encoder,
-                signal,
-                (cut.window, cut.hop),
-                first,
-                out,
-                workers,
-            )?;
+            encode_windows(&self.renderer.encoder, signal, cut, first, out, workers)?;
         }
         staged.commit();
         Ok(())
@@ -161,10 +152,9 @@ impl<P: Pixel> Stream<P> {
     pub fn image(&mut self, out: &mut [P], workers: &Workers) -> Result<()> {
         let position = self.oldest_position()?;
         ensure!(out.len() == self.renderer.encoder.pixels(), "out has the wrong size");
-        let window = self.samples.recent();
-        workers.alone(|cancellation| {
-            self.renderer.draw(window, position, &mut self.moving, out, cancellation)
-        })
+        let windows = current_windows(&self.samples, position);
+        let moving = &mut self.moving;
+        workers.alone(|cancellation| self.renderer.draw(windows, moving, out, cancellation))
     }
 
     /// The buffer that [`Stream::view`] needs.
@@ -183,7 +173,7 @@ impl<P: Pixel> Stream<P> {
         let summarise = |window: Window, summary: &mut Summary| {
             self.moving[window.start.channel].summarise::<P>(window, options, maintenance, summary)
         };
-        let windows = channels_of(self.samples.recent(), position);
+        let windows = current_windows(&self.samples, position);
         self.in_place.update(options, windows, position, summary, summarise, buffer)
     }
 }
@@ -202,16 +192,29 @@ fn ceiling<P: Pixel>(options: &Options) -> Ceiling {
     }
 }
 
-/// Each row of a sliding window's samples, whose first column is at `position` in the signal.
-fn channels_of(samples: ArrayView2<'_, f64>, position: usize) -> impl Iterator<Item = Window<'_>> {
+/// Each channel's full window, which starts at `position` in the signal.
+fn current_windows(samples: &SlidingWindow, position: usize) -> impl Iterator<Item = Window<'_>> {
+    let window = move |channel| Window::new(samples.channel(channel), channel, position);
+    (0..samples.channels()).map(window)
+}
+
+/// Each channel's window that is `offset` into `samples`, which start at `first` in the signal.
+fn windows_within(
+    samples: ArrayView2<'_, f64>,
+    first: usize,
+    offset: usize,
+    length: usize,
+) -> impl Iterator<Item = Window<'_>> {
     samples.into_outer_iter().enumerate().map(move |(channel, row)| {
-        Window::new(row.to_slice().expect("a channel's samples are contiguous"), channel, position)
+        let row = row.to_slice().expect("rows are contiguous");
+        Window::new(&row[offset..][..length], channel, first + offset)
     })
 }
 
 fn make_one_per_channel(moving: &mut Vec<MovingSummary>, channels: usize) -> Result<()> {
-    moving.make_room(channels - moving.len())?;
-    moving.resize_with(channels, MovingSummary::default);
+    if moving.is_empty() {
+        moving.try_extend((0..channels).map(|_| MovingSummary::default()))?;
+    }
     Ok(())
 }
 
@@ -224,21 +227,21 @@ struct Renderer {
 }
 
 impl Renderer {
-    /// Draws the window of shape (channels, time) that starts at `position` in the signal.
-    fn draw<P: Pixel>(
+    /// Draws each channel's window into its planes of `out`.
+    fn draw<'a, P: Pixel>(
         &mut self,
-        samples: ArrayView2<f64>,
-        position: usize,
+        windows: impl Iterator<Item = Window<'a>>,
         moving: &mut Vec<MovingSummary>,
         out: &mut [P],
         cancellation: &Cancellation,
     ) -> Result<()> {
         let Renderer { encoder, maintenance, summary } = self;
         make_one_per_channel(moving, encoder.channels())?;
-        let planes_by_channel = out.chunks_exact_mut(out.len() / encoder.channels());
-        for (window, planes) in channels_of(samples, position).zip(planes_by_channel) {
-            let moving = &mut moving[window.start.channel];
-            moving.summarise::<P>(window, encoder.options(), maintenance, summary)?;
+        let channel_size = encoder.options().fields.len() * encoder.side().pow(2);
+        for window in windows {
+            let channel = window.start.channel;
+            let planes = &mut out[channel * channel_size..][..channel_size];
+            moving[channel].summarise::<P>(window, encoder.options(), maintenance, summary)?;
             encoder.draw(summary, planes, cancellation)?;
         }
         Ok(())

@@ -44,7 +44,7 @@ impl PartCosts {
     fn of_bins(window: usize, side: usize, bins: usize) -> PartCosts {
         let depth = window.ilog2() as usize;
         let sample = 100 + 2 * side + 6 * bins + 15 * depth;
-        PartCosts { start: 120 * window, sample, afresh: 300 + 4 * window }
+        PartCosts { start: 120 * window, sample, afresh: 300 + 2 * window }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The latest samples of a signal, with its gaps filled.
 
-use ndarray::{Array2, ArrayView2, Axis, Zip};
+use ndarray::{Array2, ArrayView2, ArrayView3, Axis, Zip};
 
 use crate::error::{Place, ensure};
 use crate::series::Values;
@@ -15,6 +15,9 @@ pub const MAX_HOP: usize = 1 << 48;
 
 /// Room for this many more samples keeps even a tiny window from being moved at every push.
 const SPARE_SAMPLES: usize = 16;
+
+/// A buffer that grew for many samples at once is kept for the next such call, up to 512 kB.
+const MOST_IDLE_VALUES: usize = 1 << 16;
 
 /// Windows of `window` samples, of which number k starts at the sample `k * hop`.
 #[derive(Debug, Clone, Copy)]
@@ -64,6 +67,11 @@ pub(super) struct Ceiling {
 
 impl Ceiling {
     pub const ANY_FINITE: Ceiling = Ceiling { magnitude: f64::MAX, advice: "" };
+
+    #[inline]
+    fn allows(self, value: f64) -> bool {
+        value.abs() <= self.magnitude
+    }
 }
 
 /// The latest `window` samples of each channel. A window falls due when it is first full, and
@@ -140,6 +148,13 @@ impl SlidingWindow {
         self.buffer.slice_axis(Axis(1), (self.end - self.filled()..self.end).into())
     }
 
+    /// One row of [`SlidingWindow::recent`].
+    #[inline]
+    pub(super) fn channel(&self, channel: usize) -> &[f64] {
+        let row = self.buffer.row(channel).to_slice().expect("rows are contiguous");
+        &row[self.end - self.filled()..self.end]
+    }
+
     /// The number of samples in the window.
     fn filled(&self) -> usize {
         self.seen.min(self.cut.window)
@@ -157,8 +172,10 @@ impl SlidingWindow {
         self.make_room(1)?;
         for (channel, &value) in sample.iter().enumerate() {
             self.buffer[[channel, self.end]] = value;
+            self.staged_gap_lengths[channel] =
+                if self.ceiling.allows(value) { 0 } else { self.mend(channel, 1)? };
         }
-        self.admit(1)
+        Ok(Staged { sliding: self, length: 1 })
     }
 
     /// Checks a signal of shape (1, channels, time), and stages it.
@@ -167,13 +184,19 @@ impl SlidingWindow {
         ensure!(rows == 1, "a signal has the shape (1, channels, time)");
         self.check_channels(channels)?;
         self.make_room(length)?;
-        let room = self.buffer.slice_axis_mut(Axis(1), (self.end..self.end + length).into());
-        let room = Zip::from(room.insert_axis(Axis(0)));
-        match signal {
-            Values::F32(signal) => room.and(signal).for_each(|to, &value| *to = value.into()),
-            Values::F64(signal) => room.and(signal).for_each(|to, &value| *to = value),
+        for channel in 0..channels {
+            let row = self.buffer.row_mut(channel).into_slice().expect("rows are contiguous");
+            let room = &mut row[self.end..self.end + length];
+            match signal {
+                Values::F32(signal) => copy_channel(signal, channel, room),
+                Values::F64(signal) => copy_channel(signal, channel, room),
+            }
+            // Counting, unlike `all`, never stops early, and so is vectorised.
+            let allowed = room.iter().filter(|&&value| self.ceiling.allows(value)).count();
+            self.staged_gap_lengths[channel] =
+                if allowed == length && length > 0 { 0 } else { self.mend(channel, length)? };
         }
-        self.admit(length)
+        Ok(Staged { sliding: self, length })
     }
 
     /// Returns to the state in which the methods of the same names gave these values.
@@ -189,7 +212,7 @@ impl SlidingWindow {
         let filled = seen.min(self.cut.window);
         ensure!(recent.ncols() == filled, "recent must hold the last {filled} of {seen} samples");
         let keeps_nan = matches!(self.gaps, Gaps::HoldFor(_));
-        let is_allowed = |x: &f64| x.abs() <= self.ceiling.magnitude || (keeps_nan && x.is_nan());
+        let is_allowed = |&x: &f64| self.ceiling.allows(x) || (keeps_nan && x.is_nan());
         ensure!(recent.iter().all(is_allowed), "recent holds a sample that this stream refuses");
 
         self.buffer = buffer_starting_with(recent, filled)?;
@@ -216,7 +239,8 @@ impl SlidingWindow {
         if self.end + length <= self.buffer.ncols() {
             return Ok(());
         }
-        self.move_to_start(self.usual_capacity().max(self.filled() + length))
+        let needed = self.usual_capacity().max(self.filled() + length);
+        self.move_to_start(needed.max(self.buffer.ncols()))
     }
 
     /// Moves the window to the start of a buffer of `capacity` samples.
@@ -225,7 +249,7 @@ impl SlidingWindow {
         let filled = self.filled();
         if capacity == self.buffer.ncols() {
             for row in self.buffer.rows_mut() {
-                let row = row.into_slice().expect("the buffer's rows are contiguous");
+                let row = row.into_slice().expect("rows are contiguous");
                 row.copy_within(self.end - filled..self.end, 0);
             }
         } else {
@@ -235,26 +259,23 @@ impl SlidingWindow {
         Ok(())
     }
 
-    /// Checks the `length` samples that follow the window in the buffer, and fills their gaps.
-    #[inline]
-    fn admit(&mut self, length: usize) -> Result<Staged<'_>> {
-        for channel in 0..self.channels() {
-            let mut gap_length = self.gap_lengths[channel];
-            for column in self.end..self.end + length {
-                if self.buffer[[channel, column]].abs() <= self.ceiling.magnitude {
-                    gap_length = 0;
-                } else {
-                    gap_length = gap_length.saturating_add(1);
-                    self.buffer[[channel, column]] = self.stand_in(channel, column, gap_length)?;
-                }
+    /// Fills the gaps in one channel of `length` staged samples, or says why it cannot. Returns the
+    /// length of the gap that they end in.
+    #[cold]
+    fn mend(&mut self, channel: usize, length: usize) -> Result<usize> {
+        let mut gap_length = self.gap_lengths[channel];
+        for column in self.end..self.end + length {
+            if self.ceiling.allows(self.buffer[[channel, column]]) {
+                gap_length = 0;
+            } else {
+                gap_length = gap_length.saturating_add(1);
+                self.buffer[[channel, column]] = self.stand_in(channel, column, gap_length)?;
             }
-            self.staged_gap_lengths[channel] = gap_length;
         }
-        Ok(Staged { sliding: self, length })
+        Ok(gap_length)
     }
 
     /// What takes the place of a staged sample that cannot be used as it is, if anything may.
-    #[cold]
     fn stand_in(&self, channel: usize, column: usize, gap_length: usize) -> Result<f64> {
         let value = self.buffer[[channel, column]];
         let place = Place { series: None, channel, position: self.seen + (column - self.end) };
@@ -275,6 +296,11 @@ impl SlidingWindow {
             (Gaps::HoldFor(_), _) => Ok(f64::NAN),
         }
     }
+}
+
+fn copy_channel<T: Copy + Into<f64>>(signal: ArrayView3<T>, channel: usize, to: &mut [f64]) {
+    let from = signal.index_axis_move(Axis(0), 0).index_axis_move(Axis(0), channel);
+    Zip::from(to).and(from).for_each(|to, &value| *to = value.into());
 }
 
 fn buffer_starting_with(samples: ArrayView2<f64>, capacity: usize) -> Result<Array2<f64>> {
@@ -331,7 +357,8 @@ impl Staged<'_> {
         sliding.end += length;
         sliding.seen += length;
         std::mem::swap(&mut sliding.gap_lengths, &mut sliding.staged_gap_lengths);
-        if sliding.buffer.ncols() > sliding.usual_capacity() {
+        let spare = sliding.buffer.ncols().saturating_sub(sliding.usual_capacity());
+        if spare * sliding.channels() > MOST_IDLE_VALUES {
             // This only gives back the memory that a long signal took, so it may fail.
             sliding.move_to_start(sliding.usual_capacity()).ok();
         }
@@ -340,7 +367,6 @@ impl Staged<'_> {
 
 #[cfg(test)]
 mod tests {
-    use ndarray::ArrayView3;
     use proptest::prelude::*;
 
     use super::*;

@@ -28,13 +28,12 @@ const SAMPLES_PER_READ: usize = 1 << 15;
 pub fn encode_windows<P: Pixel>(
     encoder: &Encoder,
     signal: Values,
-    (window, hop): (usize, usize),
+    cut: Cut,
     first: usize,
     out: &mut [P],
     workers: &Workers,
 ) -> Result<()> {
     ensure!(!encoder.options().joint, "a joint recurrence plot cannot be streamed");
-    let cut = Cut::new(window, hop)?;
     let windows = Batch::windows(signal, cut.window, cut.hop)?.starting_at(first);
     encoder.check_shapes(&windows, out.len(), encoder.pixels())?;
     let frames = windows.count();
