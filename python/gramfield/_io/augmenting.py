@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import secrets
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -27,7 +28,7 @@ class Augmenter:
             random_state = int(random_state.randint(2**31))
         if random_state is not None:
             random_state = checks.count("random_state", random_state, least=0)
-        self._seed = np.random.SeedSequence(random_state).entropy
+        self._seed = _fresh_seed() if random_state is None else random_state
         self._generator = np.random.default_rng(self._seed)
         self._process = os.getpid()
 
@@ -56,9 +57,11 @@ def _worker_seed() -> int:
     # A DataLoader gives each worker such a seed, which `torch.manual_seed` makes repeatable.
     loaders = sys.modules.get("torch.utils.data")
     worker = None if loaders is None else loaders.get_worker_info()
-    if worker is None:
-        return int.from_bytes(os.urandom(8))
-    return worker.seed
+    return _fresh_seed() if worker is None else worker.seed
+
+
+def _fresh_seed() -> int:
+    return secrets.randbits(64)
 
 
 def _has_parameter(function: Callable[..., Any], name: str) -> bool:

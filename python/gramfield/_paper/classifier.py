@@ -345,7 +345,7 @@ class TiledCNNClassifier(Savable, LinearClassifier):
         features = len(layers[-1]) * max(side, 0) ** 2 + self._extra_feature_count()
         require(self.coef_.shape[1] == features, "coef_", f"have the network's {features} columns")
         self._check_saved_scale()
-        vars(self).setdefault("windowing_", None)
+        self.windowing_ = getattr(self, "windowing_", None)  # Older files have no such entry.
 
     # What follows is where TrajectoryClassifier differs.
 

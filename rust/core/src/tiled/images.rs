@@ -1,5 +1,6 @@
 //! The network's input.
 
+use std::borrow::Cow;
 use std::fmt::Debug;
 use std::ops::Range;
 
@@ -9,6 +10,7 @@ use super::maps::{Maps, PACK};
 use crate::Result;
 use crate::error::ensure;
 use crate::simd::Lanes;
+use crate::workers::memory;
 
 /// Pooling sums the squares of responses, which could overflow single precision beyond this.
 const LARGEST_PIXEL: f32 = 1e15;
@@ -87,17 +89,15 @@ fn load<T: Copy + Debug>(
     to_single: impl Fn(T) -> f32,
 ) -> Result<()> {
     let (_, channels, side, _) = view.dim();
+    let images = indices.iter().map(|&index| contiguous(view.index_axis_move(Axis(0), index)));
+    let images: Vec<Cow<[T]>> = images.collect::<Result<_>>()?;
     // A row at a time, so that the lanes being filled stay in the first-level cache.
     for (row, out) in maps.values.chunks_exact_mut(side * channels).take(side).enumerate() {
-        let rows = view.index_axis(Axis(2), row);
-        for (lane, &index) in indices.iter().enumerate().take(PACK) {
-            for (channel, pixels) in rows.index_axis(Axis(0), index).outer_iter().enumerate() {
-                let put = |(column, &pixel): (usize, &T)| {
+        for (lane, image) in (0..PACK).zip(&images) {
+            for channel in 0..channels {
+                let pixels = &image[(channel * side + row) * side..][..side];
+                for (column, &pixel) in pixels.iter().enumerate() {
                     out[column * channels + channel].0[lane] = to_single(pixel);
-                };
-                match pixels.as_slice() {
-                    Some(contiguous) => contiguous.iter().enumerate().for_each(put),
-                    None => pixels.iter().enumerate().for_each(put),
                 }
             }
         }
@@ -112,6 +112,15 @@ fn load<T: Copy + Debug>(
     Ok(())
 }
 
+/// An image's pixels in order, copied only if they do not already lie so.
+fn contiguous<T: Copy>(image: ArrayView3<'_, T>) -> Result<Cow<'_, [T]>> {
+    match image.to_slice() {
+        Some(pixels) => Ok(Cow::Borrowed(pixels)),
+        None => memory::collect(image.iter().copied()).map(Cow::Owned),
+    }
+}
+
+#[inline(always)]
 fn is_usable(pixel: f32) -> bool {
     pixel.abs() <= LARGEST_PIXEL
 }
