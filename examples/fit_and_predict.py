@@ -12,21 +12,29 @@ import gramfield as gf
 
 
 def generate(path, seed):
-    """Write series of two channels, of which the second tells the class."""
+    """Write a .ts file of series with two channels, of which only the second tells the class."""
     X, y = gf.datasets.make_cbf(30, seed)
-    channels = [[",".join(map(str, values)) for values in (X[0], x)] for x in X]
-    rows = [":".join([*row, label]) for row, label in zip(channels, y, strict=True)]
-    path.write_text("\n".join(["@classLabel true bell cylinder funnel", "@data", *rows]))
+    lines = ["@classLabel true bell cylinder funnel", "@data"]
+    for series, label in zip(X, y, strict=True):
+        channels = [",".join(map(str, values)) for values in (X[0], series)]
+        lines.append(":".join([*channels, label]))
+    path.write_text("\n".join(lines))
     return path
 
 
 def gramfield(*arguments):
+    """Run a command, and return what it prints."""
     return subprocess.check_output([sys.executable, "-m", "gramfield", *arguments], text=True)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        train, test = sys.argv[1:] or [generate(Path(folder, f"{k}.ts"), k) for k in (0, 1)]
+        if len(sys.argv) > 1:
+            train, test = sys.argv[1:]
+        else:
+            train = generate(Path(folder, "train.ts"), seed=0)
+            test = generate(Path(folder, "test.ts"), seed=1)
         model = Path(folder, "model.gramfield")
         gramfield("fit", train, model)
-        print(*gramfield("predict", model, test, "--proba").splitlines()[:4], sep="\n")
+        predictions = gramfield("predict", model, test, "--proba")
+        print(*predictions.splitlines()[:4], sep="\n")
