@@ -1,5 +1,7 @@
 """Files as people save them."""
 
+import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +53,11 @@ HABITS = {
         f"{k - 1 if k else ''},{line}\n" for k, line in enumerate(text.splitlines())
     ),
     "minus sign": lambda text: text.replace(",-", ",−"),
+    "accounts": lambda text: re.sub(r",-([\d.]+)", r",(\1)", text),
+    "single quotes": lambda text: re.sub(r"[^,\n]+", r"'\g<0>'", text),
+    "row terminator": lambda text: text.replace("\n", ";\n"),
+    "dashes for units": lambda text: text.replace("\n", "\n,-,-\n", 1),
+    "end of file mark": lambda text: text + "\x1a",
 }
 
 
@@ -88,14 +95,14 @@ RELATIONAL = (
 @pytest.mark.parametrize(
     ("name", "text", "X", "y"),
     [
-        ("a.tsv", "1\t5\t6\n-1\t7\t8\n", [[5, 6], [7, 8]], [1, -1]),
+        ("a_TEST.tsv", "1\t5\t6\n-1\t7\t8\n", [[5, 6], [7, 8]], [1, -1]),
         (
             "a_TRAIN",
             "  2.0000000e+000 -6.5e-001  1\n  1.0000000e+000  3 4\n",
             [[-0.65, 1], [3, 4]],
             [2, 1],
         ),
-        ("a.tsv", "1\t5\tNaN\t6\n2\t7\tNaN\tNaN\n", [[5, nan, 6], [7]], [1, 2]),
+        ("a_TRAIN.tsv", "1\t5\tNaN\t6\n2\t7\tNaN\tNaN\n", [[5, nan, 6], [7]], [1, 2]),
         ("a.csv", "a,1,,2\nb,3,4,5\n", [[1, nan, 2], [3, 4, 5]], ["a", "b"]),
         ("a.csv", "0.5,1.5,2.5,x\n3.5,4.5,y\n", [[0.5, 1.5, 2.5], [3.5, 4.5]], ["x", "y"]),
         ("a.csv", "0.5,1.5,1\n3.5,4.5,2\n", [[0.5, 1.5], [3.5, 4.5]], [1, 2]),
@@ -179,19 +186,18 @@ def test_series(name, text, X, y):
             "label,a,b\n\nx,1,2\ny,3,oops\n",
             r"a.csv, line 4, column 3: 'oops' is not a number",
         ),
-        ("a.tsv", "1\t2\toops\n1\t2\t3\n2\t3\t4\n", "line 1, column 3"),
+        ("a_TRAIN.tsv", "1\t2\toops\n1\t2\t3\n2\t3\t4\n", "line 1, column 3"),
         ("a.csv", "1,2,3\n4,5,6\n", "label=0"),
         ("a.csv", "fruit,t1,t2\n1,0.5,2\n2,1.5,3\n", "'fruit' may hold labels"),
         ("a.csv", "0,1,2\n0.5,1.5,2.5\n", "header=True"),
         ("a.csv", "label,a,b\nx,1,2,3\nx,1,2\ny,1,2\n", "line 2: the row has more cells"),
         ("a.csv", "a,b,label\n1,2,x\n1,2,\n", "line 3: the label is missing"),
         ("a.tsv", "x\t1,234\t2\n", "thousands"),
-        ("a.csv", "x;1,5;2\ny;1.234,5;3\n", "line 2, column 2"),
+        ("a.csv", "x;1,5;2\ny;1.25;3\nz;2,5;1\n", "line 2, column 2"),
         ("a.csv", "label,a,b,c\nx,1.5,ERR,\ny,1,2,3\nz,1,2,3\n", "line 2, column 3"),
         ("a.csv", "label,a,b\nNaN,1,2\n1,3,4\n", "line 2: the label is missing"),
         ("a.csv", "age,t0,t1,label\n31,.1,.2,a\n45,.3,.2,b\n", r"skip_columns=\['age'\]"),
         ("a.csv", "0,.1,a\n1,.2,a\n2,.3,b\n3,.1,b\n", "may number the rows"),
-        ("a.csv", "id,time,value,label\n1,0,.5,a\n1,1,.7,a\n", "one point a row"),
         ("a.csv", "kind,400,410,420,430\n" + "a,.1,.5,.2,.3\n" * 5, "header=True"),
         (
             "a.csv",
@@ -248,6 +254,19 @@ def test_npy():
     assert read_signal("a.npy", 0).tolist() == [1, 2, 3]
 
 
+def test_a_small_npy_file_can_be_saved_over_itself(rng):
+    X = rng.normal(size=(100, 2000))
+    np.save("a.npy", X)
+    np.save("a.npy", read_series("a.npy")[0][:50])
+    assert_array_equal(np.load("a.npy"), X[:50])
+
+
+def test_a_large_npy_file_is_a_memory_map():
+    np.lib.format.open_memmap("a.npy", "w+", np.float64, (2, 1 << 22))
+    assert isinstance(read_series("a.npy")[0], np.memmap)
+    assert isinstance(read_signal("a.npy"), np.memmap)
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -258,7 +277,7 @@ def test_npy():
         ("Time (s),T\n0,21\n1,20\n", [21, 20]),
         ("when,v\n01/02/2024,\n02/02/2024,4\n", [nan, 4]),
         ("time,v\ns,mV\n0,3\n1,4\n", [3, 4]),
-        ("time,Id,step,(mV)\n0,5,5,1\n1,3,0,2\n2,4,3,0\n", [[5, 3, 4], [5, 0, 3], [1, 2, 0]]),
+        ("time,Iq,step,(mV)\n0,5,5,1\n1,3,0,2\n2,4,3,0\n", [[5, 3, 4], [5, 0, 3], [1, 2, 0]]),
         ("seconds_elapsed,v,label\n0,1.5,1\n1,2.5,0\n", [1.5, 2.5]),
         ("time v\ns mV\n0 1.5\n1 2.5\n2 1\n", [1.5, 2.5, 1]),
         ("Device,ABC\nRate,360\ntime,v\n0,1.5\n1,2.5\n2,1\n3,4\n", [1.5, 2.5, 1, 4]),
@@ -319,6 +338,8 @@ SEEDS = [
     SERIES,
     SIGNAL,
     TRACKS,
+    "1 0.5 2.5\n2 1.5 3\n1 0.25 7 8\n",
+    "id;Date;Time;v\n1;13.01.2024;23:59;1,5\n1;14.01.2024;00:01;2\n2;14.01.2024;00:00;\n",
     TS.format("true", "true a", "(0,1),(1,2):(0,3):a"),
     ARFF.format("1,2,Up"),
     RELATIONAL + "'1,2\\n3,4',2",
@@ -339,7 +360,8 @@ def test_a_damaged_file_is_read_or_refused_by_name(text, edits):
         text = text[:start] + piece + text[start + length :]
     for read in (read_series, read_signal, read_trajectories):
         try:
-            result = read(write(f"damaged.{suffix}", text))
+            with warnings.catch_warnings(action="ignore"):
+                result = read(write(f"damaged.{suffix}", text))
         except ValueError as error:
             assert "damaged." in str(error)  # noqa: PT017
         else:

@@ -9,7 +9,7 @@ from .._base.errors import InputError, option
 from .._base.types import Array
 from .._estimators.names import require_same_names
 from .._signals.sampling import USUAL_MAX_GAP, as_span, find_pace
-from .._tables.recordings import Recording, _is_list, load_recordings
+from .._tables.recordings import Recording, is_list, load_recordings
 
 #: This many NaN stand between samples that did not follow one another. It is the longest lag in a
 #: relation between channels, so that nothing reaches across.
@@ -77,7 +77,7 @@ def read(source: Any, options: dict[str, Any], fitted: Channels | None = None) -
     max_gap = options.pop("max_gap", None)
     parts = load_recordings(source, **options)
     sources = [[_as_track(one, fitted, max_gap) for one in part.split()] for part in parts]
-    return Reading(sources, len(parts) > 1 or _is_list(source))
+    return Reading(sources, len(parts) > 1 or is_list(source))
 
 
 def join(stretches: list[Array]) -> tuple[Array, list[int]]:

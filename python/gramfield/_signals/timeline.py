@@ -2,18 +2,17 @@
 
 import itertools
 import math
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base import checks
 from .._base.arrays import to_floats
-from .._base.errors import InputError, option
+from .._base.errors import InputError, bad_option, option
 from .._base.types import Array
 from .._tables.clock import Clock
 from .._tables.recordings import Recordings
-from .._tables.table import Keys
+from .._tables.table import Keys, warn_caller
 from .sampling import Pace, Span, find_pace, for_resampling, resample
 
 #: Recordings whose usual steps differ by less than this share have one rate.
@@ -41,44 +40,44 @@ class Timeline(NamedTuple):
 def lay_out(parts: list[Recordings], max_gap: Span, spans: list[Span], rate: Any) -> Timeline:
     """Join recordings and find their holes. They are resampled if `rate` or `spans` need that."""
     clock = _join_clocks(parts)
+    timeline = _join(parts, clock)
     durations = [span.name for span in spans if span.seconds is not None]
     if rate is not None:
         rate = checks.real("rate", rate)
         if not 0 < rate < math.inf:
-            raise InputError(
-                f"{option('rate')} must be above 0 and finite, got {rate}", option="rate"
-            )
-    timed = durations + ["rate"] * (rate is not None) + ["max_gap"] * (max_gap.seconds is not None)
-    if timed and (clock is None or clock.unit is None):
-        raise InputError(
-            f"{option(timed[0])} is in units of time, but {parts[0].source} has no clock in "
-            f"seconds; count in samples, or pass {option('time')}",
-            option=timed[0],
-        )
-    timeline = _join(parts, clock)
-    if clock is None:
+            raise bad_option("rate", f"must be above 0 and finite, got {rate}")
+        durations.append("rate")
+    if max_gap.seconds is not None and (clock is None or clock.unit is None):
+        raise _no_clock("max_gap", parts[0].source)
+
+    step = math.nan
+    paces = []
+    if clock is not None:
+        bounds = timeline.recordings
+        spans_of_time = [clock.times[start:end] for start, end in itertools.pairwise(bounds)]
+        paces = [find_pace(times, clock.unit, max_gap) for times in spans_of_time]
+        holes = [start + pace.holes for start, pace in zip(bounds[:-1], paces, strict=True)]
+        timeline = timeline._replace(stretches=np.sort(np.concatenate([bounds, *holes])))
+        step = _usual_step(paces, np.diff(bounds))
+    if clock is None or clock.unit is None or math.isnan(step):
+        if durations:
+            raise _no_clock(durations[0], parts[0].source)
         return timeline
 
-    bounds = timeline.recordings
-    paces = [
-        find_pace(clock.times[a:b], clock.unit, max_gap) for a, b in itertools.pairwise(bounds)
-    ]
-    holes = [start + pace.holes for start, pace in zip(bounds, paces, strict=False)]
-    timeline = timeline._replace(stretches=np.sort(np.concatenate([bounds, *holes])))
-    step = _usual_step(paces, np.diff(bounds))
-    if clock.unit is None or (math.isnan(step) and not timed):
-        return timeline
-    if math.isnan(step):
-        raise InputError(f"the clock of {parts[0].source} never moves, so it has no rate")
-    step *= clock.unit
-    if rate is not None:
-        step = 1 / rate
-    is_even = all(
-        pace.is_even and not abs(pace.step * clock.unit / step - 1) > _SAME_RATE for pace in paces
-    )
+    has_one_rate = not any(abs(pace.step / step - 1) > _SAME_RATE for pace in paces)
+    is_even = has_one_rate and all(pace.is_even for pace in paces)
+    seconds = float(f"{step * clock.unit:.12g}")
     if rate is None and (is_even or not durations):
-        return timeline._replace(step=float(f"{step:.12g}"))
-    return _resampled(timeline, clock, step)._replace(rate=rate or 1 / step)
+        return timeline._replace(step=seconds)
+    return _resampled(timeline, clock, rate or 1 / seconds)
+
+
+def _no_clock(name: str, source: str) -> InputError:
+    return bad_option(
+        name,
+        f"is in units of time, but {source} has no running clock in a known unit. Count in "
+        f"samples, or pass {option('time')}, with any unit in its heading, as in time_ms",
+    )
 
 
 def _usual_step(paces: list[Pace], lengths: Array) -> float:
@@ -94,13 +93,8 @@ def _usual_step(paces: list[Pace], lengths: Array) -> float:
 def _join_clocks(parts: list[Recordings]) -> Clock | None:
     clocks = [part.order.clock for part in parts]
 
-    def sort_of(clock: Clock | None) -> Any:
-        return clock and (
-            clock.times.dtype.kind if clock.times.dtype.kind in "Mm" else [clock.unit]
-        )
-
     for part, clock in zip(parts, clocks, strict=True):
-        if sort_of(clock) != sort_of(clocks[0]):
+        if _sort_of(clock) != _sort_of(clocks[0]):
             raise InputError(
                 f"{part.source} and {parts[0].source} do not tell the time in the same way; pass "
                 f"{option('time')} to name their clock, or {option('time', None)} to count samples",
@@ -113,9 +107,18 @@ def _join_clocks(parts: list[Recordings]) -> Clock | None:
     return Clock.of(times) if times.dtype.kind in "Mm" else Clock(times, known[0].unit)
 
 
+def _sort_of(clock: Clock | None) -> Any:
+    """Return what clocks must share to be joined: dates, durations, or numbers of one unit."""
+    if clock is None:
+        return None
+    return clock.times.dtype.kind if clock.times.dtype.kind in "Mm" else ("numbers", clock.unit)
+
+
 def _join(parts: list[Recordings], clock: Clock | None) -> Timeline:
     offsets = np.cumsum([0] + [part.values.shape[1] for part in parts])
-    starts = [offset + part.order.bounds[:-1] for offset, part in zip(offsets, parts, strict=False)]
+    starts = [
+        offset + part.order.bounds[:-1] for offset, part in zip(offsets[:-1], parts, strict=True)
+    ]
     bounds = np.concatenate([*starts, offsets[-1:]])
     ids = _concatenate([np.zeros(1, int) if p.order.ids is None else p.order.ids for p in parts])
     samples = _concatenate([part.values for part in parts])
@@ -125,26 +128,18 @@ def _join(parts: list[Recordings], clock: Clock | None) -> Timeline:
 
 def _join_labels(parts: list[Recordings]) -> Keys | None:
     known = [part.labels for part in parts if part.labels is not None]
-    if len(known) < 2 and len(known) in (0, len(parts)):
-        return known[0] if known else None
-    names = _concatenate([keys.codes if keys.names is None else keys.names for keys in known])
-    codes = []
-    gaps = []
-    offset = 0
+    if not known or len(parts) == 1:
+        return parts[0].labels
+    labels = []
     for part in parts:
-        length = part.values.shape[1]
         if part.labels is None:
-            warnings.warn(f"{part.source} has no labels, so it gives no windows", stacklevel=5)
-            codes.append(np.zeros(length, np.intp))
-            gaps.append(np.ones(length, bool))
-            continue
-        own_names = part.labels.names
-        codes.append(
-            offset + (np.arange(length) if own_names is None else part.labels.codes.clip(0))
-        )
-        gaps.append(part.labels.is_missing)
-        offset += length if own_names is None else len(own_names)
-    return Keys(np.concatenate(codes), np.concatenate(gaps), names)
+            warn_caller(f"{part.source} has no labels, so it gives no windows")
+            length = part.values.shape[1]
+            filler = known[0].take(np.zeros(length, np.intp))
+            labels.append(filler._replace(is_missing=np.ones(length, bool)))
+        else:
+            labels.append(part.labels)
+    return Keys.join(labels)
 
 
 def _concatenate(arrays: list[Array]) -> Array:
@@ -158,25 +153,21 @@ def _concatenate(arrays: list[Array]) -> Array:
 
 def count_changes(labels: Keys) -> Array:
     """Return for each sample how often the label has changed up to it."""
-    codes = labels.codes
     is_change = labels.is_missing[1:] | labels.is_missing[:-1]
-    known = np.flatnonzero(~is_change)
-    suspects = known[codes[known] != codes[known + 1]]
-    # Two codes may stand for one label, where recordings were joined.
-    is_change[suspects] = labels.values(suspects) != labels.values(suspects + 1)
+    codes = labels.codes
+    np.not_equal(codes[1:], codes[:-1], out=is_change, where=~is_change)
     return np.append(0, np.cumsum(is_change))
 
 
-def _resampled(timeline: Timeline, clock: Clock, step: float) -> Timeline:
-    times, ticks = for_resampling(clock, step)
+def _resampled(timeline: Timeline, clock: Clock, rate: float) -> Timeline:
+    times, ticks = for_resampling(clock, 1 / rate)
     stretches = [
         resample(timeline.samples[:, start:end], times[start:end], ticks)
         for start, end in itertools.pairwise(timeline.stretches)
     ]
     bounds = np.cumsum([0] + [len(stretch.times) for stretch in stretches])
-    latest = np.concatenate(
-        [start + s.latest for start, s in zip(timeline.stretches, stretches, strict=False)]
-    )
+    starts = np.repeat(timeline.stretches[:-1], np.diff(bounds))
+    latest = starts + np.concatenate([stretch.latest for stretch in stretches])
     labels = timeline.labels
     return timeline._replace(
         samples=_concatenate([stretch.values for stretch in stretches]),
@@ -184,6 +175,7 @@ def _resampled(timeline: Timeline, clock: Clock, step: float) -> Timeline:
         labels=None if labels is None else labels.take(latest),
         recordings=bounds[np.searchsorted(timeline.stretches, timeline.recordings)],
         stretches=bounds,
-        step=step,
+        step=float(f"{1 / rate:.12g}"),
+        rate=rate,
         changes=None if labels is None else count_changes(labels)[latest],
     )

@@ -38,6 +38,10 @@ class Windows(BatchSource):
         The id of each window's recording. In a list, one without an id has its path or position.
     start, stop : ndarray
         The time of each window's first and last sample, or else their rows in its recording.
+    has_times : bool
+        Whether `start` and `stop` are times.
+    positions : ndarray
+        The number of each window's first sample in its recording, after any resampling.
     channels : tuple of str or None
         The names of the channels.
     roles
@@ -93,13 +97,23 @@ class Windows(BatchSource):
         """The time, or the row in its recording, of each window's last sample."""
         return self._moments(self.windowing.window - 1)
 
+    @property
+    def has_times(self) -> bool:
+        """Whether `start` and `stop` are times."""
+        return self._timeline.times is not None
+
+    @property
+    def positions(self) -> Array:
+        """The number of each window's first sample in its recording, after any resampling."""
+        return self._starts - self._timeline.recordings[self._recordings()]
+
     def _recordings(self) -> Array:
         return np.searchsorted(self._timeline.recordings[1:], self._starts, "right")
 
     def _moments(self, offset: int) -> Array:
         if self._timeline.times is not None:
             return self._timeline.times[self._starts + offset]
-        return self._starts + offset - self._timeline.recordings[self._recordings()]
+        return self.positions + offset
 
     def folds(self, count: int = 5) -> list[Fold]:
         """Return pairs of training and test indices, for scikit-learn's `cv=`.
@@ -206,7 +220,8 @@ def windows(
     --------
     >>> import gramfield as gf
     >>> import pandas as pd
-    >>> frame = pd.DataFrame({"run": [1] * 6 + [2] * 4, "flow": range(10), "label": list("aaaabbbbbb")})
+    >>> frame = pd.DataFrame({"run": [1] * 6 + [2] * 4, "flow": range(10)})
+    >>> frame["label"] = list("aaaabbbbbb")
     >>> w = gf.windows(frame, 4)
     >>> w.shape, w.channels
     ((3, 1, 4), ('flow',))

@@ -24,25 +24,25 @@ def batch_of_frames(X: Any, single_points: bool) -> Batch:
         return _batch_of_list(X, single_points)
     table = FrameTable(X)
     roles = find_roles(table)
-    own_columns = range(table.width - len(table.index_columns))
-    is_indexed_by_time = any(column in table.index_columns for column in roles.time)
-    if len(roles.channels) == len(own_columns) and not is_indexed_by_time:
-        if Kind.SERIES not in table.kinds.values():
-            return _batch_of_rows(X, table, single_points)
+    has_only_samples = len(roles.channels) + len(table.index_columns) == table.width
+    is_plain = has_only_samples and Kind.SERIES not in table.kinds.values()
+    if is_plain and not roles.time:
+        return _batch_of_rows(X, table, single_points)
     try:
-        if find_shape(table, "auto", None, "auto", "auto") is not Shape.RECORDING:
+        shape = find_shape(table, "auto", None, "auto", "auto")
+        if is_plain and shape is Shape.WIDE:
+            return _batch_of_rows(X, table, single_points)
+        if shape is not Shape.RECORDING:
             return _batch_of_series(load_series(table), single_points)
     except InputError as error:
         if error.option in (None, "window"):
             raise
-        message = (
-            f"{error} (these are options of gramfield.datasets.read_series, which takes frames)"
-        )
-        raise InputError(message, option=error.option) from None
+        advice = "these are options of gramfield.datasets.read_series, which takes frames too"
+        raise InputError(f"{error} ({advice})", option=error.option) from None
     raise InputError(
-        "this frame has a time index or a clock, so it is a recording, but its rows would be read as "
-        "series. Cut it with gramfield.windows(df, window); or pass df.T if each column is a series, "
-        "or df.to_numpy() if each row is"
+        "this frame is a recording, with time down its rows, but its rows would be read as series. "
+        "Cut it with gramfield.windows(df, window); or pass df.T if each column is a series, or "
+        "df.to_numpy() if each row is"
     )
 
 

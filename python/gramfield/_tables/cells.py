@@ -26,29 +26,30 @@ class Cells:
     """Rows of cells, which may differ in length."""
 
     def __init__(self, source: str, text: str, layout: Layout) -> None:
-        if layout.delimiter == " ":
+        if layout.delimiter == " " and "\t" in text:
             text = text.replace("\t", " ")
         if layout.has_terminator:
             text = text.replace(";\n", "\n").removesuffix(";")
         self.layout = layout
         self._text = text
         shapes = self._parse()
-        if layout.decimal is None and any("," in word for word in self._words):
+        if layout.decimal is None:
             # The first rows held only whole numbers, for which the 1 stands.
-            rows = [["1"], *([self._unquoted(word)] for word in self._words)]
+            rows = [["1"], *([self._unquoted(word)] for word in self._words if "," in word)]
             self.layout = layout._replace(decimal=find_decimal(source, rows, layout.delimiter))
-            shapes = self._parse()
+            if self.layout.decimal == ",":
+                shapes = self._parse()
         counts, filled, repeats = shapes.reshape(-1, 3).astype(np.intp).T
         #: How many cells each row has, and how many without the empty ones at its end.
         self.counts = _repeat(counts, repeats)
         self.filled = _repeat(filled, repeats)
         self.fewest = int(counts.min()) if len(counts) else 0
-        #: The rows of the text that these are, and where each starts among the values. Both are
-        #: None while the rows are the text's first, and form a grid.
+        #: Which rows of the text these are, unless they are its first.
         self._rows: Array | None = None
+        #: Where each row starts among the values, unless the rows form a grid.
         self._starts: Array | None = None
         if (counts != self.fewest).any():
-            self._locate_rows()
+            self._starts = self._row_starts()
 
     def _core_arguments(self) -> tuple[str, int, tuple[int, int, bool]]:
         layout = self.layout
@@ -62,9 +63,11 @@ class Cells:
         self._words = str(words, "utf-8").split("\0")
         return shapes
 
-    def _locate_rows(self) -> None:
-        self._rows = np.arange(len(self.counts))
-        self._starts = np.cumsum(self.counts) - self.counts
+    def _row_starts(self) -> Array:
+        return np.cumsum(self.counts) - self.counts if self._starts is None else self._starts
+
+    def _lengths_before_last(self) -> Array:
+        return (self.filled - 1).clip(0)
 
     def _grid(self) -> Array:
         return self._values[: len(self.counts) * self.fewest].reshape(len(self.counts), self.fewest)
@@ -78,11 +81,9 @@ class Cells:
     def take(self, rows: Any) -> Self:
         """Return the rows that a mask selects, or the first few."""
         part = copy.copy(self)
-        if part._starts is None and not isinstance(rows, slice):
-            part._locate_rows()
-        if part._starts is not None and part._rows is not None:
-            part._rows = part._rows[rows]
-            part._starts = part._starts[rows]
+        if self._starts is not None or not isinstance(rows, slice):
+            part._starts = self._row_starts()[rows]
+            part._rows = (np.arange(len(self.counts)) if self._rows is None else self._rows)[rows]
         part.counts = self.counts[rows]
         part.filled = self.filled[rows]
         return part
@@ -90,9 +91,8 @@ class Cells:
     def with_text(self, column: int) -> Self:
         """Return the cells, with every one of a column as a word."""
         part = copy.copy(self)
-        part._parse(
-            np.unique(self.filled - 1).clip(0).tolist() if column == LAST_CELL else [column]
-        )
+        last_cells = np.unique(self._lengths_before_last()).tolist()
+        part._parse(last_cells if column == LAST_CELL else [column])
         return part
 
     def lines(self) -> Array:
@@ -104,12 +104,10 @@ class Cells:
         """Return a column's cells, with an empty word where a row has none."""
         if self._starts is None and 0 <= column < self.fewest:
             return self._grid()[:, column]
-        starts = np.arange(len(self.counts)) * self.fewest if self._starts is None else self._starts
-        places = (self.filled - 1).clip(0) if column == LAST_CELL else column
+        places = self._lengths_before_last() if column == LAST_CELL else column
+        cells = self._values.take(self._row_starts() + places, mode="clip")
         absent = np.int64(_QUIET_NAN + len(self._words) - 1).view(np.float64)
-        return np.where(
-            places < self.counts, self._values.take(starts + places, mode="clip"), absent
-        )
+        return np.where(places < self.counts, cells, absent)
 
     def columns(self, columns: Sequence[int]) -> Array:
         """Return a new array (columns, rows)."""
@@ -124,25 +122,25 @@ class Cells:
 
     def rows(self, columns: Sequence[int], without_last: bool) -> tuple[Array, Array]:
         """Return some columns' cells row after row, and how many each row has. `columns` rise."""
-        lengths = (self.filled - 1).clip(0) if without_last else self.counts
-        counts = np.searchsorted(columns, lengths)
+        lengths = self._lengths_before_last() if without_last else self.counts
+        wanted = np.array(columns, np.intp)
+        counts = np.searchsorted(wanted, lengths)
         if self._starts is None and counts.min() == counts.max():
-            return self._grid().take(
-                np.array(columns[: counts[0]], np.intp), axis=1
-            ).ravel(), counts
-        starts = np.cumsum(self.counts) - self.counts if self._starts is None else self._starts
-        places = np.array(columns)[
-            np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-        ]
-        return self._values[np.repeat(starts, counts) + places], counts
+            return self._grid().take(wanted[: counts[0]], axis=1).ravel(), counts
+        ranks = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+        return self._values[np.repeat(self._row_starts(), counts) + wanted[ranks]], counts
 
     def words_in(self, values: Array) -> tuple[Array, Array, list[str]]:
         """Return which of some cells are words, and those as positions in a list that follows."""
         is_word = np.isnan(values)
         positions = values[is_word].view(np.int64) - _QUIET_NAN
-        is_used = np.bincount(positions) > 0
-        words = [self._unquoted(self._words[position]) for position in np.flatnonzero(is_used)]
-        return is_word, (np.cumsum(is_used) - 1)[positions], words
+        if len(positions) < len(self._words):
+            used, codes = np.unique(positions, return_inverse=True)
+        else:  # Counting needs no sort, but takes as long as the whole list of words.
+            is_used = np.bincount(positions) > 0
+            used = np.flatnonzero(is_used)
+            codes = (np.cumsum(is_used) - 1)[positions]
+        return is_word, codes, [self._unquoted(self._words[position]) for position in used]
 
     def columns_with(self, is_wanted: Callable[[str], bool]) -> list[int]:
         """Return the columns in which some word passes a test. The rows must be the first."""
@@ -155,6 +153,8 @@ class Cells:
     def find_stray_quote(self) -> int | None:
         """Return the first row in which a quote is left open, and swallows cells or rows."""
         quote = self.layout.quote
+        if quote == "\0":
+            return None
         whole = re.compile(f"{quote}([^{quote}]*{quote}{quote})*[^{quote}]*{quote}")
         strays = [
             _QUIET_NAN + position

@@ -1,22 +1,28 @@
 """The roles in a table with time down its rows, and the doubts that its values raise."""
 
-import re
 from typing import Any
 
 import numpy as np
 
 from .._base.errors import InputError, option
 from .._base.limits import MAX_CHANNELS
-from .headings import stem_of
+from .headings import TIME_STEMS, stem_of
 from .roles import Roles, find_roles
-from .table import Kind, Table
+from .table import Kind, Table, advice
 
 #: A column is suspected of being a clock by this many of its first rows.
 _JUDGED_ROWS = 1000
 #: A table with at least this many columns, and fewer rows, lies on its side.
-_WIDE = 32
+MANY_COLUMNS = 32
+#: A table with this many rows for each column is more like a recording than a set of series.
+_TALL = 50
 #: Numbers above this that hardly change are taken for days or seconds since some epoch.
 _EPOCH = 2e6
+
+
+def is_tall(table: Table, roles: Roles) -> bool:
+    """Return whether a table has so many more rows than channels that it seems a recording."""
+    return table.height > _TALL * len(roles.channels)
 
 
 def recording_roles(table: Table, columns: Any, **options: Any) -> tuple[Table, Roles]:
@@ -24,16 +30,16 @@ def recording_roles(table: Table, columns: Any, **options: Any) -> tuple[Table, 
     if table.width > MAX_CHANNELS:
         raise InputError(
             f"{table.source} has {table.width:,} columns, past the limit of {MAX_CHANNELS:,} for a "
-            "recording, whose time runs down its rows; read_series takes one series a row"
+            "recording, whose time runs down its rows"
         )
     roles = find_roles(table, columns, **options)
-    if columns is None and table.headings is None and not roles.given & {"label"}:
+    if columns is None and table.headings is None and "label" not in roles.given:
         ends = {0, table.width - 1} & set(roles.channels)
         texts = [column for column in ends if table.kinds.get(column) is Kind.TEXT]
         if len(texts) == 1:
             roles.label = texts
             roles.channels.remove(texts[0])
-    choose = f"{option('columns')} to choose among {table.describe_columns()}"
+    choose = f"{option('columns')} (it has {table.describe_columns()})"
     if not roles.channels:
         raise InputError(f"{table.source} has no column of values; pass {choose}", option="columns")
     # A row of empty cells is a moment without readings, unless it should have a time or an id.
@@ -47,17 +53,20 @@ def recording_roles(table: Table, columns: Any, **options: Any) -> tuple[Table, 
             keys = table.keys(column)
             row = keys.is_missing.argmin()
             name = table.name(column)
-            advice = f"pass {option('label', name)}, {option('id', name)}, or {choose}"
-            message = f"{str(keys.values(row))[:40]!r} is neither a number nor a time; {advice}"
+            cure = f"pass {option('label', name)}, {option('id', name)}, or {choose}"
+            message = f"{str(keys.values(row))[:40]!r} is neither a number nor a time; {cure}"
             raise table.error(row, message, column, "columns")
     return table, roles
 
 
-def not_a_recording(source: Any, reason: str, advice: str = "") -> InputError:
+def not_a_recording(source: Any, reason: str, way_to_insist: str = "") -> InputError:
     """Return the error for series that were given in place of a recording."""
+    cure = advice(
+        "Read it with read_series", f"Use a command for series, without {option('window')}"
+    )
     return InputError(
         f"{source} seems to hold separate series, and not a recording with time down its rows: "
-        f"{reason}. Read it with read_series, or leave out {option('window')} in a command{advice}",
+        f"{reason}. {cure}{way_to_insist}",
         option="columns",
     )
 
@@ -69,9 +78,9 @@ def doubt_series(table: Table, roles: Roles) -> None:
     stems = {stem_of(table.heading(column)) for column in roles.channels}
     if table.is_archive:
         reason = "it is named as the archive's files are"
-    elif len(roles.channels) >= max(_WIDE, table.height):
+    elif len(roles.channels) >= max(MANY_COLUMNS, table.height):
         reason = f"it has {len(roles.channels):,} columns of numbers and {table.height:,} rows"
-    elif len(roles.channels) > 2 and len(stems) == 1 and re.fullmatch("t|time", stems.pop()):
+    elif len(roles.channels) > 2 and stems <= TIME_STEMS and not is_tall(table, roles):
         reason = "its headings number the times"
     else:
         return
@@ -80,12 +89,8 @@ def doubt_series(table: Table, roles: Roles) -> None:
 
 def doubt_clock(table: Table, roles: Roles) -> None:
     """Refuse a file that has no clock by name, but a channel that rises like one."""
-    if (
-        roles.time
-        or roles.given & {"columns", "time"}
-        or len(roles.channels) < 2
-        or not table.is_file
-    ):
+    is_settled = roles.time or roles.given & {"columns", "time"}
+    if is_settled or len(roles.channels) < 2 or not table.is_file:
         return
     values = table.take(slice(_JUDGED_ROWS)).numbers(roles.channels)
     if values.shape[1] < 3:

@@ -5,16 +5,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from .._base.errors import InputError, option
-from .headings import Role, plain, role_of
+from .channels import MANY_COLUMNS, is_tall
+from .headings import TIME_STEMS, Role, is_counter, plain, stem_of
 from .order import group_rows
 from .roles import Roles, find_roles, is_auto
 from .sources import open_source
 from .table import Kind, Table
 from .tracks import holds_tracks
 from .wide import are_numbered
-
-#: A few named columns over this many times as many rows are channels.
-_TALL = 50
 
 
 class Shape(Enum):
@@ -67,29 +65,38 @@ def find_shape(table: Table, label: Any, skip_columns: Any, id: Any, time: Any) 
         if "id" in roles.given or len(roles.channels) == 1:
             return Shape.LONG
         name = table.name(roles.id[0])
-        others = [
-            table.name(c) for c in range(table.width) if c not in roles.channels + roles.label
-        ]
+        left_out = set(range(table.width)) - {*roles.channels, *roles.label}
+        others = [table.name(column) for column in sorted(left_out)]
         raise InputError(
-            f"{table.source} may hold one point a row, or one series a row. Pass {option('id', name)} "
-            f"if each {name!r} is a series, or {option('skip_columns', others)} if each row is",
+            f"{table.source} may hold one point a row, or one series a row. Pass "
+            f"{option('id', name)} if each {name!r} is a series, or "
+            f"{option('skip_columns', others)} if each row is",
             option="id",
         )
     if len(roles.channels) == 1 and table.height > 1 and not roles.label:
         return Shape.RECORDING
-    is_tall = table.height > _TALL * len(roles.channels)
-    return Shape.RECORDING if is_tall and table.headings and not is_numbered else Shape.WIDE
+    is_recording = table.headings and not is_numbered and is_tall(table, roles)
+    return Shape.RECORDING if is_recording else Shape.WIDE
 
 
 def _runs_down(table: Table, roles: Roles, is_numbered: bool, has_repeated_ids: bool) -> bool:
     """Return whether a table's clock times its samples, and does not date or count its series."""
     column = roles.time[0]
     heading = table.heading(column)
-    if "time" in roles.given or column in table.index_columns:
+    is_wide = is_numbered and len(roles.channels) >= MANY_COLUMNS
+    if "time" in roles.given:
         return True
-    if role_of(heading) in (Role.COUNTER, Role.CALENDAR):
+    if table.declared_roles.get(column) is Role.COUNTER:
+        return not is_wide
+    if is_counter(heading):
         return has_repeated_ids and not is_numbered
-    return not (is_numbered and plain(heading) in ("date", "datetime", "timestamp"))
+    is_date = plain(heading) in ("date", "datetime", "timestamp")
+    if column in table.index_columns or not (is_date and is_numbered):
+        return True
+    # Numbered columns beside a date may be channels, or the samples of a series of that date.
+    if stem_of(table.heading(roles.channels[len(roles.channels) // 2])) in TIME_STEMS:
+        return False
+    return is_tall(table, roles) or not (roles.label or is_wide)
 
 
 def _count_distinct(table: Table, columns: list[int]) -> int:

@@ -32,8 +32,10 @@ class FrameTable(Table):
         self._frame = frame
         self._own_width = len(names)
         self._is_pandas = is_instance(frame, "pandas", "DataFrame")
-        if self._is_pandas and not is_instance(frame.index, "pandas", "RangeIndex"):
-            names += [name or "" for name in frame.index.names]
+        if self._is_pandas:
+            is_default = is_instance(frame.index, "pandas", "RangeIndex") and not frame.index.name
+            if not is_default:
+                names += [name or "" for name in frame.index.names]
         self.width = len(names)
         self.headings = [_heading(name) for name in names]
         kinds = {column: self._kind(column) for column in self._suspect_columns()}
@@ -64,14 +66,12 @@ class FrameTable(Table):
         elif is_instance(self._frame, "polars", "DataFrame"):
             are_numbers = [dtype.is_numeric() for dtype in self._frame.dtypes]
         else:
-            import pyarrow.types as types
+            from pyarrow.types import is_floating, is_integer
 
-            are_numbers = [
-                types.is_floating(t) or types.is_integer(t) for t in self._frame.schema.types
-            ]
-        return [column for column, plain in enumerate(are_numbers) if not plain] + [
-            *self.index_columns
-        ]
+            types = self._frame.schema.types
+            are_numbers = [is_floating(dtype) or is_integer(dtype) for dtype in types]
+        suspects = [column for column, is_number in enumerate(are_numbers) if not is_number]
+        return [*suspects, *self.index_columns]
 
     def _kind(self, column: int) -> Kind | None:
         import pandas as pd
@@ -92,18 +92,23 @@ class FrameTable(Table):
         return Kind.DATE if is_date(str(first)) or hasattr(first, "total_seconds") else Kind.TEXT
 
     def _declare_index(self) -> None:
-        """Give the index its roles: of several levels, the last is the clock and the rest are ids."""
+        """Give a role to the levels of the index that have none by their types or names.
+
+        Of several levels the last counts the samples, and the others are ids, as in sktime.
+        """
         levels = self.index_columns
         has_dates = any(self.kinds.get(level) is Kind.DATE for level in levels)
         for level in levels:
             if self.kinds.get(level) is Kind.DATE or role_of(self.heading(level)):
                 continue
-            if len(levels) > 1:
-                is_clock = level == levels[-1] and not has_dates and level not in self.kinds
-                self.declared_roles[level] = Role.TIME if is_clock else Role.ID
+            if self.heading(level) == "t":
+                self.declared_roles[level] = Role.TIME
+            elif len(levels) == 1:
+                self.declared_roles[level] = Role.INDEX
+            elif level == levels[-1] and not has_dates and level not in self.kinds:
+                self.declared_roles[level] = Role.COUNTER
             else:
-                is_clock = self.heading(level) == "t"
-                self.declared_roles[level] = Role.TIME if is_clock else Role.INDEX
+                self.declared_roles[level] = Role.ID
 
     def take(self, rows: Any) -> Self:
         part = copy.copy(self)

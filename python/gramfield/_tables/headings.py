@@ -27,12 +27,58 @@ SECONDS_IN = {
 }
 
 #: Each may be followed by a unit, as in `time_ms`.
-TIME_NAMES = ["time", "timestamp", "date", "datetime", "elapsed", "elapsed_time", "unix_time", "ts", "zeit", "datum"]
-OTHER_TIME_NAMES = ["seconds", "seconds_elapsed", "sec", "secs", "ms", "millis", "milliseconds", "unix", "x_value"]
+TIME_NAMES = [
+    "time",
+    "timestamp",
+    "date",
+    "datetime",
+    "elapsed",
+    "elapsed_time",
+    "unix_time",
+    "ts",
+    "zeit",
+    "datum",
+]
+OTHER_TIME_NAMES = [
+    "seconds",
+    "seconds_elapsed",
+    "sec",
+    "secs",
+    "ms",
+    "millis",
+    "milliseconds",
+    "unix",
+    "x_value",
+]
 CALENDAR_NAMES = ["year", "month", "day", "hour", "minute", "second"]
-COUNTER_NAMES = ["index", "idx", "row", "sample", "frame", "tick", "epoch", "sample_index", "sample_number"]
+COUNTER_NAMES = [
+    "index",
+    "idx",
+    "row",
+    "sample",
+    "frame",
+    "tick",
+    "epoch",
+    "sample_index",
+    "sample_number",
+]
 #: Each may be followed by `id`, as in `subject_id`.
-ID_NAMES = ["subject", "patient", "participant", "user", "run", "trial", "session", "recording", "record", "series", "case", "instance", "track", "trajectory"]
+ID_NAMES = [
+    "subject",
+    "patient",
+    "participant",
+    "user",
+    "run",
+    "trial",
+    "session",
+    "recording",
+    "record",
+    "series",
+    "case",
+    "instance",
+    "track",
+    "trajectory",
+]
 OTHER_ID_NAMES = ["id", "tid", "traj_id", "sample_id", "row_id", "device_id"]
 LABEL_NAMES = ["label", "labels", "class", "class_label", "target", "category"]
 #: These are also the names of measurements, so they mark labels only over classes.
@@ -45,6 +91,8 @@ COORDINATE_NAMES = {
     "y": ["y", "lat", "latitude", "northing"],
 }
 
+#: Numbered headings with these stems, as in `t0, t1`, are surely the samples of a series.
+TIME_STEMS = {"t", "time"}
 #: Numbered headings with these stems are channels, as in `ch1, ch2`, and not a series' samples.
 CHANNEL_STEMS = ["ch", "chan", "channel", "sensor", "dim", "axis", "lead"]
 
@@ -72,10 +120,23 @@ def role_of(heading: str) -> Role | None:
     return _ROLES.get(plain(heading))
 
 
+def is_last_resort_time(heading: str) -> bool:
+    """Return whether a heading marks the clock of a table that has no other."""
+    is_suspect = heading.startswith(("t", "s", "S")) and not heading[-1].isdigit()
+    return is_suspect and plain(heading) in LAST_RESORT_TIME_NAMES
+
+
+def is_counter(heading: str) -> bool:
+    """Return whether a clock with this heading counts something other than seconds."""
+    return role_of(heading) in (Role.COUNTER, Role.CALENDAR) or plain(heading) == "step"
+
+
 def unit_of(heading: str) -> float | None:
     """Return the seconds in the unit that a clock's heading names, as in `Time (ms)`."""
+    # The words are split at punctuation and at capitals, as in `time_ms` and `timeMs`.
     words = re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+", heading[:200])
-    return next((SECONDS_IN[w.casefold()] for w in words if w.casefold() in SECONDS_IN), None)
+    units = [word.casefold() for word in words if word.casefold() in SECONDS_IN]
+    return SECONDS_IN[units[-1]] if units else None
 
 
 def stem_of(heading: str) -> str:

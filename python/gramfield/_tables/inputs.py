@@ -32,12 +32,13 @@ def as_batch(X: Any, single_points: bool = False) -> Batch:
 
 
 def is_table(value: Any) -> bool:
-    """Return whether a value is a frame or a file, or a list of those."""
+    """Return whether a value is a frame, a file or a `Recording`, or a list of those."""
     first = _first(value)
     return (
         is_frame(first)
         or isinstance(first, str | os.PathLike)
         or is_instance(first, f"{__package__}.table", "Table")
+        or is_instance(first, f"{__package__}.recordings", "Recording")
     )
 
 
@@ -59,4 +60,6 @@ def as_signal(signal: Any, channels: Sequence[str] | None = None) -> Array:
 
 
 def _first(value: Any) -> Any:
-    return value[0] if isinstance(value, list | tuple) and value else value
+    """Return the first of a list. A named tuple is one thing."""
+    is_list = isinstance(value, list | tuple) and not hasattr(value, "_fields")
+    return value[0] if is_list and value else value

@@ -4,16 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.errors import option
 from .._base.types import Array
 from .order import Order
 from .padding import Series
 from .roles import RoleNames
-from .table import Table
+from .table import Table, cut_advice
 
 
 class SeriesSet(NamedTuple):
-    """Series, with their labels, the subject or other id of each, and the columns that gave them."""
+    """Series, with the label and the subject of each, and the columns that gave them."""
 
     X: Series
     y: Array | None = None
@@ -44,11 +43,11 @@ def one_label_each(table: Table, column: int | None, order: Order, noun: str) ->
     changes = np.flatnonzero(labels[rows] != labels[firsts])
     if len(changes):
         earlier, later = sorted([rows[changes[0]], firsts[changes[0]]])
+        before, after = labels[[earlier, later]].tolist()
         raise table.error(
             later,
-            f"the {noun}'s label changes from {labels[earlier]} to {labels[later]}. A recording "
-            f"with a label on each row is cut into windows: see {option('window')} and "
-            "gramfield.windows",
+            f"the {noun}'s label changes from {before!r} to {after!r}. A recording "
+            f"with a label on each row needs windows: {cut_advice()}",
             column,
             "window",
         )

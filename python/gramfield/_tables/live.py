@@ -143,8 +143,9 @@ class _Reader:
         self._roles.given.add("id")
         self._label = self._roles.one_label(table)
         self._first = table
-        self._options = options
-        self._layout = layout._replace(skipped_lines=0)
+        self._dayfirst = options.dayfirst
+        # A quote may first appear later, as in the "" that pandas writes for a lone gap.
+        self._layout = layout._replace(skipped_lines=0, quote=layout.quote.replace("\0", '"'))
         self._line = layout.skipped_lines + 1
 
     def read(self, text: str) -> Iterator[Chunk]:
@@ -169,7 +170,7 @@ class _Reader:
         table.width = self._first.width
         table.headings = self._first.headings
         table.kinds = self._first.kinds
-        table.dayfirst = self._options.dayfirst
+        table.dayfirst = self._dayfirst
         if not text.endswith("\n") and table.height and table.cells.counts[-1] < table.width:
             table.warn(table.height - 1, "the last row is cut short, so it is left out")
             table = table.take(slice(-1))
@@ -178,7 +179,8 @@ class _Reader:
         if table.height == 0:
             return []
         values = table.numbers(roles.channels)
-        clock = read_clock(table, roles.time, False) if roles.time else None
+        clock = read_clock(table, roles, False) if roles.time else None
+        self._dayfirst = table.dayfirst
         labels = None if self._label is None else table.keys(self._label).values_or_gaps()
         ids = read_ids(table, roles)
         starts = run_starts(ids, table.height)

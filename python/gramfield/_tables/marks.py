@@ -6,18 +6,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._base.errors import InputError, option
-from .words import number, quoted
+from .words import is_number, number, quoted
 
 _ONE_COMMA_AT_MOST = re.compile(r"[-+−]?\d+(,\d+([eE][-+]?\d+)?)?")
 #: A few numbers outvote one that is mistyped.
 _ENOUGH_VOTES = 9
+_TRIED_CELLS = 100
 
 
 def find_delimiter(source: str, lines: list[str], last_lines: list[str], decimal: Any) -> str:
     """Return the delimiter of the `last_lines`, which are data. A space is any white space."""
-    data = [re.sub(r'"[^"]*"', "0", line).strip(" \n") for line in last_lines]
+    data = [line.strip(" ") for line in last_lines]
     for mark in "\t;|":
-        if 2 * sum(mark in line for line in data) > len(data):
+        if 2 * sum(_separates(mark, line) for line in data) > len(data):
             return mark
     # No tab stands between the cells of one column, so its heading keeps its spaces.
     spaces = " " if any(" " in line or "\t" in line for line in data) else "\t"
@@ -38,6 +39,12 @@ def find_delimiter(source: str, lines: list[str], last_lines: list[str], decimal
         f"{option('delimiter', ',')} or {option('decimal', ',')}",
         option="decimal",
     )
+
+
+def _separates(mark: str, line: str) -> bool:
+    """Return whether a mark stands beside a number or a gap, and not merely inside a label."""
+    cells = line.split(mark, _TRIED_CELLS)
+    return len(cells) > 1 and any(is_number(cell.strip(" '")) for cell in cells[:_TRIED_CELLS])
 
 
 def find_quote(head: str, text: str, delimiter: str) -> str:
@@ -71,7 +78,7 @@ def find_decimal(source: str, rows: Sequence[Sequence[str]], delimiter: str) -> 
         if delimiter != ";" or any(other.lstrip("-0").isdecimal() for other in cells):
             raise InputError(
                 f"{source}: the mark in {quoted(cell)} may start a fraction or separate thousands; "
-                f"pass {option('decimal', ',')} or {option('decimal', '.')} to name the decimal mark",
+                f"pass {option('decimal', ',')} or {option('decimal', '.')} as the decimal mark",
                 option="decimal",
             )
     return next(("," if "," in cell else "." for cell in doubtful.values()), None)

@@ -6,10 +6,13 @@ import numpy as np
 
 from .._base.errors import option
 from .._base.types import Array
-from .clock import Clock, read_clock
-from .headings import Role, plain, role_of
+from .clock import Clock, keep_order, read_clock
+from .headings import is_counter, is_last_resort_time
 from .roles import Roles
 from .table import Keys, Table
+
+#: Moving a row or a block into place breaks the sequence of rows in at most this many places.
+_BREAKS_PER_FALL = 4
 
 
 class Order(NamedTuple):
@@ -34,18 +37,23 @@ class Order(NamedTuple):
 
 
 def read_ids(table: Table, roles: Roles, name: str = "id") -> list[Keys]:
-    """Return the ids. A column that was not asked for, and only numbers the rows, loses its role."""
+    """Return the ids. A column that only numbers the rows loses its role, unless it was given."""
     ids = {column: table.keys(column, as_written=True) for column in roles.id}
     for column, keys in list(ids.items()):
         if keys.is_missing.any():
             message = f"the {name} is missing; fill it in, or pass {option(name, None)}"
             raise table.error(keys.is_missing.argmax(), message, column, name)
-        is_numeric = keys.names is None and keys.codes.dtype.kind in "iu"
-        if "id" not in roles.given and is_numeric and table.height > 1:
-            if all((part[1:] > part[:-1]).all() for part in (keys.codes[:64], keys.codes)):
-                del ids[column]
+        if "id" not in roles.given and _numbers_rows(keys):
+            del ids[column]
     roles.id = list(ids)
     return list(ids.values())
+
+
+def _numbers_rows(keys: Keys) -> bool:
+    codes = keys.codes
+    if keys.names is not None or codes.dtype.kind not in "iu" or len(codes) < 2:
+        return False
+    return bool(codes[1] > codes[0] and (codes[1:] > codes[:-1]).all())
 
 
 def find_order(table: Table, roles: Roles, ids: list[Keys], is_order_enough: bool) -> Order:
@@ -55,7 +63,7 @@ def find_order(table: Table, roles: Roles, ids: list[Keys], is_order_enough: boo
     order = order._replace(ids=id_values(ids, order.first_rows))
     if not roles.time:
         return order
-    clock = read_clock(table, roles.time, is_order_enough)
+    clock = read_clock(table, roles, is_order_enough)
     times = order.arrange(clock.times)
     is_missing = np.isnat(times) if times.dtype.kind in "Mm" else np.isnan(times)
     if is_missing.any():
@@ -63,17 +71,17 @@ def find_order(table: Table, roles: Roles, ids: list[Keys], is_order_enough: boo
         if is_order_enough and len(bounds) == 2 and (known[1:] >= known[:-1]).all():
             return order
         row = order.arrange(np.arange(table.height))[is_missing].min()
-        message = f"the time is missing; pass {option('time', None)} to keep the rows' order"
+        message = f"the time is missing; {keep_order()}"
         raise table.error(row, message, roles.time[0], "time")
     falls = times[1:] < times[:-1]
     falls[bounds[1:-1] - 1] = False
     if falls.any():
         by_time = _sort(times, bounds)
         if "time" not in roles.given:
-            _doubt_sorting(table, roles.time[0], np.count_nonzero(falls), by_time)
+            _doubt_sorting(table, roles, np.count_nonzero(falls), by_time)
         times = times[by_time]
         rows = by_time if rows is None else rows[by_time]
-    return order._replace(rows=rows, clock=Clock(times, clock.unit))
+    return Order(rows, bounds, order.ids, Clock(times, clock.unit))
 
 
 def id_values(ids: list[Keys], rows: Any) -> Array | None:
@@ -101,15 +109,14 @@ def group_rows(ids: list[Keys], height: int) -> tuple[Array | None, Array]:
     owners = np.zeros(len(starts), np.intp)
     for keys in ids:
         codes = np.unique(keys.codes[starts], return_inverse=True)[1]
-        _, firsts, inverse = np.unique(
-            owners * len(starts) + codes, return_index=True, return_inverse=True
-        )
+        pairs = owners * len(starts) + codes
+        _, firsts, inverse = np.unique(pairs, return_index=True, return_inverse=True)
         owners = firsts[inverse]
     if (owners == np.arange(len(starts))).all():
         return None, bounds
     owners = np.repeat(owners, np.diff(bounds))
     sizes = np.bincount(owners)
-    return np.argsort(owners, kind="stable"), np.cumsum([0, *sizes[sizes > 0]])
+    return np.argsort(owners, kind="stable"), np.append(0, np.cumsum(sizes[sizes > 0]))
 
 
 def _sort(times: Array, bounds: Array) -> Array:
@@ -122,20 +129,16 @@ def _sort(times: Array, bounds: Array) -> Array:
     return np.lexsort((times, recordings))
 
 
-def _doubt_sorting(table: Table, column: int, falls: int, by_time: Array) -> None:
+def _doubt_sorting(table: Table, roles: Roles, falls: int, by_time: Array) -> None:
     """Ask before sorting by what may be no clock, or by one that starts again for each run."""
-    name = table.name(column)
-    sort = (
-        f"pass {option('time', name)} to sort by it, {option('time', None)} to keep the rows' order"
-    )
-    if role_of(table.heading(column)) is Role.COUNTER or plain(table.heading(column)) == "step":
-        message = f"the column {name!r} is out of order; {sort}, or name it in {option('columns')}"
-        raise table.doubt("time", message + " if it is a channel")
-    # Moving a row or a block breaks the sequence in three places. Merging two runs breaks it all over.
+    name = table.name(roles.time[0])
+    heading = table.heading(roles.time[0])
+    advice = f"Pass {option('time', name)} to sort by it; {keep_order()}"
+    is_unsure = is_counter(heading) or is_last_resort_time(heading)
+    if is_unsure and len(roles.time) == 1 and not roles.id:
+        message = f"the column {name!r} is out of order. {advice}"
+        raise table.doubt("time", f"{message}; or name it in {option('columns')} as a channel")
     breaks = np.count_nonzero(np.diff(by_time) != 1)
-    if breaks > max(4 * falls, len(by_time) // 10):
-        raise table.doubt(
-            "id",
-            f"the clock {name!r} starts again, so sorting would mix separate runs; {sort}, or "
-            f"{option('id')} to name the column that tells the runs apart",
-        )
+    if breaks > max(_BREAKS_PER_FALL * falls, len(by_time) // 10):
+        message = f"the clock {name!r} starts again, so sorting would mix separate runs. {advice}"
+        raise table.doubt("id", f"{message}; or name the column of runs in {option('id')}")

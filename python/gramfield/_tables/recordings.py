@@ -86,12 +86,12 @@ def load_recordings(
     label: Any = "auto",
     **file_options: Any,
 ) -> list[Recordings]:
-    """Return the recordings of each source. In a list, one without ids gets its path or position."""
+    """Return the recordings of each source. In a list, the id defaults to the path or position."""
     FileOptions(**file_options)
     if isinstance(source, Iterator):
         source = list(source)
     roles = {"time": time, "id": id, "label": label}
-    if not _is_list(source):
+    if not is_list(source):
         return [load_source(source, columns, roles, file_options)]
     parts = []
     for number, item in enumerate(source):
@@ -104,7 +104,7 @@ def load_recordings(
     return parts
 
 
-def _is_list(source: Any) -> bool:
+def is_list(source: Any) -> bool:
     """Return whether a source is several recordings, and not one or a list of samples."""
     if isinstance(source, Recording) or not isinstance(source, list | tuple) or not source:
         return False
@@ -117,14 +117,14 @@ def _share(name: str, key: Any, number: int, count: int, item: Any) -> Any:
         return key
     if len(key) != count:
         raise InputError(f"there are {count} recordings, but {option(name)} has {len(key)} entries")
-    entry = list(key)[number]
+    entry = key[number] if isinstance(key, list | tuple) else np.asarray(key)[number]
     return entry if _is_values(entry) else np.array(entry)
 
 
 def _is_values(key: Any) -> bool:
-    return isinstance(key, list | tuple | range) or (
-        hasattr(key, "__array__") and not isinstance(key, np.generic)
-    )
+    """Return whether an option holds values, and does not name one column."""
+    is_array = hasattr(key, "__array__") and not isinstance(key, np.generic)
+    return is_array or isinstance(key, list | tuple | range)
 
 
 def _is_table(source: Any) -> bool:
@@ -141,8 +141,8 @@ def _like(part: Recordings, first: Recordings) -> Recordings:
     elif len(part.values) == len(first.values):
         return part
     raise InputError(
-        f"{part.source} has the channels {part.channels or len(part.values)}, but {first.source} has "
-        f"{first.channels or len(first.values)}; pass {option('columns')} to choose among them",
+        f"{part.source} has the channels {part.channels or len(part.values)}, but {first.source} "
+        f"has {first.channels or len(first.values)}; pass {option('columns')} to choose among them",
         option="columns",
     )
 
@@ -161,9 +161,7 @@ def load_source(
     labels = roles["label"] if _is_values(roles["label"]) else None
     if labels is not None:
         roles = roles | {"label": None}
-    if is_instance(source, "pandas", "Series") and not is_instance(
-        source.index, "pandas", "RangeIndex"
-    ):
+    if is_instance(source, "pandas", "Series") and _is_labelled(source):
         source = source.to_frame()
         columns = 0
     if is_frame(source) or is_path(source) or isinstance(source, Table):
@@ -181,6 +179,10 @@ def load_source(
     return recordings._replace(labels=keys if rows is None else keys.take(rows))
 
 
+def _is_labelled(series: Any) -> bool:
+    return series.name is not None or not is_instance(series.index, "pandas", "RangeIndex")
+
+
 def _of_recording(recording: Recording, source: str) -> Recordings:
     values, times, labels, id, channels, _, roles, unit = recording
     ids = None if id is None else np.array([id])
@@ -194,7 +196,7 @@ def _of_table(
     table: Table, columns: Any, options: dict[str, Any], is_order_enough: bool
 ) -> Recordings:
     table, roles = recording_roles(table.rectangular(), columns, **options)
-    if table.is_file or not is_order_enough:
+    if not is_order_enough or table.is_file:  # A stream takes a frame of a few rows at a time.
         doubt_series(table, roles)
     values = table.numbers(roles.channels)
     doubt_clock(table, roles)
@@ -223,7 +225,7 @@ def _doubt_ids(table: Table, columns: list[int], ids: list[Keys], count: int) ->
     if len(names) > 1:
         raise table.doubt(
             "id",
-            f"{len(names)} columns are named like ids; pass one, as in {option('id', names[0])}, or "
+            f"several columns are named like ids; pass one, as in {option('id', names[0])}, or "
             f"{option('id', names)} if a recording is each combination of them",
         )
     if 2 * count > table.height:
@@ -268,7 +270,7 @@ def _of_array(signal: Any, columns: Any, options: dict[str, Any], source: str) -
 def _one_a_sample(name: str, values: Any, length: int) -> Array:
     if not _is_values(values):
         raise InputError(
-            f"an array has no columns, so {option(name)} must have one value a sample, got {values!r}",
+            f"an array has no columns, so {option(name)} needs a value a sample, got {values!r}",
             option=name,
         )
     array = np.asarray(values)

@@ -3,6 +3,7 @@
 A role comes from the caller's option, else from the column's type, else from its whole heading.
 """
 
+import itertools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,11 +11,11 @@ import numpy as np
 
 from .._base import checks
 from .._base.errors import option
-from .headings import CALENDAR_NAMES, CLASS_NAMES, LAST_RESORT_TIME_NAMES, Role, plain, role_of
-from .table import Kind, Table
+from .headings import CALENDAR_NAMES, CLASS_NAMES, Role, is_last_resort_time, plain, role_of
+from .table import LAST_CELL, Kind, Table
 
-#: Whole numbers with more distinct values than this are taken for counts, and not for classes.
-_MOST_CLASSES = 32
+#: Numbers outside these are taken for measurements, and not for the codes of classes.
+_CLASS_CODES = range(-1, 32)
 _NAMED_CHANNELS = 12
 
 
@@ -65,9 +66,7 @@ class Roles:
         """Return the column of labels, and ask which if there are several."""
         if len(self.label) > 1:
             choices = " or ".join(option("label", table.name(column)) for column in self.label)
-            raise table.doubt(
-                "label", f"{len(self.label)} columns are named like labels; pass {choices}"
-            )
+            raise table.doubt("label", f"several columns are named like labels; pass {choices}")
         return self.label[0] if self.label else None
 
 
@@ -82,22 +81,16 @@ def find_roles(table: Table, columns: Any = None, **options: Any) -> Roles:
     A column that is named for a role is never a channel, unless `columns` asks for it. So
     `label=None` takes no labels, but does not let them in among the samples.
     """
-    given = {
-        name: [] if key is None else [table.column(name, k) for k in checks.one_or_more(name, key)]
-        for name, key in {**options, "columns": "auto" if columns is None else columns}.items()
-        if not is_auto(key)
-    }
+    keys = options if columns is None else options | {"columns": columns}
+    given = {name: _columns(table, name, key) for name, key in keys.items() if not is_auto(key)}
     owners: dict[int, str] = {}
     for name, chosen in given.items():
         for column in chosen:
+            owner = owners.setdefault(column, name)
             # The label may be a channel too, which is how a later value of it is forecast.
-            if owners.setdefault(column, name) != name and (owners[column], name) != (
-                "label",
-                "columns",
-            ):
-                both = f"{option(owners[column])} and {option(name)}"
+            if owner != name and {owner, name} != {"label", "columns"}:
+                both = f"{option(owner)} and {option(name)}"
                 raise table.doubt(name, f"{both} must be different columns")
-
     if "track" in given:  # That is the name of `id` among tracks.
         given["id"] = given.pop("track")
 
@@ -113,50 +106,56 @@ def find_roles(table: Table, columns: Any = None, **options: Any) -> Roles:
     )
 
 
+def _columns(table: Table, name: str, keys: Any) -> list[int]:
+    if keys is None:
+        return []
+    return [table.column(name, key) for key in checks.one_or_more(name, keys)]
+
+
 def _usual_roles(table: Table) -> dict[int, Role]:
     """Return the roles that the columns have by their types and headings, from left to right."""
-    roles = {
-        column: Role.TIME
-        for column, kind in table.kinds.items()
-        if kind is Kind.DATE and column >= 0
-    }
-    for column, heading in enumerate(table.headings or ()):
-        if column == 0 and heading in ("", "Unnamed: 0"):
-            roles.setdefault(column, Role.INDEX)
-        elif not heading[-1:].isdigit() and table.kinds.get(column) is not Kind.SERIES:
-            role = role_of(heading)
-            if role is None and plain(heading) in CLASS_NAMES and _holds_classes(table, column):
-                role = Role.LABEL
-            # Dates are the clock, unless their heading says that they name or label the rows.
-            if role and (column not in roles or role in (Role.ID, Role.LABEL)):
-                roles[column] = role
-    return dict(sorted((roles | table.declared_roles).items()))
+    roles = {}
+    # No name of a role ends in a digit, which passes over the samples of a wide table quickly.
+    named = [
+        c for c, heading in enumerate(table.headings or ()) if c == 0 or not heading[-1:].isdigit()
+    ]
+    for column in sorted({*named, *table.kinds, *table.declared_roles} - {LAST_CELL}):
+        role = table.declared_roles.get(column) or _usual_role(table, column)
+        if role:
+            roles[column] = role
+    return roles
+
+
+def _usual_role(table: Table, column: int) -> Role | None:
+    kind = table.kinds.get(column)
+    heading = table.heading(column)
+    role = role_of(heading)
+    if kind is Kind.SERIES:
+        return None
+    if kind is Kind.DATE and role not in (Role.ID, Role.LABEL):
+        return Role.TIME
+    if column == 0 and table.headings and heading in ("", "Unnamed: 0"):
+        return Role.INDEX
+    if plain(heading) in CLASS_NAMES and _holds_classes(table, column):
+        return Role.LABEL
+    return role
 
 
 def _holds_classes(table: Table, column: int) -> bool:
-    keys = table.keys(column)
-    values = keys.codes[~keys.is_missing]
-    if keys.names is not None and keys.names.dtype.kind != "f":
+    if table.kinds.get(column) is Kind.TEXT:
         return True
-    values = values if keys.names is None else keys.names[values]
-    return values.dtype.kind == "b" or bool(np.isin(values, range(-1, _MOST_CLASSES)).all())
+    keys = table.keys(column)
+    return bool(np.isin(keys.values(~keys.is_missing), _CLASS_CODES).all())
 
 
 def _find_clock(table: Table, usual: dict[int, Role], others: list[int]) -> list[int]:
     """Return the columns that tell the time, of the best sort that the table has."""
     clocks = [column for column in usual if usual[column] is Role.TIME]
+    if clocks:
+        return clocks
     parts = {plain(table.heading(c)): c for c in usual if usual[c] is Role.CALENDAR}
-    calendar = []
-    for name in CALENDAR_NAMES:
-        if name not in parts:
-            break
-        calendar.append(parts[name])
-    last_resorts = [
-        column
-        for column in others
-        if table.heading(column)[:1] in ("t", "s", "S") and not table.heading(column)[-1].isdigit()
-        if plain(table.heading(column)) in LAST_RESORT_TIME_NAMES
-    ]
+    if "year" in parts:
+        return [parts[name] for name in itertools.takewhile(parts.__contains__, CALENDAR_NAMES)]
+    last_resorts = [column for column in others if is_last_resort_time(table.heading(column))]
     counters = [column for column in usual if usual[column] is Role.COUNTER]
-    numeric = [column for column in last_resorts + counters if column not in table.kinds]
-    return clocks or calendar or numeric[:1]
+    return [column for column in last_resorts + counters if column not in table.kinds][:1]

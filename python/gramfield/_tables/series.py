@@ -18,7 +18,7 @@ from .order import find_order, id_values, read_ids
 from .padding import Series, as_series, is_padded, stack, without_padding
 from .roles import find_roles, is_auto
 from .sources import format_of, open_source, read_npy
-from .table import Column, Kind, Table
+from .table import Column, Kind, Table, cut_advice
 from .ts import read_ts
 from .wide import read_wide
 
@@ -120,7 +120,7 @@ def load_series(
     if shape is Shape.RECORDING:
         raise InputError(
             f"{table.source} is a recording, with time down its rows, and not separate series: "
-            f"pass {option('window')} to a command or to gramfield.windows, to cut it into windows",
+            f"{cut_advice()}",
             option="window",
         )
     if shape is Shape.LONG:

@@ -73,8 +73,8 @@ def only_signal(recordings: Recordings) -> Array:
     count = len(recordings.order.bounds) - 1
     if count > 1:
         raise InputError(
-            f"{recordings.source} holds {count:,} recordings, one for each {recordings.roles.id[0]!r}. "
-            "Use gramfield.windows or read_series, which keep them apart, or pass "
+            f"{recordings.source} holds {count:,} recordings, told apart by their ids. Use "
+            "gramfield.windows or read_series, which keep them apart, or pass "
             f"{option('id', None)} to read_signal to join them",
             option="id",
         )

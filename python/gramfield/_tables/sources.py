@@ -25,6 +25,8 @@ MAX_FILE_BYTES = 1 << 33
 #: A smaller `.npy` file is copied into memory in a few hundredths of a second.
 MAPPED_BYTES = 1 << 26
 
+_MOST_COMPRESSION = 1032  # The limit of the deflate format.
+
 #: These files are not tables. They hold one array, or series that their header describes.
 OTHER_FORMATS = (".npy", ".ts", ".arff")
 _SUMMARY = re.compile(r'(?:[^,;|\t]*[,;|\t])?[ "]*(totals?|grand total|sum)[ "]*[,;|\t]', re.I)
@@ -42,18 +44,17 @@ def format_of(path: Path) -> str:
 
 def asked_headings(role_options: Any) -> set[str]:
     """Return the headings, in lower case, among the values of options such as `label`."""
-    keys = [
-        key
-        for value in role_options
-        for key in (value if isinstance(value, list | tuple) else [value])
-    ]
-    return {key.strip().casefold() for key in keys if isinstance(key, str) and key != "auto"}
+    names = set()
+    for value in role_options:
+        keys = value if isinstance(value, list | tuple) else [value]
+        names |= {key.strip().casefold() for key in keys if isinstance(key, str)}
+    return names - {"auto"}
 
 
 def open_source(source: Any, *role_options: Any, **file_options: Any) -> Table | Path:
     """Return a file or a frame as a table, or the path of a file in one of `OTHER_FORMATS`.
 
-    To name a column by its heading is to say that there is a header, so pass the options that do.
+    A heading among the `role_options`, such as the value of `label`, helps to find the header.
     """
     options = FileOptions(**file_options)
     if isinstance(source, Table):
@@ -75,11 +76,12 @@ def open_source(source: Any, *role_options: Any, **file_options: Any) -> Table |
 
 def read_text(path: Path, encoding: str, errors: str = "strict") -> str:
     """Return the text of a file, which may be compressed, with a line feed after each line."""
-    size = path.stat().st_size
+    is_compressed = path.suffix.lower() == ".gz"
+    size = max(path.stat().st_size, _size_in_trailer(path) if is_compressed else 0)
     if size > MAX_FILE_BYTES:
         raise InputError(f"{path} has {describe_bytes(size)}, but the limit for text is 8 GiB")
     require_memory(4 * size, f"reading {path}", "split the file, or use .npy")
-    open_file: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    open_file: Any = gzip.open if is_compressed else open
     try:
         with open_file(path, "rt", encoding=encoding, errors=errors) as file:
             text = file.read()
@@ -89,14 +91,19 @@ def read_text(path: Path, encoding: str, errors: str = "strict") -> str:
         raise unknown_encoding(encoding) from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file: {error}") from None
-    return cleaned(path, text, encoding)
-
-
-def cleaned(source: Any, text: str, encoding: str) -> str:
-    """Return text without a byte-order mark, or the 0x1a with which old programs end a file."""
     if "\0" in text:
-        raise not_text(source, encoding, "it has a zero byte")
-    return text.removeprefix("\ufeff").replace("\x1a", "")
+        raise not_text(path, encoding, "it has a zero byte")
+    if "\x1a" in text:  # Old programs end a file with it.
+        text = text.replace("\x1a", "")
+    return text.removeprefix("\ufeff")
+
+
+def _size_in_trailer(path: Path) -> int:
+    """Return the size that a gzip file says it unpacks to, modulo 4 GiB, if that is possible."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        file.seek(max(0, size - 4))
+        return min(int.from_bytes(file.read(4), "little"), _MOST_COMPRESSION * size)
 
 
 def not_text(source: Any, encoding: str, cause: Any) -> InputError:

@@ -1,6 +1,7 @@
 """The one model of a table, which a file and a frame both become."""
 
 import functools
+import inspect
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -56,6 +57,22 @@ class Keys(NamedTuple):
         known = np.where(is_missing, 0, values) if is_missing.any() else values
         return cls(known.astype(np.int64) if are_whole(known) else values, is_missing)
 
+    @staticmethod
+    def join(parts: "list[Keys]") -> "Keys":
+        """Put columns end to end."""
+        is_missing = np.concatenate([part.is_missing for part in parts])
+        if all(part.names is None for part in parts):
+            return Keys(np.concatenate([part.codes for part in parts]), is_missing)
+        import pandas as pd
+
+        # Each part's names get their codes among the names of all.
+        own_names = [part.codes if part.names is None else part.names for part in parts]
+        codes, names = pd.factorize(np.concatenate(own_names))
+        own_codes = np.split(codes, np.cumsum([len(own) for own in own_names[:-1]]))
+        pairs = zip(own_codes, parts, strict=True)
+        joined = [own if part.names is None else own[part.codes] for own, part in pairs]
+        return Keys(np.concatenate(joined), is_missing, np.asarray(names))
+
     def take(self, rows: Any) -> "Keys":
         """Return some of the rows."""
         return Keys(self.codes[rows], self.is_missing[rows], self.names)
@@ -76,9 +93,30 @@ class Keys(NamedTuple):
 def are_whole(values: Array) -> bool:
     """Return whether numbers, NaN apart, are all integers that a float holds exactly."""
     for part in (values[:64], values):  # Most fractions show in the first few.
-        if (np.floor(part) < part).any() or (np.abs(part) > LARGEST_EXACT_INTEGER).any():
+        if (np.floor(part) < part).any() or (np.abs(part) >= LARGEST_EXACT_INTEGER).any():
             return False
     return True
+
+
+def advice(in_python: str, in_command: str) -> str:
+    """Return the wording that suits the caller, since a command has flags but no functions."""
+    return in_python if option("window") == "window" else in_command
+
+
+def cut_advice() -> str:
+    """Return how to read a recording where series were expected."""
+    in_python = "cut it with gramfield.windows(source, window), or read it with read_signal"
+    return advice(in_python, f"cut it into windows with {option('window', 'N')}")
+
+
+def warn_caller(message: str) -> None:
+    """Warn at the line that called into the package, however deep the readers are by now."""
+    frame = inspect.currentframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith("gramfield."):
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, stacklevel=level)
 
 
 class Table(ABC):
@@ -135,12 +173,12 @@ class Table(ABC):
         return self
 
     def without_empty_rows(self, keeps_gaps: bool = False) -> Self:
-        """Leave out the rows without any text. With `keeps_gaps`, only those that lack cells too."""
+        """Leave out the rows of empty cells. With `keeps_gaps`, only those that are short too."""
         return self
 
     def warn(self, row: int, message: str) -> None:
         """Warn about a row."""
-        warnings.warn(str(self.error(row, message)), stacklevel=2)
+        warn_caller(str(self.error(row, message)))
 
     def error(
         self, row: Any, message: str, column: int | None = None, option: str | None = None

@@ -35,18 +35,21 @@ class TextTable(Table):
         self.declared_roles = {}
         self._lines = lines
         if self.headings:
-            # Headings above nothing are no columns if they are empty, or if the rows stop short.
-            named = len(self.headings)
-            while named and not self.headings[named - 1]:
-                named -= 1
-            if named <= self.cells.counts.max(initial=0):
-                self.width = max(self.width, named)
-            self.headings = self.headings[: self.width]
-            self.width = len(self.headings)
+            self._fit_headings(self.headings)
         row = self.cells.find_stray_quote()
         if row is not None:
             raise self.error(row, f"a quote ({layout.quote}) is not closed where its cell ends")
         self.kinds = self._find_kinds()
+
+    def _fit_headings(self, headings: list[str]) -> None:
+        """Leave out the last headings, above nothing, if they are empty or the rows stop short."""
+        named = len(headings)
+        while named and not headings[named - 1]:
+            named -= 1
+        if named <= self.cells.counts.max(initial=0):
+            self.width = max(self.width, named)
+        self.headings = headings[: self.width]
+        self.width = len(self.headings)
 
     def _find_kinds(self) -> dict[int, Kind]:
         top = self.cells.take(slice(_TYPED_ROWS))
@@ -58,7 +61,7 @@ class TextTable(Table):
             texts = [cell for cell in cells if not is_number(cell)]
             if 2 * len(texts) > filled and column not in kinds:
                 kinds[column] = Kind.DATE if 2 * sum(map(is_date, texts)) > filled else Kind.TEXT
-        return kinds
+        return {column: kind for column, kind in kinds.items() if column < self.width}
 
     def take(self, rows: Any) -> Self:
         """Return some of the rows."""
@@ -69,10 +72,11 @@ class TextTable(Table):
 
     def place(self, row: int, column: int | None) -> str:
         line = int(self.cells.lines()[row])
-        line = line if self._lines is None else self._lines[line - 1]
-        return (
-            f"line {line}" if column in (None, LAST_CELL) else f"line {line}, column {column + 1}"
-        )
+        if self._lines is not None:
+            line = self._lines[line - 1]
+        if column is None or column == LAST_CELL:
+            return f"line {line}"
+        return f"line {line}, column {column + 1}"
 
     def numbers(self, columns: Sequence[int]) -> Array:
         self._require_cells(max(columns))
@@ -113,18 +117,15 @@ class TextTable(Table):
         return self.error(row, message, column)
 
     def keys(self, column: int, as_written: bool = False) -> Keys:
-        values = self.cells.column(column)
-        is_word, codes, words = self.cells.words_in(values)
-        are_dates = column in self.cells.layout.date_columns
-        if GAPS.issuperset(map(str.casefold, words)) and not (is_word.all() or are_dates):
-            keys = Keys.of_floats(np.where(is_word, np.nan, values) if words else values)
-            is_rounded = (
-                keys.codes.dtype.kind == "f" and (abs(values) > LARGEST_EXACT_INTEGER).any()
-            )
-            if keys.codes.dtype.kind == "i" or not (as_written or is_rounded):
+        values = self._parsed_cells(column)
+        if values is not None and column not in self.cells.layout.date_columns:
+            keys = Keys.of_floats(values)
+            if keys.codes.dtype.kind == "i":
                 return keys
-        codes, words = (codes, words) if is_word.all() else self.text(column)
-        longest = max(words, key=len)
+            if not as_written and not (np.abs(values) >= LARGEST_EXACT_INTEGER).any():
+                return keys
+        codes, words = self.text(column)
+        longest = max(words, key=len, default="")
         if len(longest) > _LONGEST_LABEL:
             row = (codes == words.index(longest)).argmax()
             raise self.error(row, f"{quoted(longest)} is too long for a label", column)
@@ -133,16 +134,24 @@ class TextTable(Table):
 
     def dates(self, column: int) -> Array | Keys:
         self._require_cells(column)
-        values = self.cells.column(column)
-        is_word, codes, words = self.cells.words_in(values)
-        if column in self.cells.layout.date_columns and GAPS.issuperset(map(str.casefold, words)):
-            dates = (np.where(is_word, 0, values) if words else values).astype(np.int64)
-            dates = dates.view("datetime64[us]")
-            dates[is_word] = np.datetime64("NaT")
-            return dates
-        codes, words = (codes, words) if is_word.all() else self.text(column)
+        values = self._parsed_cells(column)
+        if values is not None and column in self.cells.layout.date_columns:
+            with np.errstate(invalid="ignore"):
+                return values.astype("datetime64[us]")  # A gap becomes NaT.
+        codes, words = self.text(column)
         is_missing = np.array([word.casefold() in GAPS for word in words])
         return Keys(codes, is_missing[codes], np.array(words, object))
+
+    def _parsed_cells(self, column: int) -> Array | None:
+        """Return a column if the core has parsed some of its cells, and all the others are gaps."""
+        values = self.cells.column(column)
+        is_word = np.isnan(values)
+        if is_word.all():
+            return None
+        words = self.cells.words_in(values)[2]
+        if not GAPS.issuperset(map(str.casefold, words)):
+            return None
+        return np.where(is_word, np.nan, values) if words else values
 
     def text(self, column: int) -> tuple[Array, list[str]]:
         """Return a column as positions in a list of words."""
@@ -182,7 +191,7 @@ class TextTable(Table):
         return self
 
     def without_empty_rows(self, keeps_gaps: bool = False) -> Self:
-        if self.cells.filled.all():
+        if self.cells.filled.min(initial=1) > 0:
             return self
         is_kept = self.cells.filled > 0
         if keeps_gaps:

@@ -133,5 +133,5 @@ def _doubt_one_track(table: Table, roles: Roles) -> None:
 
 
 def _ask(table: Table, name: str, advice: str = "") -> InputError:
-    message = f"{table.source} has {table.describe_columns()}; pass {option(name, 'COLUMN')} to say which is that"
-    return InputError(message + advice, option=name)
+    question = f"pass {option(name, 'COLUMN')} to say which is that{advice}"
+    return InputError(f"{table.source} has {table.describe_columns()}; {question}", option=name)

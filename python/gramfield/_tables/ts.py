@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from .._base.types import Array
-from .clock import parse_times
+from .dates import parse_times
 from .declared import DeclaredFile
 from .labels import labels_of
 from .padding import Series

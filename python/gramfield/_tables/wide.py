@@ -4,6 +4,7 @@ A column that is wrongly read as samples can give the labels away, so doubt is a
 """
 
 from collections import Counter
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,12 @@ from .headings import CHANNEL_STEMS, plain, stem_of
 from .labels import SeriesSet, groups_of, labels_of
 from .padding import assemble
 from .roles import Roles, find_roles, is_auto
-from .table import LAST_CELL, Kind, Table
+from .table import LAST_CELL, Kind, Table, are_whole
+from .words import number
+
+#: An end column is suspected of holding labels if this many of its first cells are whole numbers.
+_JUDGED_ROWS = 64
+_NAMED_COLUMNS = 50
 
 
 def read_wide(table: Table, label: Any, skip_columns: Any, id: Any = "auto") -> SeriesSet:
@@ -38,135 +44,160 @@ def read_wide(table: Table, label: Any, skip_columns: Any, id: Any = "auto") -> 
 
 def _wide_roles(table: Table, label: Any, skip_columns: Any, id: Any) -> Roles:
     """Return the label's column, if any, and as `channels` the columns of samples."""
-    is_last_cell = table.headings is None and isinstance(label, int | np.integer) and label == -1
-    roles = find_roles(table, label=None if is_last_cell else label, id=id)
-    if is_last_cell:
+    is_last = table.headings is None and isinstance(label, Integral) and label == -1
+    roles = find_roles(table, label=None if is_last else label, id=id)
+    roles.time = []
+    if is_last:
         roles.label = [LAST_CELL]
     if skip_columns is not None:
-        is_empty = np.size(skip_columns) == 0
-        keys = [] if is_empty else checks.one_or_more("skip_columns", skip_columns)
+        keys = checks.one_or_more("skip_columns", skip_columns) if np.size(skip_columns) else []
         skipped = {table.column("skip_columns", key) for key in keys} | set(table.index_columns)
-        if not is_auto(id):
-            skipped.update(roles.id)
         if is_auto(label):
             roles.label = [column for column in roles.label if column not in skipped]
-        roles.id = [column for column in roles.id if column in skipped]
-        roles.channels = sorted(set(range(table.width)) - skipped - set(roles.label))
-    roles.time = []
+        if is_auto(id):
+            roles.id = [column for column in roles.id if column in skipped]
+        roles.channels = sorted(set(range(table.width)) - {*skipped, *roles.label, *roles.id})
     if is_auto(label) and roles.one_label(table) is None and len(roles.channels) > 1:
-        found = _label_by_heading(table, roles) if table.headings else _label_by_place(table, roles)
-        roles.label = [] if found is None else [found]
-        roles.channels = [column for column in roles.channels if column != found]
+        find_label = _label_by_heading if table.headings else _label_by_place
+        roles.label = find_label(table, roles.channels)
+        roles.channels = [column for column in roles.channels if column not in roles.label]
     if skip_columns is None:
-        _doubt_samples(table, roles, may_lack_label=is_auto(label) and not roles.label)
+        odd = _odd_columns(table, roles)
+        if is_auto(label) and table.headings and not roles.label:
+            _doubt_unlabelled(table, roles.channels, odd)
+        if odd:
+            raise _doubt_samples(table, roles, odd)
     return roles
 
 
 def are_numbered(table: Table, columns: list[int]) -> bool:
     """Return whether headings number the samples of a series, as `t0, t1` do but not `ch0, ch1`."""
-    stem = _usual_stem(table, columns) if table.headings else None
+    stem = _usual_stem(table, columns)
     return stem is not None and plain(stem) not in CHANNEL_STEMS
 
 
 def _usual_stem(table: Table, columns: list[int]) -> str | None:
     """Return the stem that most of some columns' headings share, if they are numbered."""
-    stems = Counter(stem_of(table.heading(column)) for column in columns)
-    return next(
-        (stem for stem, count in stems.most_common(1) if count > 1 and 2 * count > len(columns)),
-        None,
-    )
+    if not table.headings or len(columns) < 2:
+        return None
+    stems = Counter(stem_of(table.headings[column]) for column in columns)
+    stem, count = stems.most_common(1)[0]
+    return stem if 2 * count > len(columns) else None
 
 
-def _label_by_heading(table: Table, roles: Roles) -> int | None:
-    ends = [roles.channels[0], roles.channels[-1]]
-    texts = [column for column in ends if table.kinds.get(column) is Kind.TEXT]
+def _label_by_heading(table: Table, columns: list[int]) -> list[int]:
+    """Return the end column that is headed `y` or holds text, if one is."""
+    ends = [columns[0], columns[-1]]
     named = [column for column in ends if plain(table.heading(column)) == "y"]
-    if len(texts) == 2 and not named:
-        raise _doubt_label(table, "both the first and the last column hold text")
-    return next(iter(named + texts), None)
+    return named[:1] or _text_end(table, ends)
 
 
-def _label_by_place(table: Table, roles: Roles) -> int | None:
-    """Return the end column that holds labels, in a table without headings."""
-    first, second, *_, before_last, last = [*roles.channels[:2], *roles.channels[-2:]]
-    ends = {first: second, LAST_CELL if last == table.width - 1 else last: before_last}
+def _text_end(table: Table, ends: list[int]) -> list[int]:
     texts = [column for column in ends if table.kinds.get(column) is Kind.TEXT]
-    if table.is_archive and (first in texts or _is_whole(table, first)) and set(texts) <= {first}:
-        return first
-    whole = [column for column in ends if column not in texts and _is_whole(table, column)]
-    plain_labels = [column for column in whole if _stands_out(table, column, ends[column])]
     if len(texts) == 2:
         raise _doubt_label(table, "both the first and the last column hold text")
-    if texts:
-        if plain_labels and table.height > 2:
-            raise _doubt_label(
-                table, "the text at one end and the whole numbers at the other may be labels"
-            )
-        return texts[0]
-    if whole and (len(whole) == 2 or not plain_labels):
+    return texts
+
+
+def _label_by_place(table: Table, columns: list[int]) -> list[int]:
+    """Return the end column that holds labels, if one does, in a table without headings."""
+    first = columns[0]
+    last = columns[-1]
+    # Rows of unequal lengths may each end in a label. A fraction there is a sample.
+    if last == table.width - 1 and _has_no_fractions(table, LAST_CELL):
+        last = LAST_CELL
+    neighbours = {first: columns[1], last: columns[-2]}
+    texts = _text_end(table, [first, last])
+    if table.is_archive and last not in texts and _has_no_fractions(table, first):
+        return [first]
+    top = table.take(slice(_JUDGED_ROWS))
+    whole = [
+        column for column in neighbours if column not in texts and _has_no_fractions(top, column)
+    ]
+    plain_labels = [column for column in whole if _stands_out(table, column, neighbours[column])]
+    if texts and plain_labels and table.height > 2 and _count_values(table, texts[0]) > 1:
+        raise _doubt_label(table, "the text at one end and the numbers at the other may be labels")
+    if whole and not texts and (len(whole) == 2 or not plain_labels):
         raise _doubt_label(table, "whole numbers at an end of the rows may be labels or samples")
-    return whole[0] if whole else None
+    return texts or whole
 
 
-def _is_whole(table: Table, column: int) -> bool:
-    """Return whether a column holds only whole numbers, or some words among them."""
-    if table.height > 64 and not _is_whole(table.take(slice(64)), column):
+def _has_no_fractions(table: Table, column: int) -> bool:
+    """Return whether a column has cells, and all are whole numbers or words."""
+    if table.height > _JUDGED_ROWS and not _has_no_fractions(
+        table.take(slice(_JUDGED_ROWS)), column
+    ):
         return False
     keys = table.keys(column)
-    if keys.names is not None and keys.names.dtype.kind == "U":
-        return not any("." in name or "," in name for name in keys.names)
-    values = keys.values(~keys.is_missing)
-    return len(values) > 0 and bool((values == np.floor(values.astype(float))).all())
+    if keys.is_missing.all():
+        return False
+    if keys.names is None:
+        return are_whole(keys.codes)
+    return are_whole(np.array([number(str(name).replace(",", ".")) for name in keys.names], float))
 
 
 def _stands_out(table: Table, column: int, neighbour: int) -> bool:
-    """Return whether a column of whole numbers repeats a few of them, beside fractions."""
-    distinct = len(np.unique(table.keys(column).codes))
-    return 1 < distinct <= max(2, table.height // 2) and not _is_whole(table, neighbour)
+    """Return whether a column holds a few repeated whole numbers, beside fractions."""
+    if not _has_no_fractions(table, column) or _has_no_fractions(table, neighbour):
+        return False
+    return 1 < _count_values(table, column) <= max(2, table.height // 2)
 
 
-def _doubt_samples(table: Table, roles: Roles, may_lack_label: bool) -> None:
-    """Refuse a column that would be read as samples, but is unlike the others."""
+def _count_values(table: Table, column: int) -> int:
+    return len(np.unique(table.keys(column).codes))
+
+
+def _odd_columns(table: Table, roles: Roles) -> list[int]:
+    """Return the columns that would be read as samples, but are unlike the others."""
     columns = roles.channels
-    if table.headings is None:
-        if roles.label == [LAST_CELL] and table.height > 3 and _is_whole(table, 0):
-            counts = table.keys(0).codes
-            if counts[0] in (0, 1) and (np.diff(counts) == 1).all():
-                raise _doubt_skipping(table, "the first column may number the rows", [0])
-        odd = []
-    else:
-        stem = _usual_stem(table, columns)
-        odd = [c for c in columns if stem is not None and stem_of(table.heading(c)) != stem]
-    if may_lack_label and table.headings:
-        suspects = list(odd)
-        if table.height > 4 and len(columns) > 2:
-            ends = {columns[0]: columns[1], columns[-1]: columns[-2]}
-            suspects += [c for c in ends if _is_whole(table, c) and _stands_out(table, c, ends[c])]
-        if suspects:
-            heading = table.name(suspects[-1])
-            reason = f"the column {heading!r} may hold labels or samples"
-            if len(odd) < 2:
-                raise _doubt_label(table, reason, heading)
-    odd += [c for c in columns if c in table.kinds and c not in odd and roles.label != [LAST_CELL]]
-    if odd:
-        reason = f"the column {table.name(odd[0])!r} may not hold samples"
-        # The option replaces the usual choice, so the advice names what that left out too.
-        left_out = set(range(table.width)) - {*columns, *roles.label, *table.index_columns}
-        raise _doubt_skipping(table, reason, sorted(left_out), odd)
+    if roles.label == [LAST_CELL]:
+        # The labels of short rows lie in the other columns, so only the first is judged.
+        return [0] if columns[:1] == [0] and (0 in table.kinds or _numbers_rows(table)) else []
+    stem = _usual_stem(table, columns)
+    return [
+        column
+        for column in columns
+        if column in table.kinds or (stem is not None and stem_of(table.heading(column)) != stem)
+    ]
 
 
-def _doubt_label(table: Table, reason: str, heading: Any = None) -> InputError:
-    choices = f"{option('label', 0)} for the first column, {option('label', -1)} for the last"
-    if heading is not None:
-        choices = f"{option('label', heading)} if it holds labels"
+def _numbers_rows(table: Table) -> bool:
+    if table.height < 4 or not _has_no_fractions(table, 0):
+        return False
+    counts = table.keys(0).codes
+    return counts[0] in (0, 1) and bool((np.diff(counts) == 1).all())
+
+
+def _doubt_unlabelled(table: Table, columns: list[int], odd: list[int]) -> None:
+    """Ask before reading no labels, if a column under an unknown heading may hold them."""
+    suspects = odd
+    if not odd and table.height > 4 and len(columns) > 2:
+        neighbours = {columns[0]: columns[1], columns[-1]: columns[-2]}
+        suspects = [end for end in neighbours if _stands_out(table, end, neighbours[end])][-1:]
+    if len(suspects) == 1:
+        name = table.name(suspects[0])
+        advice = f"Pass {option('label', name)} if it does, or {option('label', None)}"
+        raise table.doubt("label", f"the column {name!r} may hold labels. {advice}")
+
+
+def _doubt_label(table: Table, reason: str) -> InputError:
     return table.doubt(
-        "label", f"{reason}. Pass {choices}, or {option('label', None)} if there are none"
+        "label",
+        f"{reason}. Pass {option('label', 0)} for the first column, {option('label', -1)} for the "
+        f"last, or {option('label', None)} if there are no labels",
     )
 
 
-def _doubt_skipping(table: Table, reason: str, left_out: list[int], odd: Any = ()) -> InputError:
-    without = option("skip_columns", [table.name(column) for column in [*left_out, *odd][:50]])
-    within = option("skip_columns", [table.name(column) for column in left_out] if odd else [])
+def _doubt_samples(table: Table, roles: Roles, odd: list[int]) -> InputError:
+    # The option replaces the usual choice, so the advice names what that left out too.
+    used = {*roles.channels, *roles.label, *table.index_columns}
+    left_out = [table.name(column) for column in range(table.width) if column not in used]
+    names = [table.name(column) for column in odd[:_NAMED_COLUMNS]]
+    fault = (
+        "may not hold samples" if table.headings or odd[0] in table.kinds else "may number the rows"
+    )
     return table.doubt(
-        "skip_columns", f"{reason}. Pass {without} to leave it out, or {within} to read it"
+        "skip_columns",
+        f"the column {names[0]!r} {fault}. Pass {option('skip_columns', left_out + names)} to "
+        f"leave it out, or {option('skip_columns', left_out)} to read it",
     )

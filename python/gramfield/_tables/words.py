@@ -15,6 +15,8 @@ GAPS = frozenset({"", "?", "-", "nan", "na", "n/a", "#n/a", "<na>", "null", "non
 _MISSING_TEXT = frozenset({"", "?", "NaN", "nan"})
 
 _CURRENCY = re.compile(r"^([-+−]?)[$€£¥₹]\s?|\s?[$€£¥₹]$")
+#: Accounts write -1.5 as (1.5) or as 1.5-.
+_NEGATIVE = re.compile(r"^\(([^()]*[.,]\d+)\)$|^(.*[.,]\d+)-$")
 #: These spell a number as Python does, with commas between its thousands.
 _POINT_SPELLING = str.maketrans("−\xa0\u202f '’", "-,,,,,")
 _RESPELLINGS = {".": _POINT_SPELLING, ",": _POINT_SPELLING | str.maketrans(".,", ",.")}
@@ -35,15 +37,17 @@ def number(cell: str, decimal: str = ".") -> float | None:
     """Return a cell's value under a decimal mark: NaN for a gap, and None for text."""
     if cell.casefold() in GAPS:
         return math.nan
+    if cell[-1] in ")-":
+        cell = _NEGATIVE.sub(r"-\1\2", cell)
     spelt = _CURRENCY.sub(r"\1", cell).translate(_RESPELLINGS[decimal])
     return float(spelt.replace(",", "")) if _NUMBER.fullmatch(spelt) else None
 
 
 def is_number(cell: str) -> bool:
     """Return whether a cell is a gap, or a number under either decimal mark."""
-    return (
-        bool(_NUMBER.fullmatch(cell)) or number(cell) is not None or number(cell, ",") is not None
-    )
+    if _NUMBER.fullmatch(cell):
+        return True
+    return number(cell, ".") is not None or number(cell, ",") is not None
 
 
 def is_date(cell: str) -> bool:

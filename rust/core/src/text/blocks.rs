@@ -24,6 +24,7 @@ pub struct Cells {
 struct Block<'a> {
     text: &'a [u8],
     most_cells: usize,
+    is_one_column: bool,
     cells: usize,
     shapes: Vec<RowShape>,
 }
@@ -49,7 +50,14 @@ impl<'a> Rows<'a> {
             let is_unended = !text.ends_with(b"\n");
             let rows = count(b'\n', text) + usize::from(is_unended);
             let most_cells = rows + count(dialect.delimiter, text);
-            blocks.try_push(Block { text, most_cells, cells: 0, shapes: Vec::new() })?;
+            let is_one_column = most_cells == rows && count(dialect.quote, text) == 0;
+            blocks.try_push(Block {
+                text,
+                most_cells,
+                is_one_column,
+                cells: 0,
+                shapes: Vec::new(),
+            })?;
         }
         Ok(Rows { dialect, skipped_lines, blocks })
     }
@@ -119,19 +127,32 @@ impl<'a> Rows<'a> {
 
 impl Block<'_> {
     fn parse(&mut self, dialect: Dialect, mut parser: CellParser, out: &mut [f64]) -> Result<()> {
+        if self.is_one_column {
+            // With nothing to split, the reader's cost for each row would be most of the time.
+            for line in self.text.split(|&byte| byte == b'\n') {
+                if !line.trim_ascii().is_empty() {
+                    self.add(parser.parse_row([line].into_iter(), &mut out[self.cells..])?)?;
+                }
+            }
+            return Ok(());
+        }
         let mut reader = dialect.reader(self.text);
         // Reading from memory, with rows of any length allowed, cannot fail.
         while let Ok(Some(row)) = reader.read_byte_record() {
             if !dialect.is_blank(&row) {
-                let shape = parser.parse_row(&row, &mut out[self.cells..])?;
-                self.cells += shape[0];
-                add_rows(&mut self.shapes, shape)?;
+                self.add(parser.parse_row(row.iter(), &mut out[self.cells..])?)?;
             }
         }
         Ok(())
     }
+
+    fn add(&mut self, shape: RowShape) -> Result<()> {
+        self.cells += shape[0];
+        add_rows(&mut self.shapes, shape)
+    }
 }
 
+#[inline]
 fn add_rows(shapes: &mut Vec<RowShape>, shape: RowShape) -> Result<()> {
     match shapes.last_mut() {
         Some([cells, filled, rows]) if [*cells, *filled] == shape[..2] => *rows += shape[2],
@@ -159,4 +180,54 @@ fn after(byte: u8, text: &[u8], start: usize) -> usize {
 
 fn count(byte: u8, text: &[u8]) -> usize {
     memchr_iter(byte, text).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const CSV: Dialect = Dialect { delimiter: b',', quote: b'"', decimal_comma: false };
+
+    /// Returns each row's cells: a number as Rust prints it, and a word as it was written.
+    fn read(text: &str) -> Result<Vec<Vec<String>>> {
+        let rows = Rows::new(text.as_bytes(), 0, CSV)?;
+        let mut out = vec![0.0; rows.most_cells()];
+        let kinds = ColumnKinds { dates: &[], texts: &[] };
+        let found = rows.parse(kinds, &mut out, &Workers::default())?;
+        let words = String::from_utf8_lossy(&found.words);
+        let words: Vec<_> = words.split('\0').collect();
+        let mut cells = out.iter().map(|cell| match cell.is_nan() {
+            true => words[cell.to_bits() as u32 as usize].to_string(),
+            false => cell.to_string(),
+        });
+        let lengths = found.shapes.iter().flat_map(|&[count, _, rows]| vec![count; rows]);
+        Ok(lengths.map(|length| cells.by_ref().take(length).collect()).collect())
+    }
+
+    /// The rows are repeated until they fill several blocks, with a blank line after each.
+    fn check_rows_come_back(rows: Vec<Vec<String>>) -> Result<()> {
+        let once: String = rows.iter().map(|row| row.join(",") + "\n\n").collect();
+        let repeats = 1 + 2 * BLOCK_BYTES / once.len();
+        let text = once.repeat(repeats);
+        assert!(read(&text)? == vec![rows.clone(); repeats].concat());
+        let lines = Rows::new(text.as_bytes(), 0, CSV)?.line_numbers()?;
+        let breaks_in_last = rows[rows.len() - 1].concat().matches('\n').count();
+        assert_eq!(lines.last(), Some(&(text.lines().count() - 1 - breaks_in_last)));
+        Ok(())
+    }
+
+    fn rows() -> impl Strategy<Value = Vec<Vec<String>>> {
+        let cell = "-?[1-9]\\.[0-9]{0,5}[1-9]|x[a-z]|007|\"[a,\n]{1,4}\"";
+        prop::collection::vec(prop::collection::vec(cell, 1..5), 1..5)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 24, ..crate::testing::seeded() })]
+        #[test]
+        fn rows_come_back(rows in rows()) {
+            check_rows_come_back(rows)?;
+        }
+    }
 }

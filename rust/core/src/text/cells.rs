@@ -69,10 +69,15 @@ impl<'a> CellParser<'a> {
     }
 
     /// Writes a row's cells at the start of `out`, and returns its shape.
-    pub fn parse_row(&mut self, row: &ZeroCopyByteRecord, out: &mut [f64]) -> Result<RowShape> {
+    #[inline]
+    pub fn parse_row<'c>(
+        &mut self,
+        cells: impl Iterator<Item = &'c [u8]>,
+        out: &mut [f64],
+    ) -> Result<RowShape> {
         let mut count = 0;
         let mut filled = 0;
-        for cell in row.iter() {
+        for cell in cells {
             let cell = cell.trim_ascii();
             if cell.is_empty() && self.dialect.delimiter == b' ' {
                 continue;
@@ -105,6 +110,7 @@ impl<'a> CellParser<'a> {
     }
 
     /// `007` and `NaN` are left as words, since a label must keep such a spelling.
+    #[inline]
     fn number<'c>(&'c mut self, mut cell: &'c [u8]) -> Option<f64> {
         if matches!(cell, [b'0', b'0'..=b'9', ..]) {
             return None;

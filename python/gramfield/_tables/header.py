@@ -1,0 +1,248 @@
+"""Finding the header and the first row of data among a file's first rows.
+
+The lowest rows show which columns hold numbers and dates. The data starts with the first row that
+is like them. The header is the row of words above it, between any titles and a row of units.
+"""
+
+import itertools
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, TypeVar
+
+from .._base.errors import InputError, option
+from .headings import Role, role_of
+from .words import GAPS, is_date, is_number, number, quoted
+
+#: The data is judged from at most this many rows, and this many columns at each end.
+_DATA_ROWS = 10
+_END_COLUMNS = 10
+#: So many numbers in steady steps are unusual for samples, and twice as many are rare.
+_SHORT_RUN = 4
+
+Row = list[str]
+T = TypeVar("T")
+
+
+class Fit(NamedTuple):
+    """How a row compares with the data, in the columns of numbers and dates."""
+
+    fitting: int
+    misfits: list[str]
+
+
+class Head:
+    """The first rows of a file, and what the lowest of them show of its data."""
+
+    def __init__(self, source: str, rows: list[Row], is_spaced: bool) -> None:
+        self.source = source
+        self.rows = rows
+        self.is_spaced = is_spaced
+        numeric = [row for row in rows if any(cell and is_number(cell) for cell in _ends(row))]
+        if not numeric:
+            raise InputError(
+                f"{source} has no row of numbers near its top, where the last cell is "
+                f"{quoted(rows[-1][-1])}; if it has some, pass {option('skip_rows')} or "
+                f"{option('delimiter')}",
+                option="skip_rows",
+            )
+        data = [_trimmed(row) for row in lower_part(numeric)]
+        self.width = max(map(len, data))
+        self.shortest = min(map(len, data))
+        #: Rows of unequal lengths may each end in a label.
+        self.ends_in_text = 2 * sum(not is_number(row[-1]) for row in data) > len(data)
+        self.number_columns: list[int] = []
+        self.date_columns: list[int] = []
+        for column in _ends(range(self.width)):
+            cells = [row[column] for row in data if column < len(row)]
+            cells = [cell for cell in cells if cell.casefold() not in GAPS] or cells
+            words = [cell for cell in cells if not is_number(cell)]
+            if 2 * sum(map(is_date, words)) >= len(cells):
+                self.date_columns.append(column)
+            elif any(cells) and 2 * len(words) <= len(cells):
+                self.number_columns.append(column)
+
+    def fit(self, row: Row) -> Fit:
+        """Compare a row with the data. A dash counts for nothing, as it may also mean "no unit"."""
+        row = _trimmed(row)
+        if self.ends_in_text and len(row) > 1 and not is_number(row[-1]):
+            row = row[:-1]
+        numbers = [row[column] for column in self.number_columns if column < len(row)]
+        dates = [row[column] for column in self.date_columns if column < len(row)]
+        misfits = [cell for cell in numbers if not is_number(cell)]
+        misfits += [cell for cell in dates if not (is_date(cell) or is_number(cell))]
+        filled = sum(cell not in ("", "-") for cell in numbers + dates)
+        return Fit(filled - len(misfits), misfits)
+
+    def is_note(self, row: Row) -> bool:
+        """Return whether a row is a comment, or a pair such as `Rate,360` above wider data."""
+        length = len(_trimmed(row))
+        if row[0].startswith(("#", "%")) and not is_number(row[0]):
+            return bool(self.fit(row).misfits) or length != self.width
+        return length <= 2 < self.shortest and not (length < len(row) and is_number(row[0]))
+
+    def is_data(self, row: Row, may_be_damaged: bool = False) -> bool:
+        """Return whether a row is like the data. A damaged one is mostly so, or has its length."""
+        fitting, misfits = self.fit(row)
+        if fitting == 0 or self.is_note(row):
+            return False
+        if may_be_damaged:
+            return fitting > 2 * len(misfits) or len(_trimmed(row)) == self.width
+        return not misfits
+
+    def is_units(self, row: Row) -> bool:
+        """Return whether a row below the header holds units, or a comment, and so no data."""
+        fitting, misfits = self.fit(row)
+        is_dashes = row[0] == "" and set(row) == {"", "-"}
+        is_comment = row[0].startswith("# ")
+        return is_comment or (fitting == 0 and (bool(misfits) or is_dashes))
+
+    def may_be_header(self, row: Row) -> bool:
+        """Return whether a row has words above the numbers, and enough of them."""
+        fitting, misfits = self.fit(row)
+        is_over_dates = any(row[c] in misfits for c in self.date_columns if c < len(row))
+        if len(misfits) <= fitting and not (is_over_dates or any(map(role_of, misfits))):
+            return False
+        if self.is_spaced:  # Spaces cut a title into words too.
+            return len(self.as_headings(row)) in (self.width, self.width - 1)
+        filled = _count_filled(row) + (row[0] == "")  # An index has no heading.
+        return filled >= 3 or (filled >= min(2, self.width) and len(row) >= self.width - 1)
+
+    def as_headings(self, row: Row) -> Row:
+        """Return a row without the mark of a comment, which NumPy puts before its header."""
+        if self.is_spaced and row[0] in ("#", "%"):
+            return row[1:]
+        return [row[0].lstrip("#% ") or row[0], *row[1:]]
+
+
+def find_start(
+    head: Head, has_header: bool | None, names: Collection[str], has_titles: bool
+) -> tuple[int, Row | None]:
+    """Return the first row of data, and the headings. The caller has asked for those in `names`."""
+    rows = head.rows
+    if has_header is False and not has_titles:
+        return 0, None
+    clean = next((k for k, row in enumerate(rows) if head.is_data(row)), len(rows) - 1)
+    header = 0 if has_header and not has_titles else _find_header(head, clean, names)
+    if header is None:
+        # A row with a bad cell is data too, so that the cell is reported and does not vanish.
+        start = next((k for k in range(clean) if head.is_data(rows[k], may_be_damaged=True)), clean)
+        if has_header is None:
+            has_header = _is_numeric_header(head, start)
+        if not has_header:
+            is_below_title = any(cell not in ("", "-") for row in rows[:start] for cell in row)
+            return (start if is_below_title else 0), None
+        header = start
+    for start in range(header + 1, len(rows)):
+        if not head.is_units(rows[start]):
+            return start, None if has_header is False else _headings(head, header, start)
+    raise InputError(f"{head.source} has a header but no row of numbers")
+
+
+def _find_header(head: Head, clean: int, names: Collection[str]) -> int | None:
+    """Return the best of the adjacent rows of words that are nearest above the row `clean`."""
+    candidates: list[int] = []
+    for k in reversed(range(clean)):
+        if head.may_be_header(head.rows[k]):
+            candidates.append(k)
+        elif candidates:
+            break
+
+    def merit(k: int) -> tuple[bool, int, bool, bool]:
+        row = head.as_headings(head.rows[k])
+        is_asked_for = any(cell.casefold() in names for cell in row)
+        filled = min(_count_filled(row[1:]), head.width - 1)
+        is_over_units = k == candidates[0] - 1 and head.width > 1 and not head.is_spaced
+        return is_asked_for, filled, any(map(role_of, _ends(row))), is_over_units
+
+    return max(candidates, key=merit) if len(candidates) > 1 else next(iter(candidates), None)
+
+
+def _headings(head: Head, header: int, start: int) -> Row | None:
+    headings = head.as_headings(head.rows[header])
+    if len(headings) + 1 != head.width:
+        return headings
+    # R writes no heading above the names of its rows, which are words or count from 1.
+    names = [row[0] for row in head.rows[start:]]
+    are_counted = names == [str(k + 1) for k in range(len(names))]
+    are_words = 0 not in head.number_columns + head.date_columns and len(set(names)) == len(names)
+    if are_counted or (are_words and not any(map(role_of, headings[:1]))):
+        return ["", *headings]
+    return None if head.is_spaced else headings
+
+
+def _is_numeric_header(head: Head, start: int) -> bool:
+    """Return whether a row of numbers is a header, such as pandas's 0, 1, 2 or wavelengths."""
+    first = _trimmed(head.rows[start])
+    below = [_trimmed(row) for row in head.rows[start + 1 :]]
+    run = _steady_run(first)
+    if not below or not run:
+        return bool(below) and first == ["", "0"]
+    words = [cell for cell in (first[0], first[-1]) if not is_number(cell)]
+    if any(word in (row[0], row[-1]) for word in words for row in below):
+        return False  # It has a label, as the rows below do.
+
+    is_counted = run[:2] == ["0", "1"] and len(run) + len(words) == len(first)
+    is_telling = is_counted or len(run) >= _SHORT_RUN
+    is_long = len(run) >= 2 * _SHORT_RUN
+    has_index = first[0] == "" and below[0][0] != ""
+    has_label = any(role_of(word) is Role.LABEL or word.casefold() == "id" for word in words)
+    if has_index or has_label or (is_telling and head.fit(first).misfits):
+        return True
+    fractions = [cell for cell in _ends(below[0]) if (number(cell.replace(",", ".")) or 0) % 1 > 0]
+    stands_out = bool(fractions) and all(cell.isdecimal() for cell in run)
+    if stands_out and is_counted and (is_long or words == first[-1:]):
+        return True
+    is_alone = all(len(_steady_run(row)) < len(run) - 1 for row in below[:_DATA_ROWS])
+    is_unusual = is_alone and (is_long or min(len(run), len(below)) >= _SHORT_RUN)
+    if is_unusual or (stands_out and is_telling):
+        raise InputError(
+            f"{head.source}: the numbers in its first row may be headings or data; pass "
+            f"{option('header', True)} or {option('header', False)}",
+            option="header",
+        )
+    return False
+
+
+def _steady_run(row: Row) -> Row:
+    """Return a row's cells, but for a label at either end, if they rise or fall in like steps."""
+    cells = row if is_number(row[-1]) else row[:-1]
+    if row[0] and is_number(row[0]):
+        if _is_steady(cells):
+            return cells
+        if len(cells) <= _SHORT_RUN:
+            return []
+    return cells[1:] if _is_steady(cells[1:]) else []
+
+
+def _is_steady(cells: Row) -> bool:
+    values = (number(cell.replace(",", ".")) or 0.0 for cell in cells)
+    previous = None
+    for before, after in itertools.pairwise(values):
+        step = after - before
+        # Wavelengths that were rounded, or turned from wavenumbers, are not quite evenly spaced.
+        if step == 0 or not 0.8 < step / (previous or step) < 1.25:
+            return False
+        previous = step
+    return previous is not None
+
+
+def lower_part(lines: list[T]) -> list[T]:
+    """Return the lines that are least likely to be titles."""
+    return lines[len(lines) // 2 :][-_DATA_ROWS:]
+
+
+def _ends(cells: Sequence[T]) -> Sequence[T]:
+    if len(cells) <= 2 * _END_COLUMNS:
+        return cells
+    return [*cells[:_END_COLUMNS], *cells[-_END_COLUMNS:]]
+
+
+def _trimmed(row: Row) -> Row:
+    """Return a row without the empty cells that a spreadsheet pads it with."""
+    end = len(row)
+    while end > 1 and not row[end - 1]:
+        end -= 1
+    return row if end == len(row) else row[:end]
+
+
+def _count_filled(row: Row) -> int:
+    return len(row) - row.count("")

@@ -1,0 +1,111 @@
+"""Frames take the same path as files."""
+
+import datetime
+import decimal
+
+import gramfield as gf
+import numpy as np
+import pandas as pd
+import pytest
+from gramfield._tables.inputs import as_batch, as_signal
+from gramfield._tables.recordings import as_recordings
+from numpy.testing import assert_array_equal
+
+
+@pytest.fixture(params=["pandas", "polars", "pyarrow"])
+def frame(request):
+    """Return the function that makes a frame of one library from a dict of lists."""
+    library = pytest.importorskip(request.param)
+    return library.table if request.param == "pyarrow" else library.DataFrame
+
+
+DAYS = [datetime.datetime(2023, 1, day) for day in (3, 1, 2)]
+
+
+def test_a_signal_has_time_down_its_rows(frame):
+    columns = {"id": ["a"] * 3, "when": DAYS, "x": [3, 1, None], "y": [6.5, 4.5, 5.5]}
+    table = frame(columns | {"label": [1, 0, 0]})
+    assert_array_equal(as_signal(table), [[1, np.nan, 3], [4.5, 5.5, 6.5]])
+    assert_array_equal(as_signal(table, ["y"]), [[4.5, 5.5, 6.5]])
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [day.date() for day in DAYS],
+        [day.replace(tzinfo=datetime.UTC) for day in DAYS],
+        [str(day) for day in DAYS],
+        [day - DAYS[1] for day in DAYS],
+        [datetime.time(day.day) for day in DAYS],
+    ],
+)
+def test_every_type_of_time_is_a_clock(frame, times):
+    (recording,) = as_recordings(
+        frame({"when": times, "v": [decimal.Decimal(k) for k in (3, 1, 2)]})
+    )
+    assert recording.values.tolist() == [[1, 2, 3]]
+    assert recording.times.dtype.kind in "Mm"
+
+
+def test_cells_that_hold_series(frame):
+    batch = as_batch(
+        frame({"u": [[1.0, 2], [3, 4, 5]], "v": [[6.0, 7], [8, 9, 0]], "label": ["a", "b"]})
+    )
+    assert [series.tolist() for series in batch.series] == [
+        [[1, 2], [6, 7]],
+        [[3, 4, 5], [8, 9, 0]],
+    ]
+    assert batch.y.tolist() == ["a", "b"]
+    assert batch.channel_names == ("u", "v")
+
+
+def test_a_frame_of_samples_has_one_series_a_row(frame):
+    columns = {"t0": [1.0, 4], "t1": [2.0, 5], "t2": [3.0, 6]}
+    for others in ({}, {"subject": ["a", "a"], "label": [0, 1]}):
+        batch = as_batch(frame(columns | others))
+        assert batch.series[:, 0].tolist() == [[1, 2, 3], [4, 5, 6]]
+        assert batch.column_names == ("t0", "t1", "t2")
+    assert batch.take([1]).y.tolist() == [1]
+    assert batch.take([1]).groups.tolist() == ["a"]
+
+
+def test_a_recording_is_refused_as_a_batch(frame):
+    with pytest.raises(ValueError, match=r"gramfield\.windows"):
+        gf.FieldClassifier().fit(frame({"when": DAYS, "x": [1, 2, 3], "y": [4, 5, 6]}), [0, 1, 0])
+
+
+def test_a_list_of_frames_has_one_series_each(frame):
+    batch = as_batch([frame({"x": [1, 2], "y": [3, 4]}), frame({"y": [7, 8], "x": [5, 6]})])
+    assert [series.tolist() for series in batch.series] == [[[1, 2], [3, 4]], [[5, 6], [7, 8]]]
+
+
+@pytest.mark.parametrize("names", [["id", "time"], ["instances", "timepoints"], [None, None]])
+def test_an_index_of_ids_and_times(names):
+    index = pd.MultiIndex.from_tuples([("b", 1), ("b", 0), ("a", 0), ("a", 1)], names=names)
+    table = pd.DataFrame({"var_0": [2, 1, 5, 6], "var_1": [4, 3, 7, 8]}, index)
+    expected = [[[1, 2], [3, 4]], [[5, 6], [7, 8]]]
+    assert_array_equal(as_batch(table).series, expected)
+    assert_array_equal(gf.windows(table, 2), expected)
+    assert gf.windows(table, 2).groups.tolist() == ["b", "a"]
+
+
+def test_other_indices_leave_the_rows_as_they_are():
+    table = pd.DataFrame([[1, 2, 3], [4, 5, 6]], pd.Index([9, 7], name="sample"))
+    assert as_batch(table).series[:, 0].tolist() == [[1, 2, 3], [4, 5, 6]]
+    assert as_signal(table.rename_axis(None)).tolist() == [[1, 4], [2, 5], [3, 6]]
+
+
+def test_a_series_is_one_channel_whatever_its_name():
+    (recording,) = as_recordings(pd.Series([3, 1, 2], DAYS, name="target"))
+    assert (recording.values.tolist(), recording.channels) == ([[1, 2, 3]], ("target",))
+
+
+def test_arrays_and_plain_files_do_not_import_pandas(python, write):
+    write("time,v,label\n2023-01-05,1,a\n2023-01-06,2,b\n")
+    code = """
+        import sys
+        gf.windows(np.arange(9), 3)
+        gf.windows("a.csv", 2).y
+        print("pandas" in sys.modules)
+    """
+    assert python(code) == "False"
