@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
-from .._base.state import ArrayOf, Integer, State
+from .._base.state import ArrayOf, Integer, State, require
 from .._base.types import Array
 
 FIELDS = _core.FilterBank.FIELDS
@@ -83,6 +83,12 @@ class Bands:
         fewest_times=Integer(least=1),
         filters=ArrayOf(np.float32, "bands", len(FIELDS), TAPS, FILTERS),
     )
+
+    def __post_init__(self) -> None:
+        require((self.sources >= 0).all(), "bands.sources", "be at least 0")
+        require((self.dilation >= 1).all(), "bands.dilation", "be at least 1")
+        require((self.lag >= 0).all(), "bands.lag", "be at least 0")
+        require((self.stride >= 1).all(), "bands.stride", "be at least 1")
 
     def __len__(self) -> int:
         return len(self.sources)

@@ -52,6 +52,8 @@ class FeatureBank:
     ) -> None:
         is_channel = (sources.channel >= 0) & (sources.channel < n_channels)
         require(is_channel.all(), "sources.channel", f"lie among the {n_channels} channels")
+        is_source = bands.sources < len(sources)
+        require(is_source.all(), "bands.sources", f"lie among the {len(sources)} sources")
         self.n_channels = n_channels
         self.sources = sources
         self.bands = bands

@@ -178,7 +178,19 @@ class Screen:
         lengths = np.sqrt(np.square(predicted).sum() * np.square(self._targets).sum())
         correlation = (predicted * self._targets).sum() / lengths if lengths > 0 else 0.0
         capped = np.clip(correlation, -_MOST_CORRELATION, _MOST_CORRELATION)
-        return Evidence(capped, np.arctanh(capped) * np.sqrt(self._terms))
+        independent_terms = self._terms / self._design_effect(predicted)
+        return Evidence(capped, np.arctanh(capped) * np.sqrt(independent_terms))
+
+    def _design_effect(self, predicted: Array) -> float:
+        """Return how many series count as one, if those of a group are right or wrong together."""
+        if self._sample.groups is None:
+            return 1.0
+        strata = self._sample.strata
+        terms = (predicted * self._targets).sum(axis=1)
+        terms -= (np.bincount(strata, terms) / np.bincount(strata).clip(1))[strata]
+        by_group = np.square(np.bincount(self._sample.groups, terms)).sum()
+        by_series = np.square(terms).sum()
+        return by_group / by_series if by_group > by_series else 1.0
 
 
 def _centred_targets(targets: Array) -> Array:

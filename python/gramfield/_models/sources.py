@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._base.state import ArrayOf, State
+from .._base.state import ArrayOf, State, require
 from .._base.types import Array
 
 
@@ -36,6 +36,11 @@ class Sources:
         least_spike=ArrayOf(np.float64, "sources", finite=False),
         ceiling=ArrayOf(np.float64, "sources", finite=False),
     )
+
+    def __post_init__(self) -> None:
+        require((self.spike_ratio >= 1).all(), "sources.spike_ratio", "be at least 1")
+        require((self.least_spike >= 0).all(), "sources.least_spike", "be at least 0")
+        require((self.ceiling >= 0).all(), "sources.ceiling", "be at least 0")
 
     def __len__(self) -> int:
         return len(self.channel)

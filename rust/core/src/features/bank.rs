@@ -19,7 +19,7 @@ use crate::{Result, Workers};
 
 /// The nanoseconds that a band takes whatever the series, and for each time that it visits.
 const BAND_COST: usize = 300;
-const TIME_COST: usize = 15;
+const TIME_COST: usize = 20;
 
 /// An explanation walks each band twice, and does more at each time on the second walk.
 const EXPLANATION_COST: usize = 3;
@@ -114,12 +114,11 @@ impl FilterBank {
     /// Fills `out`, of shape (series, bands, fields, statistics, filters).
     pub fn transform(&self, batch: &Batch, out: &mut [f32], workers: &Workers) -> Result<()> {
         ensure!(out.len() == batch.count() * self.features(), "out has the wrong size");
-        let unread = self.unread_channels(batch);
-        let cost = self.cost(batch.longest());
-        workers.fill_rows(out, self.features(), cost, |scratch, index, out, cancellation| {
-            check_values(batch, index, &unread)?;
-            self.transform_series(batch, index, scratch, out, cancellation)
-        })
+        if batch.count() == 1 {
+            self.transform_one(batch, out, workers)
+        } else {
+            self.transform_many(batch, out, workers)
+        }
     }
 
     /// Fills `out`, of shape (series, channels, longest series), with each sample's part of its
@@ -144,6 +143,26 @@ impl FilterBank {
             check_values(batch, index, &unread)?;
             self.explain_series(batch, index, scores, scratch, out, cancellation)
         })
+    }
+
+    /// Shares the series of a batch among the threads.
+    fn transform_many(&self, batch: &Batch, out: &mut [f32], workers: &Workers) -> Result<()> {
+        let unread = self.unread_channels(batch);
+        let cost = self.cost(batch.longest());
+        workers.fill_rows(out, self.features(), cost, |scratch, index, out, cancellation| {
+            check_values(batch, index, &unread)?;
+            self.transform_series(batch, index, scratch, out, cancellation)
+        })
+    }
+
+    /// Shares the bands of a lone series among the threads.
+    fn transform_one(&self, batch: &Batch, out: &mut [f32], workers: &Workers) -> Result<()> {
+        check_values(batch, 0, &self.unread_channels(batch))?;
+        let mut buffers = Vec::new();
+        let signals = read_all(&self.sources, batch, 0, &mut buffers)?;
+        let tasks = self.bands.iter().zip(out.chunks_exact_mut(BAND_FEATURES));
+        let cost = self.cost(batch.longest());
+        workers.run(cost, tasks, |responder, (band, out), _| band.pool(&signals, responder, out))
     }
 
     fn transform_series(

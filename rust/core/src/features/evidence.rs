@@ -7,7 +7,7 @@
 use fearless_simd::{f32x16, prelude::*};
 
 use super::band::{Band, FIELDS, FILTERS, SIDE, Times};
-use super::pooling::{indicator, winning_level};
+use super::pooling::{indicator, winning_levels};
 use super::responses::{HALVES, PerFilter, Visitor};
 use super::statistics::{
     FIELD_FEATURES, QUARTERS, STATISTICS, Statistic, part_in_quarter, quarter_range,
@@ -173,7 +173,7 @@ impl<'a> Evidence<'a> {
     ) -> f32 {
         let rates = &mut self.rates[field];
         let response = response.load(simd);
-        let winning = winning_level(response);
+        let winning = f32x16::block_splat(winning_levels(response));
         let mut sum = f32x16::splat(simd, 0.0);
         for (half, response) in response.into_iter().enumerate() {
             let above = response - self.biases[field].half(simd, half);

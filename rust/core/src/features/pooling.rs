@@ -1,8 +1,9 @@
 //! The visitor that reduces a band's responses to its features.
 
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{f32x4, f32x16, prelude::*};
 
 use super::band::FIELDS;
+use super::patches::STRIP;
 use super::responses::{HALVES, LANES, PerFilter, ROUNDING, Vectors, Visitor};
 use super::statistics::{
     FIELD_FEATURES, QUARTERS, STATISTICS, Statistic, part_in_quarter, quarter_range,
@@ -14,6 +15,8 @@ pub(super) struct Pooling<'a> {
     /// The number of times that the band visits.
     total: usize,
     fields: [Totals; FIELDS],
+    /// The [`winning_levels`] at each time of a strip.
+    winning: [[f32; 4]; STRIP],
 }
 
 /// The running totals of one field's filters.
@@ -37,7 +40,7 @@ impl<'a> Pooling<'a> {
     #[inline(always)]
     pub fn new(biases: &'a [PerFilter; FIELDS], total: usize) -> Self {
         let empty = Totals { peak: PerFilter([f32::MIN; _]), ..Totals::default() };
-        Pooling { biases, total, fields: [empty; FIELDS] }
+        Pooling { biases, total, fields: [empty; FIELDS], winning: [[0.0; 4]; STRIP] }
     }
 
     /// Writes the features, of shape (fields, statistics, filters), once all responses are in.
@@ -58,6 +61,7 @@ impl<'a> Pooling<'a> {
 impl Visitor for Pooling<'_> {
     #[inline(always)]
     fn visit<S: Simd>(&mut self, simd: S, field: usize, index: usize, responses: &[PerFilter]) {
+        self.fields[field].count_wins(simd, responses, &mut self.winning);
         for quarter in 0..QUARTERS {
             let part = part_in_quarter(quarter, self.total, index, responses.len());
             if !part.is_empty() {
@@ -78,10 +82,8 @@ impl Totals {
         let mut longest = self.longest.load(simd);
         let mut peak = self.peak.load(simd);
         let mut excess = self.excess.load(simd);
-        let mut wins = self.wins.load(simd);
         for response in responses {
             let response = response.load(simd);
-            let winning = winning_level(response);
             for half in 0..HALVES {
                 let above = response[half] - bias[half];
                 let is_on = indicator(simd, above.simd_gt(0.0));
@@ -92,7 +94,6 @@ impl Totals {
                 longest[half] = longest[half].max(stretch[half]);
                 peak[half] = peak[half].max(above);
                 excess[half] = above.mul_add(is_on, excess[half]);
-                wins[half] += indicator(simd, response[half].simd_ge(winning));
             }
         }
         self.on[quarter].store(on);
@@ -102,6 +103,22 @@ impl Totals {
         self.longest.store(longest);
         self.peak.store(peak);
         self.excess.store(excess);
+    }
+
+    /// Loops of its own leave narrow vectors enough registers, which saves AVX2 about 7%.
+    #[inline(always)]
+    fn count_wins<S: Simd>(&mut self, simd: S, responses: &[PerFilter], winning: &mut [[f32; 4]]) {
+        let winning = &mut winning[..responses.len()];
+        for (time, response) in responses.iter().enumerate() {
+            winning_levels(response.load(simd)).store_array(&mut winning[time]);
+        }
+        let mut wins = self.wins.load(simd);
+        for (time, response) in responses.iter().enumerate() {
+            let levels = f32x16::block_splat(f32x4::load_array_ref(simd, &winning[time]));
+            for (half, wins) in wins.iter_mut().enumerate() {
+                *wins = response.half(simd, half).simd_ge(levels).select(*wins + 1.0, *wins);
+            }
+        }
         self.wins.store(wins);
     }
 
@@ -145,11 +162,11 @@ pub(super) fn indicator<S: Simd>(simd: S, mask: fearless_simd::mask32x16<S>) -> 
     mask.select(f32x16::splat(simd, 1.0), f32x16::splat(simd, 0.0))
 }
 
-/// For the filters of either half, the response that beats their rivals. Responses that differ by
-/// rounding alone share the win.
+/// For each of the four sets of rivals, the response that wins. Responses that differ by rounding
+/// alone share the win.
 #[inline(always)]
-pub(super) fn winning_level<S: Simd>([front, back]: Vectors<S>) -> f32x16<S> {
-    let best = front.max(back);
-    let best = best.max(best.rotate_elements_left::<8>());
-    best.max(best.rotate_elements_left::<4>()) - ROUNDING
+pub(super) fn winning_levels<S: Simd>([front, back]: Vectors<S>) -> f32x4<S> {
+    let (low, high) = front.max(back).split();
+    let (low, high) = low.max(high).split();
+    low.max(high) - ROUNDING
 }

@@ -53,21 +53,26 @@ impl Cursor {
         }
     }
 
+    #[inline(always)]
     fn read_from<T: Copy + Into<f64>>(&mut self, window: Window<T>, times: Times, out: &mut [f64]) {
-        let places = out.iter_mut().enumerate();
-        let places = places.map(|(index, value)| (window.clamp(times.at(index)), value));
         match self.view {
-            View::Change => places.for_each(|(time, value)| *value = window.change(time)),
+            View::Change => {
+                for (index, value) in out.iter_mut().enumerate() {
+                    *value = window.change(window.clamp(times.at(index)));
+                }
+            }
             View::Level if self.width == 1 => {
-                places.for_each(|(time, value)| *value = window.sample(time));
+                for (index, value) in out.iter_mut().enumerate() {
+                    *value = window.sample(window.clamp(times.at(index)));
+                }
             }
             View::Level => {
                 let start = self.mean.get_or_insert_with(|| MovingMean::start(&window));
                 start.advance(&window, window.clamp(times.first));
                 // The next call may overlap this one, so only a copy goes further.
                 let mut mean = *start;
-                for (time, value) in places {
-                    mean.advance(&window, time);
+                for (index, value) in out.iter_mut().enumerate() {
+                    mean.advance(&window, window.clamp(times.at(index)));
                     *value = mean.origin + mean.rise;
                 }
             }
