@@ -35,9 +35,7 @@ class _Flattener(TransformerMixin):
 class ImageTransformer(Savable, _Flattener, SeriesEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """The base of the image transformers. A subclass holds its options and gives them back."""
 
-    # Most transformers work unfitted, and can be saved so.
     _STATE = INPUT_STATE | State(
-        n_channels_=Optional(INPUT_STATE.kinds["n_channels_"]),
         scaling_=Optional(ArrayOf(np.float64, "channels", 2)),
         bin_edges_=Optional(ArrayOf(np.float64, "channels", None)),
     )
