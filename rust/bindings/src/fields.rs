@@ -219,12 +219,6 @@ fn channel_extents(py: Python, block: Block, threads: Option<usize>) -> PyResult
 }
 
 #[pyfunction]
-fn pooled_limits(py: Python, block: Block, threads: Option<usize>) -> PyResult<Vec<(f64, f64)>> {
-    let batch = block.batch()?;
-    run(py, threads, |workers| series::pooled_limits(&batch, workers))
-}
-
-#[pyfunction]
 fn paa(
     py: Python,
     size: usize,
@@ -289,7 +283,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Encoder>()?;
     module.add_class::<PooledEdges>()?;
     module.add_function(wrap_pyfunction!(channel_extents, module)?)?;
-    module.add_function(wrap_pyfunction!(pooled_limits, module)?)?;
     module.add_function(wrap_pyfunction!(paa, module)?)?;
     module.add_function(wrap_pyfunction!(invert_gasf, module)?)?;
     module.add_function(wrap_pyfunction!(hilbert_indices, module)?)?;

@@ -15,64 +15,65 @@ pub(crate) trait Drawable {
     /// Whether floats must be brought back into the range, which rounding can carry them out of.
     const CLAMP: bool;
 
-    /// Passes the runs of one row to the writer.
-    fn draw_row<S: Simd, P: Pixel>(&self, simd: S, row: usize, writer: RowWriter<P>);
+    /// Writes the given rows to the canvas, in order.
+    ///
+    /// Copy what the rows need into local variables first. The compiler cannot tell that writing
+    /// a pixel leaves `self` unchanged, and would read it again for every row.
+    fn draw_rows<S: Simd, P: Pixel>(&self, simd: S, rows: Range<usize>, canvas: Canvas<P>);
 }
 
-/// Writes one row. Its last run may spill into the next row, which is drawn afterwards, and so
-/// it needs no loop for the remainder.
-pub(crate) struct RowWriter<'a, P> {
-    /// The row, and the rest of the image.
+/// The memory that rows are written to, one after another.
+pub(crate) struct Canvas<'a, P> {
+    /// From the start of the next row to the end of the last.
     pixels: &'a mut [P],
-    runs: usize,
+    width: usize,
     range: (f64, f64),
     clamp: bool,
 }
 
-impl<P: Pixel> RowWriter<'_, P> {
-    /// The number of runs in the row.
+impl<P: Pixel> Canvas<'_, P> {
+    /// The number of runs that cover a row.
     #[inline(always)]
     pub fn runs(&self) -> usize {
-        self.runs
+        self.width.div_ceil(RUN)
     }
 
-    /// Writes `run(0)`, `run(1)` and so on to the end of the row.
+    /// Writes `run(0)`, `run(1)` and so on as the next row. The last run may spill into the row
+    /// after it, which is written later, and so there is no loop for the remainder.
     #[inline(always)]
-    pub fn write<S: Simd>(self, mut run: impl FnMut(usize) -> Run<S>) {
+    pub fn write_row<S: Simd>(&mut self, mut run: impl FnMut(usize) -> Run<S>) {
         let (low, high) = self.range;
-        let (whole, rest) = self.pixels.as_chunks_mut::<RUN>();
-        let fitting = self.runs.min(whole.len());
-        for (index, pixels) in whole[..fitting].iter_mut().enumerate() {
-            *pixels = P::convert(run(index), low, high, self.clamp);
-        }
-        if fitting < self.runs {
-            let last = P::convert(run(fitting), low, high, self.clamp);
+        let runs = self.runs();
+        let pixels = std::mem::take(&mut self.pixels);
+        let (whole, rest) = pixels.as_chunks_mut::<RUN>();
+        if let Some(row) = whole.get_mut(..runs) {
+            for (index, pixels) in row.iter_mut().enumerate() {
+                *pixels = P::convert(run(index), low, high, self.clamp);
+            }
+        } else {
+            // The canvas ends within the row's last run.
+            for (index, pixels) in whole.iter_mut().enumerate() {
+                *pixels = P::convert(run(index), low, high, self.clamp);
+            }
+            let last = P::convert(run(runs - 1), low, high, self.clamp);
             rest.copy_from_slice(&last[..rest.len()]);
         }
+        self.pixels = &mut pixels[self.width..];
     }
 }
 
-/// Draws `rows` of an image of the given width into `out`, one after another.
-pub(crate) fn draw<P: Pixel>(
-    image: &impl Drawable,
-    width: usize,
-    rows: Range<usize>,
-    out: &mut [P],
-) {
-    vectorized!(simd => draw_rows(simd, image, width, rows, out));
-}
-
-#[inline(always)]
-fn draw_rows<S: Simd, D: Drawable, P: Pixel>(
-    simd: S,
+/// Draws `rows` of an image of the given width into `out`.
+#[inline]
+pub(crate) fn draw<D: Drawable, P: Pixel>(
     image: &D,
     width: usize,
     rows: Range<usize>,
     out: &mut [P],
 ) {
-    let runs = width.div_ceil(RUN);
-    for (offset, row) in rows.enumerate() {
-        let pixels = &mut out[offset * width..];
-        image.draw_row(simd, row, RowWriter { pixels, runs, range: D::RANGE, clamp: D::CLAMP });
-    }
+    vectorized!(simd => image.draw_rows(simd, rows, canvas_for::<D, P>(out, width)));
+}
+
+#[inline(always)]
+fn canvas_for<D: Drawable, P>(pixels: &mut [P], width: usize) -> Canvas<'_, P> {
+    Canvas { pixels, width, range: D::RANGE, clamp: D::CLAMP }
 }

@@ -235,6 +235,7 @@ impl Encoder {
                 index % channels,
                 buffer,
                 cancellation,
+                #[inline(always)]
                 |samples| summary.compute::<P>(options, samples, cancellation),
             );
         }

@@ -1,8 +1,10 @@
 //! Gramian angular fields (Eq. 1 to 5), without trigonometry.
 
+use std::ops::Range;
+
 use fearless_simd::{f64x8, prelude::*};
 
-use super::canvas::{Drawable, RowWriter};
+use super::canvas::{Canvas, Drawable};
 use super::pixel::Pixel;
 use crate::Result;
 use crate::series::Extent;
@@ -42,26 +44,29 @@ impl Angles {
             && bits(&self.cos[..self.cos.len() - steps]) == bits(&earlier.cos[steps..])
     }
 
-    /// Writes the row of `formula` between one angle and all of these.
+    /// Writes rows of `formula` between pairs of angles, multiplied by a `sign` of 1 or −1.
     #[inline(always)]
-    fn draw_against<S: Simd, P: Pixel>(
+    fn draw_pairs<S: Simd, P: Pixel>(
         &self,
         simd: S,
-        (cos, sin): (f64, f64),
         formula: impl Fn(Angle<f64x8<S>>, Angle<f64x8<S>>) -> f64x8<S>,
-        writer: RowWriter<P>,
+        sign: f64,
+        rows: Range<usize>,
+        mut canvas: Canvas<P>,
     ) {
-        let angle = (f64x8::splat(simd, cos), f64x8::splat(simd, sin));
-        let cosines = &self.cos.blocks()[..writer.runs()];
-        let sines = &self.sin.blocks()[..writer.runs()];
-        writer.write(
-            #[inline(always)]
-            |run| {
-                let cos = cosines[run].load(simd);
-                let sin = sines[run].load(simd);
-                [formula(angle, (cos[0], sin[0])), formula(angle, (cos[1], sin[1]))]
-            },
-        );
+        let cosines = &self.cos.blocks()[..canvas.runs()];
+        let sines = &self.sin.blocks()[..canvas.runs()];
+        for (cos, sin) in self.cos[rows.clone()].iter().zip(&self.sin[rows]) {
+            let angle = (f64x8::splat(simd, sign * cos), f64x8::splat(simd, sign * sin));
+            canvas.write_row(
+                #[inline(always)]
+                |run| {
+                    let cos = cosines[run].load(simd);
+                    let sin = sines[run].load(simd);
+                    [formula(angle, (cos[0], sin[0])), formula(angle, (cos[1], sin[1]))]
+                },
+            );
+        }
     }
 }
 
@@ -118,15 +123,14 @@ impl Drawable for Summation<'_> {
     const CLAMP: bool = true;
 
     #[inline(always)]
-    fn draw_row<S: Simd, P: Pixel>(&self, simd: S, row: usize, writer: RowWriter<P>) {
-        let Summation(angles) = self;
-        let angle = (angles.cos[row], angles.sin[row]);
-        angles.draw_against(
+    fn draw_rows<S: Simd, P: Pixel>(&self, simd: S, rows: Range<usize>, canvas: Canvas<P>) {
+        self.0.draw_pairs(
             simd,
-            angle,
             #[inline(always)]
             |i, j| summation(i, j),
-            writer,
+            1.0,
+            rows,
+            canvas,
         );
     }
 }
@@ -142,15 +146,14 @@ impl Drawable for Difference<'_> {
     const CLAMP: bool = true;
 
     #[inline(always)]
-    fn draw_row<S: Simd, P: Pixel>(&self, simd: S, row: usize, writer: RowWriter<P>) {
-        let Difference { angles, sign } = self;
-        let angle = (sign * angles.cos[row], sign * angles.sin[row]);
-        angles.draw_against(
+    fn draw_rows<S: Simd, P: Pixel>(&self, simd: S, rows: Range<usize>, canvas: Canvas<P>) {
+        self.angles.draw_pairs(
             simd,
-            angle,
             #[inline(always)]
             |i, j| difference(i, j),
-            writer,
+            self.sign,
+            rows,
+            canvas,
         );
     }
 }

@@ -4,15 +4,21 @@
 //! is exactly H W Hᵀ, so the full field is never visited. Both products combine a few rows of a
 //! dense matrix, because W and H are sparse wherever they are large.
 
-use fearless_simd::{f64x8, i64x8, prelude::*, u32x8, u64x8};
+use std::ops::Range;
 
-use super::canvas::{self, Drawable};
-use super::sparse::{SparseProduct, WORD};
+use fearless_simd::{f64x8, prelude::*, u32x8, u64x8};
+
+use super::canvas;
+use super::pixel::Pixel;
+use super::sparse::{SparseProduct, WORD, even_out_terms};
 use crate::Result;
 use crate::series::counts::Counts;
 use crate::series::segments::Segments;
 use crate::simd::{Padded, RUN, vectorized};
 use crate::workers::memory::TryGrow;
+
+/// Up to this side, rows are so short that it pays to give them all the same number of terms.
+const SHORT_ROW: usize = 128;
 
 /// Writes W, whose rows sum to 1, or to 0 for a bin that is never left.
 #[inline(always)]
@@ -79,16 +85,20 @@ impl Transitions {
         for first in (0..self.side).step_by(8) {
             self.set_shares(simd, &counts.points, first, bins, sizes);
         }
+        if bins <= WORD && self.side <= SHORT_ROW {
+            even_out_terms(simd, &mut self.nonzero_in_matrix, bins);
+            even_out_terms(simd, &mut self.nonzero_in_shares, self.side);
+        }
     }
 
     #[inline(always)]
     fn set_matrix_row<S: Simd>(&mut self, simd: S, steps: &[u32], from: usize, bins: usize) {
         let vectors = bins.div_ceil(8);
         let row = &mut self.matrix[from * vectors..][..vectors];
-        let steps = &steps[from * bins..];
+        let steps = &steps[from * bins..][..bins];
         let mut totals = f64x8::splat(simd, 0.0);
         for (index, chances) in row.iter_mut().enumerate() {
-            let counts = load_counts(simd, &steps[8 * index..], bins - 8 * index);
+            let counts = load_counts(simd, &steps[8 * index..]);
             counts.store_array(chances);
             totals += counts;
         }
@@ -104,7 +114,7 @@ impl Transitions {
         }
     }
 
-    /// Sets the shares of eight segments, from number `first`. Any past the last get zeros.
+    /// Sets the shares of eight segments, from number `first`. Any past the last are padding.
     #[inline(always)]
     fn set_shares<S: Simd>(
         &mut self,
@@ -114,13 +124,13 @@ impl Transitions {
         bins: usize,
         sizes: &[f64],
     ) {
-        let (side, pitch) = (self.side, self.pitch);
+        let Transitions { side, pitch, .. } = *self;
         let sizes = f64x8::load_array(simd, first_eight(&sizes[first..], 1.0));
         let shares: &mut [f64] = &mut self.shares;
         for word in 0..bins.div_ceil(WORD) {
             let mut nonzero = u64x8::splat(simd, 0);
             for bin in word * WORD..bins.min((word + 1) * WORD) {
-                let counts = load_counts(simd, &points[bin * side + first..], side - first);
+                let counts = load_counts(simd, &points[bin * side + first..]);
                 (counts / sizes).store_slice(&mut shares[bin * pitch + first..][..8]);
                 nonzero = counts.simd_gt(0.0).select(nonzero | (1_u64 << (bin % WORD)), nonzero);
             }
@@ -128,16 +138,17 @@ impl Transitions {
         }
     }
 
-    /// H times W Hᵀ.
-    pub fn field(&self) -> impl Drawable {
-        SparseProduct {
+    /// Draws some rows of H times W Hᵀ.
+    pub fn draw<P: Pixel>(&self, rows: Range<usize>, out: &mut [P]) {
+        let product = SparseProduct {
             weights: &self.shares,
             row_stride: 1,
             column_stride: self.pitch,
             rows: self.pitch,
             nonzero: &self.nonzero_in_shares,
             dense: self.arrivals.blocks(),
-        }
+        };
+        canvas::draw(&product, self.side, rows, out);
     }
 }
 
@@ -151,13 +162,11 @@ fn first_eight<T: Copy>(values: &[T], padding: T) -> [T; 8] {
     eight
 }
 
-/// The first `wanted` of `counts`, at most eight, as floats, and then zeros.
+/// The first eight of `counts`, as floats.
 #[inline(always)]
-fn load_counts<S: Simd>(simd: S, counts: &[u32], wanted: usize) -> f64x8<S> {
+fn load_counts<S: Simd>(simd: S, counts: &[u32]) -> f64x8<S> {
     let (front, back) = u32x8::load_array(simd, first_eight(counts, 0)).widen();
     // In the low bits of 2^52, an integer is added to it. This is quicker than converting.
     let offset = (1_u64 << 52) as f64;
-    let floats = f64x8::from_bits(front.combine(back) | offset.to_bits()) - offset;
-    let is_wanted = i64x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]).simd_lt(wanted as i64);
-    is_wanted.select(floats, f64x8::splat(simd, 0.0))
+    f64x8::from_bits(front.combine(back) | offset.to_bits()) - offset
 }

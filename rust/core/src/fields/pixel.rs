@@ -26,8 +26,13 @@ impl Pixel for f64 {
         clamp: bool,
     ) -> [f64; RUN] {
         if clamp {
-            front = front.max(low).min(high);
-            back = back.max(low).min(high);
+            front = front.min(high);
+            back = back.min(high);
+        }
+        // Rounding cannot make a sum of positive terms negative.
+        if clamp && low < 0.0 {
+            front = front.max(low);
+            back = back.max(low);
         }
         bytemuck::cast([front.to_array(), back.to_array()])
     }

@@ -1,15 +1,17 @@
 //! Recurrence plots: distances between the states of a delay embedding.
 
+use std::ops::Range;
+
 use fearless_simd::{f64x8, prelude::*};
 
-use super::canvas::{self, Drawable, RowWriter};
+use super::canvas::{self, Canvas, Drawable};
 use super::options::{Options, Threshold};
 use super::percentile;
 use super::pixel::Pixel;
 use crate::Result;
 use crate::series::means::Means;
 use crate::series::{Extent, power_of_two_below};
-use crate::simd::{RUN, Run, load_run};
+use crate::simd::{RUN, Run, StoredRun, load_run, vectorized};
 use crate::workers::Cancellation;
 use crate::workers::memory::{self, TryGrow};
 
@@ -35,7 +37,7 @@ pub(super) struct Recurrence {
 
 impl Recurrence {
     /// `extent` is that of the means.
-    #[inline]
+    #[inline(always)]
     pub fn set(
         &mut self,
         means: &Means,
@@ -47,10 +49,9 @@ impl Recurrence {
         let power = power_of_two_below(extent.width());
         let divisor = if power > 0.0 { power } else { 1.0 };
         let shrink = divisor.recip();
-        self.values.try_resize(means.values.len() + RUN, 0.0)?;
-        for (value, mean) in self.values.iter_mut().zip(means.values.iter()) {
-            *value = mean * shrink;
-        }
+        let runs = means.values.blocks();
+        self.values.try_resize((runs.len() + 1) * RUN, 0.0)?;
+        vectorized!(simd => scale_runs(simd, runs, shrink, &mut self.values));
         self.spread = extent.width() * shrink;
         self.to_input_units = [divisor, means.factor.recip()];
         self.dimension = options.dimension;
@@ -104,6 +105,43 @@ impl Recurrence {
         distance * self.to_input_units[0] * self.to_input_units[1]
     }
 
+    #[inline(always)]
+    fn states(&self) -> States<'_> {
+        let Recurrence { dimension, delay, radius, gain, .. } = *self;
+        States { values: &self.values, dimension, delay, radius, gain }
+    }
+}
+
+#[inline(always)]
+fn scale_runs<S: Simd>(simd: S, runs: &[StoredRun], factor: f64, to: &mut [f64]) {
+    for (run, to) in runs.iter().zip(to.as_chunks_mut::<RUN>().0) {
+        let [front, back] = run.load(simd);
+        (front * factor).store_slice(&mut to[..8]);
+        (back * factor).store_slice(&mut to[8..]);
+    }
+}
+
+/// What drawing needs of a [`Recurrence`].
+#[derive(Clone, Copy)]
+struct States<'a> {
+    values: &'a [f64],
+    dimension: usize,
+    delay: usize,
+    radius: Option<f64>,
+    gain: [f64; 2],
+}
+
+impl States<'_> {
+    #[inline(always)]
+    fn draw<S: Simd, P: Pixel>(self, simd: S, rows: Range<usize>, mut canvas: Canvas<P>) {
+        for row in rows {
+            canvas.write_row(
+                #[inline(always)]
+                |run| self.pixels(simd, row, run),
+            );
+        }
+    }
+
     /// The differences along one axis between the state of a row and a run of others.
     #[inline(always)]
     fn differences<S: Simd>(&self, simd: S, axis: usize, row: usize, run: usize) -> Run<S> {
@@ -144,11 +182,13 @@ impl Drawable for Recurrence {
     const CLAMP: bool = false;
 
     #[inline(always)]
-    fn draw_row<S: Simd, P: Pixel>(&self, simd: S, row: usize, writer: RowWriter<P>) {
-        writer.write(
-            #[inline(always)]
-            |run| self.pixels(simd, row, run),
-        );
+    fn draw_rows<S: Simd, P: Pixel>(&self, simd: S, rows: Range<usize>, canvas: Canvas<P>) {
+        let states = self.states();
+        // Spelling out the usual options lets the compiler drop their tests from the loop.
+        match (states.dimension, states.radius) {
+            (1, None) => States { dimension: 1, radius: None, ..states }.draw(simd, rows, canvas),
+            _ => states.draw(simd, rows, canvas),
+        }
     }
 }
 
@@ -160,7 +200,7 @@ impl Joint<'_> {
     fn pixels<S: Simd>(&self, simd: S, row: usize, run: usize) -> Run<S> {
         let mut product = [f64x8::splat(simd, 1.0); 2];
         for plot in self.0 {
-            let [front, back] = plot.pixels(simd, row, run);
+            let [front, back] = plot.states().pixels(simd, row, run);
             product = [product[0] * front, product[1] * back];
         }
         product
@@ -176,17 +216,19 @@ impl Drawable for Joint<'_> {
     const CLAMP: bool = false;
 
     #[inline(always)]
-    fn draw_row<S: Simd, P: Pixel>(&self, simd: S, row: usize, writer: RowWriter<P>) {
-        writer.write(
-            #[inline(always)]
-            |run| self.pixels(simd, row, run),
-        );
+    fn draw_rows<S: Simd, P: Pixel>(&self, simd: S, rows: Range<usize>, mut canvas: Canvas<P>) {
+        for row in rows {
+            canvas.write_row(
+                #[inline(always)]
+                |run| self.pixels(simd, row, run),
+            );
+        }
     }
 }
 
 /// Readies the product of `plots` to be drawn in the input's units, and returns whether its
 /// pixels are at most `ceiling`.
-#[inline]
+#[inline(always)]
 pub(super) fn scale_to_input(
     plots: &mut [Recurrence],
     ceiling: f64,

@@ -1,8 +1,10 @@
 //! A sparse matrix times a dense one, drawn row by row.
 
-use fearless_simd::{f64x8, prelude::*};
+use std::ops::Range;
 
-use super::canvas::{Drawable, RowWriter};
+use fearless_simd::{f64x8, prelude::*, u64x8};
+
+use super::canvas::{Canvas, Drawable};
 use super::pixel::Pixel;
 use crate::simd::{Run, StoredRun};
 
@@ -10,13 +12,15 @@ use crate::simd::{Run, StoredRun};
 pub(super) const WORD: usize = 64;
 
 /// Each row of the product is a weighted sum of a few rows of the dense matrix.
+#[derive(Clone, Copy)]
 pub(super) struct SparseProduct<'a> {
     /// The sparse matrix, zeros and all.
     pub weights: &'a [f64],
     pub row_stride: usize,
     pub column_stride: usize,
     pub rows: usize,
-    /// One bit for each weight that is not zero. Word w of row i is at `w * rows + i`.
+    /// A bit that is set for each term: at least every weight that is not zero.
+    /// Word w of row i is at `w * rows + i`.
     pub nonzero: &'a [u64],
     /// The dense matrix, whose rows are whole runs.
     pub dense: &'a [StoredRun],
@@ -24,38 +28,37 @@ pub(super) struct SparseProduct<'a> {
 
 impl SparseProduct<'_> {
     #[inline(always)]
-    fn weight<S: Simd>(&self, simd: S, row: usize, column: usize) -> f64x8<S> {
-        f64x8::splat(simd, self.weights[row * self.row_stride + column * self.column_stride])
+    fn weight(&self, row: usize, column: usize) -> f64 {
+        self.weights[row * self.row_stride + column * self.column_stride]
     }
 
-    /// Draws a row of exactly `TERMS` terms, whose weights then stay in registers.
+    /// Draws the first of `rows`, and removes them, for as long as they have `TERMS` terms.
     #[inline(always)]
-    fn draw_few<const TERMS: usize, S: Simd, P: Pixel>(
+    fn draw_while<const TERMS: usize, S: Simd, P: Pixel>(
         &self,
         simd: S,
-        row: usize,
-        writer: RowWriter<P>,
+        rows: &mut Range<usize>,
+        canvas: &mut Canvas<P>,
     ) {
-        let runs = writer.runs();
-        let mut columns = self.nonzero[row];
-        let mut weights = [f64x8::splat(simd, 0.0); TERMS];
-        let mut terms: [&[StoredRun]; TERMS] = [&[]; TERMS];
-        for term in 0..TERMS {
-            let column = take_lowest(&mut columns);
-            weights[term] = self.weight(simd, row, column);
-            terms[term] = &self.dense[column * runs..][..runs];
+        let runs = canvas.runs();
+        for &(mut columns) in &self.nonzero[rows.clone()] {
+            if columns.count_ones() as usize != TERMS {
+                break;
+            }
+            // With their number known, the terms' weights stay in registers.
+            let mut weights = [f64x8::splat(simd, 0.0); TERMS];
+            let mut terms: [&[StoredRun]; TERMS] = [&[]; TERMS];
+            for term in 0..TERMS {
+                let column = take_lowest(&mut columns);
+                weights[term] = f64x8::splat(simd, self.weight(rows.start, column));
+                terms[term] = &self.dense[column * runs..(column + 1) * runs];
+            }
+            canvas.write_row(
+                #[inline(always)]
+                |run| weighted_sum(simd, weights, terms, run),
+            );
+            rows.start += 1;
         }
-        writer.write(
-            #[inline(always)]
-            |run| {
-                let [front, back] = terms[0][run].load(simd);
-                let mut sum = [front * weights[0], back * weights[0]];
-                for term in 1..TERMS {
-                    sum = add_scaled(sum, weights[term], terms[term][run].load(simd));
-                }
-                sum
-            },
-        );
     }
 
     /// One run of a row with any number of terms.
@@ -67,11 +70,29 @@ impl SparseProduct<'_> {
             while columns != 0 {
                 let column = word * WORD + take_lowest(&mut columns);
                 let term = self.dense[column * runs + run].load(simd);
-                sum = add_scaled(sum, self.weight(simd, row, column), term);
+                sum = add_scaled(sum, f64x8::splat(simd, self.weight(row, column)), term);
             }
             word += 1;
         }
         sum
+    }
+}
+
+/// Marks zeros as terms, until every row has the mean number, rounded up. Adding those costs less
+/// than the branches that are mispredicted where the number changes from row to row.
+///
+/// `nonzero` has one word a row. It is taken a whole vector at a time, padding and all.
+#[inline(always)]
+pub(super) fn even_out_terms<S: Simd>(simd: S, nonzero: &mut [u64], rows: usize) {
+    let total: u32 = nonzero[..rows].iter().map(|columns| columns.count_ones()).sum();
+    let terms = u64::from(total.div_ceil(rows as u32));
+    for words in nonzero.as_chunks_mut::<8>().0 {
+        let mut columns = u64x8::load_array_ref(simd, words);
+        for _ in 1..terms {
+            let with_lowest_zero = columns | (columns + 1);
+            columns = columns.count_ones().simd_lt(terms).select(with_lowest_zero, columns);
+        }
+        columns.store_array(words);
     }
 }
 
@@ -84,6 +105,21 @@ fn take_lowest(bits: &mut u64) -> usize {
 }
 
 #[inline(always)]
+fn weighted_sum<const TERMS: usize, S: Simd>(
+    simd: S,
+    weights: [f64x8<S>; TERMS],
+    terms: [&[StoredRun]; TERMS],
+    run: usize,
+) -> Run<S> {
+    let [front, back] = terms[0][run].load(simd);
+    let mut sum = [front * weights[0], back * weights[0]];
+    for term in 1..TERMS {
+        sum = add_scaled(sum, weights[term], terms[term][run].load(simd));
+    }
+    sum
+}
+
+#[inline(always)]
 fn add_scaled<S: Simd>(sum: Run<S>, weight: f64x8<S>, term: Run<S>) -> Run<S> {
     [term[0].mul_add(weight, sum[0]), term[1].mul_add(weight, sum[1])]
 }
@@ -93,22 +129,29 @@ impl Drawable for SparseProduct<'_> {
     const CLAMP: bool = true;
 
     #[inline(always)]
-    fn draw_row<S: Simd, P: Pixel>(&self, simd: S, row: usize, writer: RowWriter<P>) {
-        let runs = writer.runs();
-        let is_one_word = self.nonzero.len() == self.rows;
-        match (is_one_word, self.nonzero[row].count_ones()) {
-            (true, 1) => self.draw_few::<1, S, P>(simd, row, writer),
-            (true, 2) => self.draw_few::<2, S, P>(simd, row, writer),
-            (true, 3) => self.draw_few::<3, S, P>(simd, row, writer),
-            (true, 4) => self.draw_few::<4, S, P>(simd, row, writer),
-            (true, 5) => self.draw_few::<5, S, P>(simd, row, writer),
-            (true, 6) => self.draw_few::<6, S, P>(simd, row, writer),
-            (true, 7) => self.draw_few::<7, S, P>(simd, row, writer),
-            (true, 8) => self.draw_few::<8, S, P>(simd, row, writer),
-            _ => writer.write(
-                #[inline(always)]
-                |run| self.any_run(simd, row, run, runs),
-            ),
+    fn draw_rows<S: Simd, P: Pixel>(&self, simd: S, mut rows: Range<usize>, mut canvas: Canvas<P>) {
+        let product = *self;
+        let runs = canvas.runs();
+        let is_one_word = product.nonzero.len() == product.rows;
+        while !rows.is_empty() {
+            let row = rows.start;
+            match (is_one_word, product.nonzero[row].count_ones()) {
+                (true, 1) => product.draw_while::<1, S, P>(simd, &mut rows, &mut canvas),
+                (true, 2) => product.draw_while::<2, S, P>(simd, &mut rows, &mut canvas),
+                (true, 3) => product.draw_while::<3, S, P>(simd, &mut rows, &mut canvas),
+                (true, 4) => product.draw_while::<4, S, P>(simd, &mut rows, &mut canvas),
+                (true, 5) => product.draw_while::<5, S, P>(simd, &mut rows, &mut canvas),
+                (true, 6) => product.draw_while::<6, S, P>(simd, &mut rows, &mut canvas),
+                (true, 7) => product.draw_while::<7, S, P>(simd, &mut rows, &mut canvas),
+                (true, 8) => product.draw_while::<8, S, P>(simd, &mut rows, &mut canvas),
+                _ => {
+                    canvas.write_row(
+                        #[inline(always)]
+                        |run| product.any_run(simd, row, run, runs),
+                    );
+                    rows.start += 1;
+                }
+            }
         }
     }
 }

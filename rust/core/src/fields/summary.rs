@@ -37,6 +37,7 @@ pub(crate) struct Summary {
 
 impl Summary {
     /// Summarises one channel for drawing as `P`.
+    #[inline(always)]
     pub fn compute<P: Pixel>(
         &mut self,
         options: &Options,
@@ -92,7 +93,7 @@ impl Summary {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_plot(
         &mut self,
         index: usize,
@@ -105,7 +106,7 @@ impl Summary {
         self.plots[index].set(&self.means, extent, options, samples.start().channel, cancellation)
     }
 
-    #[inline]
+    #[inline(always)]
     fn scale_plots<P: Pixel>(
         &mut self,
         samples: &dyn Samples,
@@ -163,13 +164,12 @@ impl Summary {
     /// Draws some rows of one field.
     pub fn draw<P: Pixel>(&self, field: Field, rows: Range<usize>, out: &mut [P]) {
         let angles = &self.angles;
-        let side = self.segments.count();
         match (field, self.plots.as_slice()) {
             (Field::Gasf, _) => draw(&Summation(angles), angles.cos.len(), rows, out),
             (Field::Gadf, _) => {
                 draw(&Difference { angles, sign: 1.0 }, angles.cos.len(), rows, out)
             }
-            (Field::Mtf, _) => draw(&self.transitions.field(), side, rows, out),
+            (Field::Mtf, _) => self.transitions.draw(rows, out),
             (Field::Recurrence, [plot]) => draw(plot, plot.side(), rows, out),
             (Field::Recurrence, plots) => draw(&Joint(plots), plots[0].side(), rows, out),
         }

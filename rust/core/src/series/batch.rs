@@ -116,7 +116,7 @@ impl<'a> Batch<'a> {
     }
 
     /// The row and the stretch of time that hold a series, without its padding.
-    #[inline]
+    #[inline(always)]
     fn locate(&self, index: usize) -> (usize, Range<usize>) {
         let (row, mut time) = match self.layout {
             Layout::Rows => (index, 0..self.values.dim().2),
@@ -136,7 +136,7 @@ impl<'a> Batch<'a> {
     }
 
     /// The place that errors give to the first value of a series.
-    #[inline]
+    #[inline(always)]
     fn start_of(&self, index: usize, channel: usize) -> Place {
         match self.layout {
             Layout::Rows | Layout::Ragged(_) => {
@@ -167,7 +167,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Calls `work` with one channel of one series. A long one is never copied whole.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with_samples<T>(
         &self,
         index: usize,
@@ -188,7 +188,7 @@ impl<'a> Batch<'a> {
         work(&series)
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_located<'b>(
         &'b self,
         row: usize,

@@ -161,8 +161,7 @@ fn assign_by_comparing<S: Simd>(simd: S, edges: &[f64], values: &[f64], bins: &m
 fn count_below<S: Simd>(edges: &[f64], values: f64x8<S>) -> i64x8<S> {
     let mut count = i64x8::splat(values.simd, 0);
     for &edge in edges {
-        // As an integer, true is −1.
-        count -= values.simd_gt(edge).to_vector();
+        count = values.simd_gt(edge).select(count + 1, count);
     }
     count
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::{prelude::*, u64x8};
+use fearless_simd::{prelude::*, u32x8, u64x8};
 
 use super::bins::Binner;
 use super::ranks::equal_bits;
@@ -52,8 +52,9 @@ impl Counts {
         let time = start..start + binned.len();
         let side = segments.count();
         let points = self.points.as_mut_slice();
-        for segment in segments.touching(&time) {
-            for &bin in &binned[part_within(&segments.ranges()[segment], &time)] {
+        let touched = segments.touching(&time);
+        for (segment, range) in touched.clone().zip(&segments.ranges()[touched]) {
+            for &bin in &binned[part_within(range, &time)] {
                 points[usize::from(bin) * side + segment] += 1;
             }
         }
@@ -153,10 +154,7 @@ impl Bitsets {
             }
         }
         for (from, counts) in counts.iter().enumerate().take(bins) {
-            let row = &mut steps[from * bins..][..bins];
-            for (total, count) in row.iter_mut().zip(counts.to_array()) {
-                *total += count as u32;
-            }
+            add_to(simd, &mut steps[from * bins..][..bins], *counts);
         }
     }
 
@@ -174,25 +172,66 @@ impl Bitsets {
             so_far.store_array(earlier);
             so_far += u64x8::load_array_ref(simd, word).count_ones();
         }
+        let words = self.words.as_slice();
+        let earlier = &self.earlier[..words.len()];
         let side = segments.count();
-        for segment in segments.touching(time) {
-            let part = part_within(&segments.ranges()[segment], time);
-            let counts = self.count_before(simd, part.end) - self.count_before(simd, part.start);
-            for (bin, count) in counts.to_array().into_iter().enumerate() {
-                if let Some(total) = points.get_mut(bin * side + segment) {
-                    *total += count as u32;
+        let touched = segments.touching(time);
+        let groups = segments.ranges()[touched.clone()].chunks(8);
+        for (first, group) in touched.step_by(8).zip(groups) {
+            let mut by_segment = [u64x8::splat(simd, 0); 8];
+            // A short group repeats its last segment, so that this loop has a fixed length.
+            for (index, counts) in by_segment.iter_mut().enumerate() {
+                let part = part_within(&group[index.min(group.len() - 1)], time);
+                *counts = count_before(simd, words, earlier, part.end)
+                    - count_before(simd, words, earlier, part.start);
+            }
+            for (bin, counts) in transpose(by_segment).into_iter().enumerate() {
+                let start = bin * side + first;
+                if let Some(totals) = points.get_mut(start..start + group.len()) {
+                    add_to(simd, totals, counts);
                 }
             }
         }
     }
+}
 
-    /// The number of points in each bin before a position.
-    #[inline(always)]
-    fn count_before<S: Simd>(&self, simd: S, position: usize) -> u64x8<S> {
-        let word = u64x8::load_array_ref(simd, &self.words[position / WORD]);
-        let earlier = u64x8::load_array_ref(simd, &self.earlier[position / WORD]);
-        let low_bits: u64 = (1 << (position % WORD)) - 1;
-        earlier + (word & low_bits).count_ones()
+/// The number of points in each bin before a position.
+#[inline(always)]
+fn count_before<S: Simd>(
+    simd: S,
+    words: &[[u64; FEW_BINS]],
+    earlier: &[[u64; FEW_BINS]],
+    position: usize,
+) -> u64x8<S> {
+    let word = u64x8::load_array_ref(simd, &words[position / WORD]);
+    let low_bits: u64 = (1 << (position % WORD)) - 1;
+    u64x8::load_array_ref(simd, &earlier[position / WORD]) + (word & low_bits).count_ones()
+}
+
+/// Three perfect shuffles of 64 values turn rows into columns.
+#[inline(always)]
+fn transpose<S: Simd>(mut rows: [u64x8<S>; 8]) -> [u64x8<S>; 8] {
+    for _ in 0..3 {
+        let before = rows;
+        for pair in 0..4 {
+            rows[2 * pair] = before[pair].zip_low(before[pair + 4]);
+            rows[2 * pair + 1] = before[pair].zip_high(before[pair + 4]);
+        }
+    }
+    rows
+}
+
+/// Adds the first of `counts` to `totals`, of which there are at most eight.
+#[inline(always)]
+fn add_to<S: Simd>(simd: S, totals: &mut [u32], counts: u64x8<S>) {
+    let (front, back) = counts.split();
+    let counts = front.narrow(back);
+    if let Some(totals) = totals.first_chunk_mut::<8>() {
+        (u32x8::load_array_ref(simd, totals) + counts).store_array(totals);
+    } else {
+        for (total, count) in totals.iter_mut().zip(counts.to_array()) {
+            *total += count;
+        }
     }
 }
 

@@ -21,12 +21,14 @@ impl Extent {
     pub const EMPTY: Extent = Extent { min: f64::INFINITY, max: f64::NEG_INFINITY };
 
     /// `None` if a value is NaN or infinite.
-    #[inline]
+    #[inline(always)]
     pub fn of(values: &[f64]) -> Option<Extent> {
         if values.len() < 8 {
             return Self::of_few(values);
         }
-        vectorized!(simd => Self::scan(simd, values))
+        // Taken apart, the result stays in registers when this is inlined.
+        let Extent { min, max } = vectorized!(simd => Self::scan(simd, values))?;
+        Some(Extent { min, max })
     }
 
     /// [`Extent::of`], inside a vectorised kernel.

@@ -11,7 +11,7 @@ use fearless_simd::{f64x8, i64x8, prelude::*};
 use super::extent::{Extent, power_of_two_below};
 use super::segments::{Segments, part_within};
 use crate::Result;
-use crate::simd::{Padded, map_into, vectorized};
+use crate::simd::{Padded, RUN, map_into, vectorized};
 use crate::workers::memory::TryGrow;
 
 /// A number in twice the working precision: `high + low`, left unevaluated.
@@ -32,21 +32,18 @@ impl Sum {
         Sum { high, low: lost_of_a + lost_of_b }
     }
 
-    /// Sums `values[range]`, whose magnitudes are at most `magnitude`.
+    /// Sums `values[range]`, given their [`splitter`].
     ///
-    /// Adding and removing a large power of two splits each value into a coarse part and a tiny
-    /// remainder. The coarse parts add up without error in any order.
+    /// Adding and removing that splits each value into a coarse part and a tiny remainder. The
+    /// coarse parts add up without error in any order.
     #[inline(always)]
-    fn over<S: Simd>(simd: S, values: &[f64], range: Range<usize>, magnitude: f64) -> Sum {
-        // This is over four times any partial sum.
-        let splitter = 8.0 * power_of_two_below(magnitude * f64::from(range.len() as u32));
-        let whole_chunks = (range.len() - 1) / 8;
-        let (front, back) = values[range.start..].split_at(8 * whole_chunks);
-
-        let last = load_first(simd, back, range.len() - front.len());
+    fn over<S: Simd>(simd: S, values: &[f64], range: Range<usize>, splitter: f64) -> Sum {
+        let last_count = (range.end - range.start - 1) % 8 + 1;
+        let last_start = range.end - last_count;
+        let last = load_first(simd, &values[last_start..], last_count);
         let mut highs = (last + splitter) - splitter;
         let mut lows = last - highs;
-        for chunk in front.as_chunks::<8>().0 {
+        for chunk in values[range.start..last_start].as_chunks::<8>().0 {
             let chunk = f64x8::load_array_ref(simd, chunk);
             let coarse = (chunk + splitter) - splitter;
             highs += coarse;
@@ -66,6 +63,22 @@ impl Sum {
         let base = origin * count;
         let lost_of_base = origin.mul_add(count, -base);
         ((high - base) + (low - lost_of_base)) / count
+    }
+}
+
+/// A power of two that is over four times any sum of `count` values of the given magnitude.
+#[inline(always)]
+fn splitter(magnitude: f64, count: usize) -> f64 {
+    8.0 * power_of_two_below(magnitude * f64::from(count as u32))
+}
+
+/// A vector that was stored whole can be loaded at once. One that was stored in parts must first
+/// wait for every earlier store, which for a tiny image takes longer than drawing it.
+#[inline(always)]
+fn copy_whole_vectors<S: Simd>(simd: S, from: &[f64], to: &mut [f64]) {
+    for (index, to) in to.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+        let from = from.get(8 * index..).unwrap_or_default();
+        load_first(simd, from, from.len().min(8)).store_array(to);
     }
 }
 
@@ -106,8 +119,10 @@ fn sum_segments<S: Simd>(
     segments: &[Range<usize>],
     sums: &mut [Sum],
 ) {
+    // No segment is more than two points longer than another.
+    let splitter = splitter(magnitude, segments[0].len() + 2);
     for (sum, segment) in sums.iter_mut().zip(segments) {
-        *sum = Sum::over(simd, values, segment.clone(), magnitude);
+        *sum = Sum::over(simd, values, segment.clone(), splitter);
     }
 }
 
@@ -121,8 +136,9 @@ pub(super) fn add_piece<S: Simd>(
     segments: &[Range<usize>],
     sums: &mut [Sum],
 ) {
+    let splitter = splitter(magnitude, values.len());
     for (sum, segment) in sums.iter_mut().zip(segments) {
-        *sum = *sum + Sum::over(simd, values, part_within(segment, time), magnitude);
+        *sum = *sum + Sum::over(simd, values, part_within(segment, time), splitter);
     }
 }
 
@@ -151,6 +167,7 @@ pub(crate) struct Means {
 
 impl Means {
     /// Reduces `values`, which lie within `extent` and are clipped to `limits` if there are any.
+    #[inline(always)]
     pub fn reduce(
         &mut self,
         values: &[f64],
@@ -170,7 +187,7 @@ impl Means {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn reduce_conditioned(
         &mut self,
         values: &[f64],
@@ -187,11 +204,17 @@ impl Means {
         self.divide(extent, segments)
     }
 
-    #[inline]
+    #[inline(always)]
     fn pick_points(&mut self, values: &[f64], extent: Extent, segments: &Segments) -> Result<()> {
-        self.values.try_resize(segments.count())?;
-        for (value, point) in self.values.iter_mut().zip(segments.ranges()) {
-            *value = values[point.start];
+        if segments.span().len() == segments.count() && segments.count() == values.len() {
+            self.values.try_resize(values.len().next_multiple_of(RUN))?;
+            vectorized!(simd => copy_whole_vectors(simd, values, &mut self.values));
+            self.values.try_resize(values.len())?;
+        } else {
+            self.values.try_resize(segments.count())?;
+            for (value, point) in self.values.iter_mut().zip(segments.ranges()) {
+                *value = values[point.start];
+            }
         }
         self.extent = extent;
         self.origin = 0.0;
@@ -225,7 +248,7 @@ impl Means {
     }
 
     /// The extent of `values`, for a series that was not clipped.
-    #[inline]
+    #[inline(always)]
     pub fn reduced_extent(&self, segments: &Segments) -> Extent {
         if segments.are_points() {
             self.extent

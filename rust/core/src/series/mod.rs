@@ -25,7 +25,7 @@ pub(crate) use gaps::interpolate;
 pub use hilbert::{HilbertCurve, MAX_ORDER};
 pub use paa::{Float, paa};
 pub use per_channel::PerChannel;
-pub use pooled::{PooledEdges, channel_extents, pooled_limits};
+pub use pooled::{PooledEdges, channel_extents};
 pub(crate) use ranks::{RankScratch, ordered_bits, select_ranks};
 pub(crate) use samples::{Samples, Series};
 pub use values::Values;

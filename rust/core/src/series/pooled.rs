@@ -49,19 +49,6 @@ pub fn channel_extents(batch: &Batch, workers: &Workers) -> Result<Vec<(f64, f64
     Ok(extents)
 }
 
-/// [`channel_extents`], to serve as a fixed scale: a channel that never varies gets a little room
-/// beside its value.
-pub fn pooled_limits(batch: &Batch, workers: &Workers) -> Result<Vec<(f64, f64)>> {
-    let mut limits = channel_extents(batch, workers)?;
-    for (min, max) in &mut limits {
-        if min == max {
-            *max = (*min + min.abs().max(1.0)).min(f64::MAX);
-            *min = min.min(f64::MAX / 2.0);
-        }
-    }
-    Ok(limits)
-}
-
 /// Finds each channel's inner bin edges, with all the series of some batches taken as one.
 ///
 /// The batches need not be in memory together. Until [`PooledEdges::edges`] gives the result,

@@ -38,7 +38,7 @@ struct Interval {
 
 impl Interval {
     fn bucket_count(&self) -> usize {
-        (self.covers.len() / VALUES_A_BUCKET).clamp(2, MOST_BUCKETS)
+        (self.covers.len() / VALUES_A_BUCKET).next_power_of_two().clamp(2, MOST_BUCKETS)
     }
 
     /// Calls `visit` with each of `values` that lies in the interval, and its bucket.

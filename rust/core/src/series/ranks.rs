@@ -3,7 +3,9 @@
 //! Each value gets the number of its bucket on an even grid. Counting then tells which few
 //! buckets hold the ranks, and only the values in those are put in order.
 
-use fearless_simd::{f64x8, i16x32, i64x8, prelude::*};
+use std::hint::select_unpredictable;
+
+use fearless_simd::{f64x8, i16x32, i64x8, prelude::*, u32x16, u64x8};
 
 use super::extent::Extent;
 use crate::Result;
@@ -19,10 +21,11 @@ const VALUES_A_RANK: usize = 4;
 /// A histogram of this many buckets still fits in the fastest caches.
 const MOST_BUCKETS: usize = 1 << 14;
 
-/// Bisection makes a pass over the buckets for each of this many bits, and for a group of ranks
-/// at once. It is quicker than a histogram for up to this many ranks and values.
+/// Bisection finds a bucket's number bit by bit, with one pass over the values for each bit.
 const BISECTION_BITS: u32 = 12;
-const RANK_GROUP: usize = 8;
+
+/// It is quicker than a histogram for up to this many ranks, and up to this many values counted
+/// once for every eight ranks. Both were found by timing.
 const MOST_BISECTED_RANKS: usize = 16;
 const MOST_BISECTED_VALUES: usize = 1 << 12;
 
@@ -51,22 +54,23 @@ pub(super) struct Grid {
     factor: f64,
     start: f64,
     density: f64,
-    last: f64,
+    last: i64,
 }
 
 impl Grid {
     /// Adding 2^52 rounds a small number to an integer, and leaves that in the low bits.
     const ROUNDER: f64 = (1_u64 << 52) as f64;
 
-    /// The extent must have a width, and `buckets` be at most 2^16.
+    /// The extent must have a width, and `buckets` be a power of two up to 2^16.
     pub fn new(extent: Extent, buckets: usize) -> Grid {
         let factor = extent.safe_factor();
         let extent = extent.scaled(factor);
-        let last = (buckets - 1) as f64;
-        Grid { factor, start: extent.min, density: last / extent.width(), last }
+        let last = buckets as i64 - 1;
+        Grid { factor, start: extent.min, density: last as f64 / extent.width(), last }
     }
 
-    /// Sets `buckets` to those of `values`. A value outside the grid gets one of its ends.
+    /// Sets `buckets` to those of `values`. A value outside the grid, which another thread may
+    /// have written since the extent was taken, gets an arbitrary one.
     #[inline(always)]
     pub fn locate<S: Simd>(self, simd: S, values: &[f64], buckets: &mut [u16]) {
         map_to_u16(
@@ -80,11 +84,9 @@ impl Grid {
 
     #[inline(always)]
     fn bucket_of<S: Simd>(self, values: f64x8<S>) -> i64x8<S> {
-        let position = (values * self.factor - self.start) * self.density;
-        // The comparisons also catch a NaN, which another thread may have written meanwhile.
-        let zero = f64x8::splat(values.simd, 0.0);
-        let position = position.simd_gt(0.0).select(position, zero).min(self.last);
-        (position + Self::ROUNDER).bitcast()
+        let offset = values.mul_sub(self.factor, self.start);
+        let rounded: i64x8<S> = offset.mul_add(self.density, Self::ROUNDER).bitcast();
+        rounded & self.last
     }
 }
 
@@ -117,8 +119,10 @@ pub(super) fn map_to_u16<S: Simd>(
 #[inline(always)]
 fn map_run<S: Simd>(simd: S, run: &[f64; RUN], map: &impl Fn(f64x8<S>) -> i64x8<S>) -> [u16; RUN] {
     let [front, back] = load_run(simd, run);
-    let (front, back) = map(front).narrow(map(back)).split();
-    bytemuck::cast(front.narrow(back).to_array())
+    let front: u32x16<S> = map(front).bitcast();
+    let back: u32x16<S> = map(back).bitcast();
+    let (front, back) = front.unzip_low(back).split();
+    front.narrow(back).to_array()
 }
 
 /// Reusable memory for [`select_ranks`].
@@ -146,7 +150,9 @@ pub(crate) fn select_ranks(
     out.try_resize(rank_count, 0.0)?;
     if extent.min == extent.max || values.len() < SORT_BELOW.max(VALUES_A_RANK * rank_count) {
         scratch.select_among_all(values, out)
-    } else if rank_count <= MOST_BISECTED_RANKS && values.len() <= MOST_BISECTED_VALUES {
+    } else if rank_count <= MOST_BISECTED_RANKS
+        && rank_count.div_ceil(8) * values.len() <= MOST_BISECTED_VALUES
+    {
         vectorized!(simd => scratch.select_by_bisection(simd, values, extent, out))
     } else {
         scratch.select_by_histogram(values, extent, out)
@@ -167,7 +173,7 @@ impl RankScratch {
         extent: Extent,
         out: &mut [f64],
     ) -> Result<()> {
-        let bucket_count = values.len().min(MOST_BUCKETS);
+        let bucket_count = (values.len() / 2).next_power_of_two().min(MOST_BUCKETS);
         let grid = Grid::new(extent, bucket_count);
         self.buckets.try_resize(values.len(), 0)?;
         vectorized!(simd => grid.locate(simd, values, &mut self.buckets));
@@ -209,25 +215,26 @@ impl RankScratch {
         Grid::new(extent, 1 << BISECTION_BITS).locate(simd, values, buckets);
         let words = bytemuck::cast_slice(&self.buckets);
 
-        for (ranks, out) in self.ranks.chunks(RANK_GROUP).zip(out.chunks_mut(RANK_GROUP)) {
-            let found = bisect(simd, words, ranks);
-            let mut first = 0;
-            // Ties can put several ranks in one bucket.
-            for sharing in found[..ranks.len()].chunk_by(|a, b| a.number == b.number) {
-                let bucket = sharing[0];
-                let these = first..first + sharing.len();
-                first = these.end;
-                if let Some(position) = only_member(simd, words, bucket.number) {
-                    out[these].fill(values[position]);
-                } else {
-                    list_members(simd, words, bucket.number, values, &mut self.candidates)?;
-                    pick_ranks(
-                        &mut self.candidates,
-                        bucket.first_rank,
-                        &ranks[these.clone()],
-                        &mut out[these],
-                    );
-                }
+        let mut found = [Bucket::default(); MOST_BISECTED_RANKS];
+        for (ranks, found) in self.ranks.chunks(8).zip(found.chunks_mut(8)) {
+            bisect(simd, words, ranks, found);
+        }
+        let mut these = 0..0;
+        // Ties can put several ranks in one bucket.
+        for sharing in found[..self.ranks.len()].chunk_by(|a, b| a.number == b.number) {
+            let bucket = sharing[0];
+            these = these.end..these.end + sharing.len();
+            let out = &mut out[these.clone()];
+            if let Some(value) = only_value(simd, words, bucket.number, values) {
+                out.fill(value);
+            } else {
+                list_members(simd, words, bucket.number, values, &mut self.candidates)?;
+                pick_ranks(
+                    &mut self.candidates,
+                    bucket.first_rank,
+                    &self.ranks[these.clone()],
+                    out,
+                );
             }
         }
         Ok(())
@@ -241,29 +248,57 @@ struct Bucket {
     first_rank: usize,
 }
 
-/// Finds the bucket of each rank, one bit at a time: the last whose first rank is not greater.
+/// Finds the buckets of up to eight ranks, one bit at a time. A rank's bucket is the last whose
+/// first rank is not greater.
+///
+/// Each rank has a 64-bit lane, which holds a bucket's number four times over. So one comparison
+/// sets four values against all the ranks.
 #[inline(always)]
-fn bisect<S: Simd>(simd: S, words: &[[i16; WORD]], ranks: &[usize]) -> [Bucket; RANK_GROUP] {
-    let mut wanted = [0; RANK_GROUP];
-    wanted[..ranks.len()].copy_from_slice(ranks);
-    let mut found = [Bucket::default(); RANK_GROUP];
-    for bit in (0..BISECTION_BITS).rev() {
-        let mut trials = [Bucket::default(); RANK_GROUP];
-        for (trial, found) in trials.iter_mut().zip(&found) {
-            trial.number = found.number | (1 << bit);
-        }
-        for word in words {
-            let [front, back] = load_word(simd, word);
-            for trial in &mut trials {
-                let is_earlier = front.simd_lt(trial.number).narrow(back.simd_lt(trial.number));
-                trial.first_rank += is_earlier.to_bitmask().count_ones() as usize;
-            }
-        }
-        for ((found, trial), rank) in found.iter_mut().zip(trials).zip(wanted) {
-            *found = std::hint::select_unpredictable(trial.first_rank <= rank, trial, *found);
+fn bisect<S: Simd>(simd: S, words: &[[i16; WORD]], ranks: &[usize], found: &mut [Bucket]) {
+    const FOUR_TIMES: u64 = 0x0001_0001_0001_0001;
+    let ranks = u64x8::from_fn(simd, |lane| ranks.get(lane).map_or(0, |&rank| rank as u64));
+    let mut numbers = u64x8::splat(simd, 0);
+    let mut first_ranks = u64x8::splat(simd, 0);
+
+    // All the ranks start alike, so one pass over eighths of the grid settles three bits.
+    let free_bits = BISECTION_BITS - 3;
+    let eighths = u64x8::from_fn(simd, |lane| (lane as u64 * FOUR_TIMES) << free_bits);
+    let before_eighths = count_earlier(simd, words, eighths.bitcast());
+    for (trial, earlier) in eighths.to_array().into_iter().zip(before_eighths.to_array()) {
+        let is_too_late = ranks.simd_lt(earlier);
+        numbers = is_too_late.select(numbers, u64x8::splat(simd, trial));
+        first_ranks = is_too_late.select(first_ranks, u64x8::splat(simd, earlier));
+    }
+
+    for bit in (0..free_bits).rev() {
+        let trials = numbers | (FOUR_TIMES << bit);
+        let earlier = count_earlier(simd, words, trials.bitcast());
+        let is_too_late = earlier.simd_gt(ranks);
+        numbers = is_too_late.select(numbers, trials);
+        first_ranks = is_too_late.select(first_ranks, earlier);
+    }
+    for (bucket, (number, first_rank)) in
+        found.iter_mut().zip(numbers.to_array().into_iter().zip(first_ranks.to_array()))
+    {
+        *bucket = Bucket { number: number as i16, first_rank: first_rank as usize };
+    }
+}
+
+/// For each 64-bit lane of `trials`, the number of values in earlier buckets.
+#[inline(always)]
+fn count_earlier<S: Simd>(simd: S, words: &[[i16; WORD]], trials: i16x32<S>) -> u64x8<S> {
+    // With separate counts, no addition waits for the one before it.
+    let mut counts = [i16x32::splat(simd, 0); 4];
+    for word in words {
+        for (index, &four) in word.as_chunks::<4>().0.iter().enumerate() {
+            let buckets: i16x32<S> = u64x8::splat(simd, bytemuck::cast(four)).bitcast();
+            let count = &mut counts[index % 4];
+            *count = buckets.simd_lt(trials).select(*count + 1, *count);
         }
     }
-    found
+    let fours: u64x8<S> = ((counts[0] + counts[1]) + (counts[2] + counts[3])).bitcast();
+    let twos = fours + (fours >> 32_u32);
+    (twos + (twos >> 16_u32)) & u64::from(u16::MAX)
 }
 
 #[inline(always)]
@@ -279,18 +314,31 @@ pub(super) fn equal_bits<S: Simd>(simd: S, word: &[i16; WORD], number: i16) -> u
     front.simd_eq(number).narrow(back.simd_eq(number)).to_bitmask()
 }
 
-/// The position of a bucket's value, if it has just one. That is usual, and needs no branches.
+/// A bucket's value, if it has just one, once or many times. Both are usual.
 #[inline(always)]
-fn only_member<S: Simd>(simd: S, words: &[[i16; WORD]], bucket: i16) -> Option<usize> {
+fn only_value<S: Simd>(simd: S, words: &[[i16; WORD]], bucket: i16, values: &[f64]) -> Option<f64> {
+    /// With fewer members than this, listing them is quicker than looking for ties.
+    const MANY: u32 = 12;
     let mut count = 0;
     let mut position = 0;
     for (index, word) in words.iter().enumerate() {
         let members = equal_bits(simd, word, bucket);
         count += members.count_ones();
         let here = index * WORD + members.trailing_zeros() as usize;
-        position = std::hint::select_unpredictable(members != 0, here, position);
+        position = select_unpredictable(members != 0, here, position);
     }
-    (count == 1).then_some(position)
+    let value = values[position];
+    let is_alone = count == 1;
+    (is_alone || (count >= MANY && count_equal(values, value) == count as usize)).then_some(value)
+}
+
+#[inline(always)]
+fn count_equal(values: &[f64], value: f64) -> usize {
+    let mut count = 0;
+    for &other in values {
+        count += usize::from(other == value);
+    }
+    count
 }
 
 #[inline(always)]
@@ -360,7 +408,8 @@ mod tests {
     use super::*;
     use crate::testing::{awkward_series, seeded, sorted_at};
 
-    fn check_against_sorting(values: &[f64], extent: Extent, bins: usize) {
+    fn check_against_sorting(values: &[f64], bins: usize) {
+        let extent = Extent::of(values).unwrap();
         let ranks: Vec<_> = (1..bins).map(|edge| edge * (values.len() - 1) / bins).collect();
         let mut found = Vec::new();
         let scratch = &mut RankScratch::default();
@@ -372,7 +421,7 @@ mod tests {
         #![proptest_config(seeded())]
         #[test]
         fn agrees_with_sorting(values in awkward_series(1..600), bins in 2..40_usize) {
-            check_against_sorting(&values, Extent::of(&values).unwrap(), bins);
+            check_against_sorting(&values, bins);
         }
     }
 
@@ -382,9 +431,11 @@ mod tests {
         let extent = Extent::of(&values).unwrap();
         values[10..100].fill(1e300);
         values[200..250].fill(f64::NEG_INFINITY);
-        values[0] = f64::NAN.copysign(-1.0);
-        for bins in [8, 32] {
-            check_against_sorting(&values, extent, bins);
+        for step in [40, 10] {
+            let mut found = Vec::new();
+            let ranks = (0..values.len()).step_by(step);
+            select_ranks(&values, extent, ranks, &mut RankScratch::default(), &mut found).unwrap();
+            assert!(found.iter().all(|value| values.contains(value)));
         }
     }
 }

@@ -110,7 +110,7 @@ impl Samples for Series<'_> {
         visit(self)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reduce(
         &self,
         limits: Option<Extent>,

@@ -107,6 +107,7 @@ impl Segments {
     }
 
     /// The time that the listed segments cover.
+    #[inline]
     pub fn span(&self) -> Range<usize> {
         match (self.ranges.first(), self.ranges.last()) {
             (Some(first), Some(last)) => first.start..last.end,
@@ -117,6 +118,9 @@ impl Segments {
     /// The numbers of the segments that have a point in a stretch of time.
     #[inline]
     pub fn touching(&self, time: &Range<usize>) -> Range<usize> {
+        if time.len() == self.cut.length {
+            return 0..self.count();
+        }
         let first = self.ranges.partition_point(|range| range.end <= time.start);
         let end = self.ranges.partition_point(|range| range.start < time.end);
         first..end
