@@ -107,43 +107,6 @@ def tiled_network(layers, images):
     return images
 
 
-def band_features(transformer, series):
-    """One series' pooled responses, from whole fields. It holds where every time is visited."""
-    n, features = series.shape[1], []
-    learnt = transformer.bands_, transformer.filters_, transformer.limits_, transformer.biases_
-    for (*channels, is_change, dilation, lag), filters, limits, levels in zip(*learnt, strict=True):
-        around = series[channels][
-            :, (np.arange(n)[:, None] - dilation // 2 + np.arange(dilation + 1)).clip(0, n - 1)
-        ]
-        views = around[..., -1] - around[..., 0] if is_change else around[..., :-1].mean(axis=2)
-        a, b = (
-            angles(view / 8, None, (-0.5, 1), tuple(ends))
-            for view, ends in zip(views, limits, strict=True)
-        )
-        a = a[:, None]
-        times = np.arange(n)[:, None] - (lag + 3) * dilation // 2 + dilation * np.arange(4)
-        i, j = times.clip(0, n - 1)[:, :, None], (times + lag * dilation).clip(0, n - 1)[:, None]
-        fields = np.cos(a + b), np.sin(a - b), np.abs(np.cos(a) - np.cos(b))
-        for field, weights, bias in zip(fields, filters, levels, strict=True):
-            responses = field[i, j].reshape(n, 16) @ weights
-            on = responses > bias
-            runs = [
-                [len(run) for run in "".join(" x"[bit] for bit in column.tolist()).split()]
-                for column in on.T
-            ]
-            rivals = responses.reshape(n, 8, 4)
-            features += [
-                on.mean(axis=0),
-                *(on[q * n // 4 : (q + 1) * n // 4].mean(axis=0) for q in range(4)),
-                (responses - bias).max(axis=0),
-                np.sqrt(np.maximum(responses - bias, 0).mean(axis=0)),
-                np.sqrt([max(lengths, default=0) / n for lengths in runs]),
-                np.sqrt([len(lengths) / n for lengths in runs]),
-                (rivals >= rivals.max(axis=1, keepdims=True) - 2e-6).mean(axis=0).ravel(),
-            ]
-    return np.concatenate(features)
-
-
 def awkward_series(rng, length):
     """Noise, ties, ramps and spikes, in odd units and at large offsets."""
     noise, time = rng.normal(size=length), np.arange(length)

@@ -41,6 +41,37 @@ def test_functions_are_lazy_and_right(call, values):
     assert_array_equal(lazy.compute(), eager)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: gf.encode(x, image_size=5),
+        lambda x: gf.paa(x, 0.1),
+        gf.transition_matrix,
+        gf.GramianAngularField(5, flatten=True).fit_transform,
+        gf.FieldEncoder(image_size=5, scaling="dataset", bin_edges="dataset").fit_transform,
+    ],
+)
+def test_chunks_may_be_empty_or_of_unknown_size(call):
+    with_empty = da.from_array(X, chunks=((0, 25, 0, 35, 0), (100, 0, 28)))
+    assert_array_equal(call(with_empty).compute(), call(X))
+    is_kept = np.arange(60) % 40 < 15
+    filtered = da.from_array(X, chunks=(20, -1))[da.from_array(is_kept, chunks=20)]
+    assert_array_equal(call(filtered).compute(), call(X[is_kept]))
+    assert np.isnan(filtered.shape[0])
+
+
+def test_an_array_with_no_series_is_refused():
+    lazy = da.from_array(X)
+    with pytest.raises(ValueError, match="empty"):
+        gf.gasf(lazy[lazy[:, 0] > 99])
+
+
+@pytest.mark.parametrize("images", [gf.gasf(X[0], 6), gf.gasf(X, 6, dtype="uint8")])
+def test_the_inverse_is_lazy(images):
+    lazy = gf.invert_gasf(da.from_array(images, chunks=4))
+    assert_array_equal(lazy.compute(), gf.invert_gasf(images))
+
+
 def test_chunks_are_sized_for_the_output():
     with dask.config.set({"array.chunk-size": "1MiB"}):
         lazy = gf.GramianAngularField().fit_transform(da.from_array(X))
@@ -61,8 +92,11 @@ def test_an_error_counts_from_the_start_of_the_whole_array():
     bad = X.copy()
     bad[44, 2] = np.nan
     lazy = gf.gasf(da.from_array(bad, chunks=10))
-    with pytest.raises(ValueError, match="series 44"):
+    with pytest.raises(ValueError, match="series 44") as caught:
         lazy.compute()
+    assert (caught.value.series, caught.value.position) == (44, 2)
+    with pytest.raises(ValueError, match="series 44"):
+        gf.GramianAngularField(scaling="dataset").fit(da.from_array(bad, chunks=10))
 
 
 def test_the_search_runs_on_the_cluster(client):

@@ -77,7 +77,7 @@ def test_pixels_stay_in_range_and_the_difference_diagonal_is_zero(rng):
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "uint8"])
 def test_large_outputs_and_large_images_equal_small_ones(rng, dtype):
-    """These take other paths: past the cache, and with threads across rows."""
+    """These take other paths: threads share the series, or the rows of one image."""
     X = rng.normal(size=(900, 211))
     images = gf.encode(X, FIELDS, 101, dtype=dtype)
     for row in (0, 451, 899):
@@ -132,6 +132,26 @@ def test_inverse(rng):
     )
     with pytest.raises(ValueError, match="image 0, row 0, column 0 is 3"):
         gf.invert_gasf(np.full((2, 2), 3.0))
+
+
+def test_the_inverse_clips_an_overshoot(rng):
+    x = rng.uniform(size=30)
+    image = gf.gasf(x, sample_range=(0, 1))
+    noisy = 1.05 * image + rng.normal(scale=0.02, size=image.shape)
+    assert_array_equal(gf.invert_gasf(noisy), gf.invert_gasf(noisy.clip(-1, 1)))
+
+
+@pytest.mark.parametrize("n_bins", [2, 8, 17, 70])
+@pytest.mark.parametrize("length", [64, 130, 1000, 4097])
+def test_transitions_at_the_lengths_where_counting_changes(length, n_bins):
+    rng = np.random.default_rng([length, n_bins])
+    for size in (9, 40):
+        x = reference.awkward_series(rng, length)
+        labels = reference.bins(x, n_bins)
+        parts = [labels[part] for part in reference.segments(length, size)]
+        shares = np.array([np.bincount(part, minlength=n_bins) / len(part) for part in parts])
+        expected = shares @ reference.transition_matrix(labels, n_bins) @ shares.T
+        assert_allclose(gf.mtf(x, size, n_bins=n_bins), expected, atol=1e-12)
 
 
 class TestWherePytsIsWrong:

@@ -1,5 +1,9 @@
 """Whatever people pass as input or as out."""
 
+import contextlib
+import threading
+import tracemalloc
+
 import gramfield as gf
 import numpy as np
 import pandas as pd
@@ -47,6 +51,54 @@ def test_every_layout_gives_the_same_images(layout):
 def test_sliding_window_view():
     windows = sliding_window_view(X[0], 6)
     assert_array_equal(gf.encode(windows), gf.encode(windows.copy()))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: gf.encode(x, image_size=2, dtype="uint8"),
+        lambda x: gf.paa(x, 2),
+        lambda x: gf.transition_matrix(x, n_bins=2),
+        lambda x: gf.FieldEncoder(image_size=1, scaling="dataset").fit_transform(x),
+    ],
+)
+def test_windows_are_not_all_copied_at_once(rng, call):
+    windows = gf.windows(rng.normal(size=6000), 1000, 1)
+    values = np.asarray(windows)
+    expected = call(values)
+    tracemalloc.start()
+    found = call(windows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(found, expected)
+    assert peak < values.nbytes / 4
+
+
+@pytest.mark.parametrize("shape", [(40, 500), (8, 5000), (1, 300_000)])
+def test_another_thread_may_rewrite_the_input(rng, shape):
+    """The images are then meaningless, and may be refused, but the core does not fail."""
+    values = rng.normal(size=shape)
+    original = values.copy()
+    done = threading.Event()
+
+    def rewrite():
+        while not done.is_set():
+            for junk in (1e9, -1e300, np.nan, np.inf):
+                values[:, ::7] = junk
+                values[:] = original
+
+    writer = threading.Thread(target=rewrite)
+    writer.start()
+    try:
+        for _ in range(15):
+            with contextlib.suppress(ValueError):
+                gf.mtf(values, 64)
+            with contextlib.suppress(ValueError):
+                gf.recurrence_plot(values, 64, threshold="point")
+    finally:
+        done.set()
+        writer.join()
+    assert_array_equal(gf.mtf(values, 64), gf.mtf(original, 64))
 
 
 def test_float32_stays_float32():

@@ -39,6 +39,13 @@ def test_pictures_hold_the_fields_on_fixed_ranges():
     assert field.images[0].colorbar is not None
 
 
+def test_the_gallery_takes_its_classes_from_windows():
+    windows = gf.windows(X.ravel()[:400], 50, label=np.repeat(["rest", "walk"], 200))
+    axes = gf.plot.gallery(windows, fields="recurrence", threshold=1)
+    assert [ax.get_title() for ax in axes[0]] == ["rest", "walk"]
+    assert axes[1, 1].images[0].colorbar.ax.get_ylabel() == "recurrent"
+
+
 def test_the_products_of_filters_show_the_identity(model):
     assert_allclose(
         gf.plot.filters(model, -1)[1].images[0].get_array()[6:12, 6:12], np.eye(6), atol=1e-5

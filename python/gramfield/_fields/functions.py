@@ -15,10 +15,7 @@ from .._base.types import (
     Threshold,
 )
 from .drawing import draw
-from .inverse import invert_gasf as invert_gasf  # Temporary, until __init__.pyi names its module.
 from .options import DEFAULT, image_options
-from .summaries import paa as paa  # Temporary too.
-from .summaries import transition_matrix as transition_matrix
 
 
 def encode(
