@@ -143,7 +143,7 @@ def test_the_inverse_clips_an_overshoot(rng):
 
 @pytest.mark.parametrize("n_bins", [2, 8, 17, 70])
 @pytest.mark.parametrize("length", [64, 130, 1000, 4097])
-def test_transitions_at_the_lengths_where_counting_changes(length, n_bins):
+def test_every_way_of_counting_matches_the_reference(length, n_bins):
     rng = np.random.default_rng([length, n_bins])
     for size in (9, 40):
         x = reference.awkward_series(rng, length)

@@ -46,6 +46,11 @@ def test_the_gallery_takes_its_classes_from_windows():
     assert axes[1, 1].images[0].colorbar.ax.get_ylabel() == "recurrent"
 
 
+def test_the_gallery_titles_series_by_their_targets():
+    axes = gf.plot.gallery(X, np.arange(30) / 4, "gasf", max_classes=3)
+    assert [ax.get_title() for ax in axes[0]] == ["0", "0.25", "0.5"]
+
+
 def test_the_products_of_filters_show_the_identity(model):
     assert_allclose(
         gf.plot.filters(model, -1)[1].images[0].get_array()[6:12, 6:12], np.eye(6), atol=1e-5
@@ -53,7 +58,7 @@ def test_the_products_of_filters_show_the_identity(model):
 
 
 def test_given_axes_are_used():
-    _, axes = plt.subplots(3, 3)
+    _, axes = plt.subplots(4, 3)
     assert (gf.plot.gallery(X, Y, axes=axes) == axes).all()
     assert len(plt.get_fignums()) == 1
     with pytest.raises(ValueError, match="needs 1 × 3 axes"):

@@ -209,7 +209,7 @@ def _show_transitions(ax: Any, chances: Array) -> None:
 def gallery(
     X: Any,
     y: Any = None,
-    fields: Fields = ("gasf", "mtf"),
+    fields: Fields = DEFAULT.fields,
     image_size: ImageSize = None,
     *,
     per_class: int = 1,
@@ -225,9 +225,10 @@ def gallery(
     X : array-like
         A batch, in any form that `gramfield.encode` takes.
     y : array-like or None
-        The labels. Windows bring their own. Without any, the first `max_classes` series are drawn.
+        The labels, or a regression's targets. Windows bring their own. With fractional targets or
+        none, the first `max_classes` series are drawn.
     fields : sequence of {"gasf", "gadf", "mtf", "recurrence"}
-        The fields, one a row. The default is the paper's pair.
+        The fields, one a row.
     image_size : int, float or None
         As in `field`.
     per_class, max_classes : int
@@ -249,7 +250,7 @@ def gallery(
     >>> import gramfield as gf
     >>> X, y = gf.datasets.make_cbf(9, random_state=0)
     >>> gf.plot.gallery(X, y, per_class=2).shape
-    (3, 6)
+    (4, 6)
     """
     batch = as_batch(X)
     names = checks.one_or_more("fields", fields)
@@ -280,8 +281,14 @@ def gallery(
 
 def _choose_series(batch: Batch, y: Any, per_class: int, max_classes: int) -> dict[int, str]:
     """Return the numbers of the series to draw, in order, each with its title."""
+    first_series = range(min(len(batch), max_classes))
     if y is None:
-        return {index: f"series {index}" for index in range(min(len(batch), max_classes))}
+        return {index: f"series {index}" for index in first_series}
+    if _are_targets(y):
+        if len(y) != len(batch):
+            raise InputError(f"there are {len(batch):,} series, but {len(y):,} targets")
+        targets = np.asarray(y).reshape(len(batch), -1)
+        return {index: ", ".join(f"{t:.4g}" for t in targets[index]) for index in first_series}
     members: dict[Any, list[int]] = {}
     for index, label in enumerate(as_labels(y, len(batch), "gallery")):
         members.setdefault(label, []).append(index)
@@ -290,6 +297,17 @@ def _choose_series(batch: Batch, y: Any, per_class: int, max_classes: int) -> di
         for index in members[label][:per_class]:
             titles[index] = literal(str(label)[:_LONGEST_TITLE])
     return titles
+
+
+def _are_targets(y: Any) -> bool:
+    try:
+        values = np.asarray(y)
+    except ValueError:  # Labels such as tuples of unequal lengths.
+        return False
+    if values.dtype.kind != "f" or values.ndim == 0:
+        return False
+    has_fractions = np.any(values[np.isfinite(values)] % 1)
+    return bool(has_fractions) or values.size > len(values)
 
 
 def hilbert(track: Any, order: int = 3, *, box: Any = None, axes: Any = None) -> Array:

@@ -89,7 +89,7 @@ def feature_maps(model: TiledCNN | TiledCNNClassifier, x: Any, *, axes: Any = No
 
 def _draw_plane(plane: Array, field: str, above: Any, below: Any) -> None:
     """Draw a field above its diagonal."""
-    colour_bar(show(above, plane, field, len(plane)), above, STYLES[field][1])
+    colour_bar(show(above, plane, field, len(plane)), above, STYLES[field].meaning)
     above.set(xlabel="pixel j", ylabel="pixel i")
     if field == "gasf":
         below.plot(_magnitudes(plane.diagonal()), color="0.2", linewidth=1)
