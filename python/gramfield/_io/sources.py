@@ -91,15 +91,13 @@ def _batch_images(batch: Batch, options: ImageOptions, settings: dict[str, Any])
 
 
 def _describe_windows(cut: Windows) -> Examples:
-    starts = cut._starts - cut._timeline.recordings[cut._recordings()]
-    has_times = cut._timeline.times is not None
     return Examples(
-        starts=starts,
-        stops=starts + cut.windowing.window,
+        starts=cut.positions,
+        stops=cut.positions + cut.windowing.window,
         labels=cut.y,
         groups=cut.groups,
-        start_times=_plain_times(cut.start) if has_times else None,
-        stop_times=_plain_times(cut.stop) if has_times else None,
+        start_times=_plain_times(cut.start) if cut.has_times else None,
+        stop_times=_plain_times(cut.stop) if cut.has_times else None,
         channel_names=cut.channels,
     )
 
