@@ -180,7 +180,7 @@ def test_regression_targets_are_in_the_manifest_and_make_no_classes(rng):
     targets = rng.normal(size=(30, 2)) * 1e-5
     one = gf.export(series, "one", targets[:, 0], fields="gasf")
     assert [float(row["label"]) for row in manifest(one)] == targets[:, 0].tolist()
-    two = gf.export(series, "two", targets, fields="gasf")
+    two = gf.export(series, "two", targets.tolist(), fields="gasf")
     assert_array_equal(
         [[float(row[f"target_{k}"]) for k in (0, 1)] for row in manifest(two)], targets
     )

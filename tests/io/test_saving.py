@@ -176,7 +176,7 @@ def test_entries_are_checked_in_every_format(version):
         with pytest.raises(ValueError, match="altered"):
             load_members(members | {member: npy_bytes(array[..., :-1])})
         if array.dtype.kind == "f":
-            with pytest.raises(ValueError, match="finite|NaN"):
+            with pytest.raises(ValueError, match="must be"):
                 load_members(members | {member: npy_bytes(array * np.nan)})
 
 

@@ -197,6 +197,8 @@ def _with_labels(examples: Examples, y: Any, count: int) -> Examples:
         y = examples.labels
     if y is None:
         return examples
+    if isinstance(y, list) and y and isinstance(y[0], list | np.ndarray):
+        y = np.asarray(y)  # Rows of targets. A tuple, though, is one label.
     if len(getattr(y, "shape", ())) == 2 and y.shape[1] > 1:
         columns = [_checked_labels(column, count) for column in np.asarray(y).T]
         return examples._replace(labels=None, targets=np.stack(columns, axis=1))

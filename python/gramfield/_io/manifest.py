@@ -70,7 +70,7 @@ class ManifestWriter:
             _cell(examples.start_times, index),
             _cell(examples.stop_times, index),
         ]
-        targets = () if examples.targets is None else map(str, examples.targets[index])
+        targets = () if examples.targets is None else map(spreadsheet_text, examples.targets[index])
         last_cells = [*origin, *targets]
         for tile, channel_name in self._tiles:
             first_cells = [file_name, number, start, stop, tile.channel, tile.field, label]
