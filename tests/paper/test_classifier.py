@@ -44,6 +44,21 @@ def test_random_labels_score_at_chance(rng):
     assert classifier().fit(X, rng.permutation(Y)).best_score_ < 0.55
 
 
+@pytest.mark.parametrize(("n_classes", "sample"), [(3, 600), (9, 675)])
+def test_a_large_set_is_searched_on_a_stratified_sample(rng, monkeypatch, n_classes, sample):
+    class_sizes = []
+    splits = TrainingSet.splits
+
+    def recorded(self, *arguments):
+        class_sizes.extend(np.bincount(self.labels))
+        return splits(self, *arguments)
+
+    monkeypatch.setattr(TrainingSet, "splits", recorded)
+    model = classifier(image_sizes=10, n_bins=4, C=0.01, fine_tune=False)
+    model.fit(rng.normal(size=(900, 12)), np.arange(900) % n_classes)
+    assert class_sizes == [sample // n_classes] * n_classes
+
+
 def test_unlabelled_series_join_the_pretraining():
     model = classifier(image_sizes=12, n_bins=4)
     alone = model.fit(X[:20], Y[:20]).network_.objective_history_[0][0]

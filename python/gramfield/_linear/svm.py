@@ -18,8 +18,9 @@ from .decisions import targets_of, winners
 #: The other reads the features, and needs memory only linear in the number of examples.
 MAX_GRAM_EXAMPLES = 2048
 
-#: From the features, a fit at a C up to this is twice as quick from zero as along the path.
-_LARGEST_COLD_C = 1.0
+#: From the features, a fit at this C is as quick from zero as along the path, and on noisy labels
+#: twice as quick. At a larger C the path is up to ten times quicker.
+_LARGEST_COLD_C = 0.01
 
 #: The most Newton steps for one value of C. From the solution at a tenth of it, ten are usual.
 MAX_ITER = 60
@@ -115,7 +116,8 @@ class LinearSvm:
         # With so few fits to share it, a Gram matrix pays only where it is narrower.
         from_gram = count <= min(width, MAX_GRAM_EXAMPLES)
         if not from_gram:
-            c_values = [c for c in c_values if c >= min(c_values[-1], _LARGEST_COLD_C)]
+            needed = [c for c in c_values[:-1] if c >= _LARGEST_COLD_C]
+            c_values = [*needed, c_values[-1]]
         dual_coef = self._allocate(count)
         converged = _core.fit_svm(self._problem(c_values, from_gram), dual_coef, self._threads)
         coef = algebra.mix(dual_coef, self._features, self._threads) * self._scales

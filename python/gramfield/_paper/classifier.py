@@ -33,7 +33,7 @@ from .._estimators.targets import as_groups
 from .._fields.learning import learn_limits
 from .._fields.options import image_options, is_learnt
 from .._linear.decisions import targets_of
-from .._linear.svm import warn_not_converged
+from .._linear.svm import MAX_GRAM_EXAMPLES, warn_not_converged
 from .extractor import FeatureExtractor, Inputs
 from .network import HELD_OUT_PARTS, TiledCNN
 from .search import Candidate, GridPoint, SearchResult, Validation, as_cv_results, grid_axis, search
@@ -52,9 +52,11 @@ PRETRAINING_STEPS = 1
 #: images than this teach TICA nothing new.
 _MAX_PRETRAINING_SERIES = 64
 
-#: The search takes time as the square of the series, so it scores the grid on a stratified sample
-#: of at most this many. The paper's largest training set has 560.
-MAX_SEARCH_SERIES = 600
+#: The search takes time as the square of the series, so it scores the grid on a stratified sample.
+#: This size covers the paper's largest training set, of 560. Many classes need more: with 25 series
+#: for each of Crop's 24, the search chose too small a C and lost two points of accuracy.
+_SEARCH_SERIES = 600
+_SEARCH_SERIES_PER_CLASS = 75
 
 
 def declare_state(*axes: str) -> State:
@@ -248,7 +250,10 @@ class TiledCNNClassifier(Savable, LinearClassifier):
     ) -> SearchResult:
         pretraining_set = self._pretraining_set(training.batch, X_unlabeled, random)
         network = self._new_network(random)
-        sample = np.sort(stratified_order(training.labels, random)[:MAX_SEARCH_SERIES])
+        wanted = max(_SEARCH_SERIES, _SEARCH_SERIES_PER_CLASS * len(self.classes_))
+        sample = np.sort(
+            stratified_order(training.labels, random)[: min(wanted, MAX_GRAM_EXAMPLES)]
+        )
         searched = training.take(sample)
         splits = searched.splits(checks.count("cv", self.cv, least=2), random)
         candidates = map(

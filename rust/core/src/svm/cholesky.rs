@@ -104,7 +104,7 @@ mod tests {
         for size in [0, 1, 2, PANEL - 1, PANEL, PANEL + 1, 3 * PANEL + 5] {
             let rows =
                 Array2::from_shape_fn((size, 7), |(i, j)| ((1 + i * i + j * i) as f64).sin());
-            let matrix = rows.dot(&rows.t()) + 0.01 * Array2::eye(size);
+            let matrix = rows.dot(&rows.t()) + Array2::from_diag_elem(size, 0.01);
             let expected = Array1::from_shape_fn(size, |i| (i as f64).cos());
             let mut values = matrix.dot(&expected).to_vec();
             assert!(solved(&matrix, &mut values)?);

@@ -78,10 +78,11 @@ impl ActiveSet {
     /// At a large C the weights are small sums of large terms, so they need double precision.
     pub fn extend(&self, kernel: Kernel, mut vector: Vec<f64>) -> Result<Vec<f64>> {
         if let Examples::Features(features) = kernel.examples {
+            vector.try_resize(self.indices.len() + kernel.width(), 0.0)?;
             let width = kernel.width();
-            vector.try_resize(self.indices.len() + width, 0.0)?;
+            let row = |k: usize| row_of(features, width, self.indices[k]);
             let (values, weights) = vector.split_at_mut(self.indices.len());
-            vectorized!(_ => add_rows(|k| row_of(features, width, self.indices[k]), values, weights));
+            vectorized!(_ => add_rows(row, values, weights));
         }
         Ok(vector)
     }

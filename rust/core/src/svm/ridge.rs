@@ -113,7 +113,8 @@ impl RidgeSystem<'_> {
                 let coefficients = search.coefficients;
                 return Ok(RidgeSolution { coefficients, tolerance, has_converged });
             }
-            vectorized!(simd => active.multiply(simd, self.kernel, &search.direction, &mut search.product));
+            let ConjugateGradients { direction, product, .. } = &mut search;
+            vectorized!(simd => active.multiply(simd, self.kernel, direction, product));
             vectorized!(simd => search.step(simd, self.alpha));
             steps += 1;
         }

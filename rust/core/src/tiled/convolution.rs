@@ -130,7 +130,8 @@ impl Convolution {
         for (group, positions) in self.groups() {
             sums.clear();
             sums.try_resize(group.taps.len().div_ceil(2), TapPairSums::default())?;
-            vectorized!(simd => group.add_weight_gradient(simd, positions, input, upstream, &mut sums));
+            let sums = sums.as_mut_slice();
+            vectorized!(simd => group.add_weight_gradient(simd, positions, input, upstream, sums));
             let FilterGroup { first_map, maps, tile_row, tile_column, .. } = *group;
             for (member, map) in (first_map..first_map + maps).enumerate() {
                 let filter = total.slice_mut(s![map, tile_row, tile_column, .., .., ..]);

@@ -136,7 +136,7 @@ impl Network {
             for minibatch in tuning.train.chunks(MINIBATCH) {
                 let packs = trainer.losses(minibatch, Pass::ForwardAndBackward, workers)?;
                 trainer.update_softmax(&packs);
-                // The first epoch leaves the filters alone: an untrained softmax would mislead them.
+                // An untrained softmax would mislead the filters, so they wait for an epoch.
                 if epoch > 0 {
                     trainer.update_filters(&packs)?;
                 }
