@@ -9,12 +9,14 @@ from .._base.extras import require_extra
 require_extra("matplotlib", "plot", "gramfield.plot")
 
 from ._anomalies import anomalies
+from ._explanation import explanation
 from ._fields import field, gaf, gallery, hilbert, mtf
 from ._network import convergence, feature_maps, filters
 
 __all__ = [
     "anomalies",
     "convergence",
+    "explanation",
     "feature_maps",
     "field",
     "filters",
