@@ -50,7 +50,7 @@ def test_the_caps_are_tight_enough_to_matter(outcomes):
 
 
 @on_linux
-def test_with_no_memory_left_at_all_a_call_fails_and_later_works(python):
+def test_with_no_memory_left_at_all_the_reserve_serves_one_call_and_the_next_is_refused(python):
     code = """
         x = np.random.default_rng(0).normal(size=3000)
         expected = gf.encode(x, image_size=8)
@@ -65,13 +65,14 @@ def test_with_no_memory_left_at_all_a_call_fails_and_later_works(python):
                 ballast[index] = bytes(10_000)
             except MemoryError:
                 break
+        first = stream.image(out)
         try:
-            stream.image(out)
+            stream.push(0.5)
         except MemoryError:
             ballast.clear()
             print("refused")
         leave_room(2**30)
-        print(np.allclose(stream.image(out), expected))
+        print(np.allclose([first, stream.image()], expected))
     """
     assert python(CAP_ADDRESS_SPACE + code).split() == ["refused", "True"]
 

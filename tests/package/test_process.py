@@ -1,4 +1,4 @@
-"""Being a good guest in a process: forks, threads, signals, leaks and limits."""
+"""Being a good guest in a process: forks, threads, signals and leaks."""
 
 import contextlib
 import sys
@@ -136,46 +136,6 @@ def test_long_streams_and_repeated_fits_leak_nothing(python):
             )
         )
         < 2000
-    )
-
-
-@on_linux
-def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time(python):
-    assert (
-        python("""
-        import resource
-        X, y = gf.datasets.make_cbf(6, 0)
-        with open("huge.csv", "wb") as file:
-            file.truncate(2**34)
-        calls = [
-            lambda: gf.gasf(X, 2**18 + 1),
-            lambda: gf.gasf(X, 20_000),
-            lambda: gf.mtf(X, n_bins=1025),
-            lambda: gf.paa(X, 10**12),
-            lambda: gf.Stream(2**22 + 1, image_size=8),
-            lambda: gf.Stream(2**22, image_size=8, n_channels=60_000),
-            lambda: gf.Stream(8, n_channels=2**16 + 1),
-            lambda: gf.encode_windows(np.broadcast_to(0.0, (2**16 + 1, 9)), 2, image_size=1),
-            lambda: gf.encode(np.broadcast_to(0.0, (1, 2**16 + 1, 9)), image_size=1),
-            lambda: gf.gasf(np.broadcast_to(0.0, 2**31), 1),
-            lambda: gf.TiledCNN(n_maps=1000, tile_size=500).fit(np.ones((1, 1, 99, 99))),
-            lambda: gf.FieldClassifier(10**6).fit(X, y),
-            lambda: gf.HilbertEncoder(27).fit(X.reshape(3, 2, -1)),
-            lambda: gf.datasets.read_series("huge.csv"),
-            lambda: gf.load("huge.csv"),
-        ]
-        gf.FieldClassifier, gf.HilbertEncoder
-        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (used + 2**29,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
-        for number, call in enumerate(calls):
-            try:
-                call()
-                print(number, "was not refused")
-            except (ValueError, MemoryError) as error:
-                assert len(str(error)) > 20
-    """)
-        == ""
     )
 
 

@@ -40,7 +40,9 @@ def afresh(signal, window, hop=1, **options):
         }
     ),
 )
-def test_frames_equal_the_batch_reference_however_samples_are_split(seed, window, hop, channels, options):
+def test_frames_equal_the_batch_reference_however_samples_are_split(
+    seed, window, hop, channels, options
+):
     rng = np.random.default_rng(seed)
     signal = np.array([reference.awkward_series(rng, 2 * window + 500) for _ in range(channels)])
     stream, frames = gf.Stream(window, hop=hop, n_channels=channels, **options), []
@@ -228,7 +230,7 @@ def test_an_image_is_drawn_into_an_array_that_another_call_is_reading(rng):
     out = np.zeros(stream.shape)
     # The core reads `out` as a signal for as long as the call that it makes lasts.
     reader = _core.SlidingWindow(1, 1, 16, _core.Gaps.Raise())
-    reader.extend(out, lambda samples: stream.image(out))
+    reader.extend(out, lambda *due: stream.image(out))
     assert_array_equal(out, stream.image())
 
 

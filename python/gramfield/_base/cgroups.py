@@ -35,8 +35,8 @@ def _groups(root: Path) -> Iterator[Path]:
         # A container may see only its own part of the tree, which then starts at `top`.
         top, mount_point = mount.split(" ")[3:5]
         if kind in own and own[kind].is_relative_to(top):
-            path = own[kind].relative_to(top)
-            for group in (path, *path.parents):
+            visible = own[kind].relative_to(top)
+            for group in (visible, *visible.parents):
                 yield root / mount_point.lstrip("/") / group
 
 

@@ -68,14 +68,15 @@ class InputError(ValueError):
 
         The part starts at `series` and `position`. A message made by `at_place` is rewritten.
         """
-        place = {
+        place: dict[str, Any] = {
             "series": None if self.series is None else self.series + series,
             "channel": self.channel,
             "position": None if self.position is None else self.position + position,
         }
         if self._wording is None:
             return type(self)(str(self), option=self.option, **place)
-        return self.at_place(*self._wording, option=self.option, **place)
+        found, advice = self._wording
+        return self.at_place(found, advice, option=self.option, **place)
 
 
 # The binding makes the core's errors into exceptions with the three functions below.

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from . import cgroups
 from .errors import option
 from .types import Array
 
-#: Smaller outputs are allocated without asking the system what is free. Asking takes under a
-#: millisecond, which is about a fiftieth of the time that it takes to fill this many bytes.
+#: Smaller outputs are allocated without asking the system what is free. Asking reads several
+#: files, and takes a few hundredths of the time that it takes to fill this many bytes.
 UNCHECKED_BYTES = 1 << 27
 
 #: What a process can address on today's 64-bit machines. It stands in if the system does not say.
@@ -45,8 +46,7 @@ def _address_space_left() -> float:
     if limit == resource.RLIM_INFINITY:
         return math.inf
     try:
-        with open("/proc/self/statm", "rb") as sizes:
-            pages = int(sizes.read().split()[0])
+        pages = int(Path("/proc/self/statm").read_bytes().split()[0])
     except OSError:
         return limit
     return limit - pages * resource.getpagesize()

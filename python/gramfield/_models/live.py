@@ -137,14 +137,14 @@ class ModelStream(SlidingWindow):
     def _apply(self, windows: Array) -> Array:
         return getattr(self.model, self.method)(windows)
 
-    def _results_for(self, samples: Array) -> Array:
+    def _results_for(self, samples: Array, has_nan: bool) -> Array:
         """Return a result for each window of (channels, time), in which dead samples are NaN."""
         windows = view_windows(samples, self._cut)
-        is_dead = np.isnan(samples)
-        if not is_dead.any():
+        if not has_nan:
             return self._apply(windows)
 
-        dead_before = np.concatenate([[0], np.cumsum(is_dead.any(axis=0))])
+        is_dead = np.isnan(samples).any(axis=0)
+        dead_before = np.concatenate([[0], np.cumsum(is_dead)])
         starts = self._cut.starts(0, samples.shape[1])
         is_whole = dead_before[starts + self.window] == dead_before[starts]
         if is_whole.all():  # The dead samples lie between windows.

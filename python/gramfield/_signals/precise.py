@@ -84,10 +84,10 @@ class PreciseStream:
         if len(sample) != self._channels:
             raise InputError(f"the stream has {self._channels} channels, but the input has 1")
         parts = _in_two_parts(sample[:, None])
-        return bool(self._parts.push(parts.ravel().tolist(), lambda samples: True))
+        return bool(self._parts.push(parts.ravel().tolist(), lambda *due: True))
 
     def extend(self, signal: Array, allocate: Callable[[int], Array], threads: int | None) -> Array:
-        def draw_due(parts: Array) -> Array:
+        def draw_due(parts: Array, has_nan: bool) -> Array:
             return self._draw(parts, allocate(self._cut.count_in(parts.shape[1])), threads)
 
         frames = self._parts.extend(_in_two_parts(signal[0])[None], draw_due)

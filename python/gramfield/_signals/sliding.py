@@ -109,7 +109,7 @@ class SlidingWindow(Savable):
 
 
 def pick_channels(sample: Any, names: Collection[str] | None) -> Any:
-    """Return the named values of a dict or a pandas row, in order, and any other sample as it is."""
+    """Return the named values of a dict or a pandas row, in order. Others stay as they are."""
     if names is None or isinstance(sample, np.ndarray | list):
         return sample
     if is_instance(sample, "pandas", "Series"):

@@ -61,8 +61,8 @@ fn state_of<'py>(py: Python<'py>, sliding: &stream::SlidingWindow) -> PyResult<S
 #[pyclass(frozen, module = "gramfield._core")]
 struct SlidingWindow(Mutex<stream::SlidingWindow>);
 
-/// Calls `use_windows` with the samples of the windows that are due, if any are. The staged
-/// samples are taken only if it returns.
+/// Calls `use_windows` with the samples of the windows that are due, if any are, and whether a
+/// NaN is among them. The staged samples are taken only if it returns.
 fn use_and_commit<'py>(
     staged: Staged,
     use_windows: &Bound<'py, PyAny>,
@@ -70,7 +70,7 @@ fn use_and_commit<'py>(
     let mut result = None;
     if staged.due() > 0 {
         let samples = copy_to_numpy(use_windows.py(), staged.due_samples())?;
-        result = Some(use_windows.call1((samples,))?);
+        result = Some(use_windows.call1((samples, staged.has_unfilled_gap()))?);
     }
     staged.commit();
     Ok(result)

@@ -350,6 +350,11 @@ impl Staged<'_> {
         buffer.slice_axis(Axis(1), columns.into())
     }
 
+    /// Whether any of [`Staged::due_samples`] is NaN, as [`Gaps::HoldFor`] allows.
+    pub fn has_unfilled_gap(&self) -> bool {
+        self.due_samples().fold(false, |found, value| found | value.is_nan())
+    }
+
     /// Makes the samples part of the window.
     #[inline]
     pub fn commit(self) {
