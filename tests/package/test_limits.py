@@ -88,7 +88,9 @@ def test_sizes(limit, call):
     ],
 )
 def test_files(gibibytes, read):
-    with Path("huge.csv").open("wb") as file:
+    if gibibytes == 4:  # A model is known by its first bytes.
+        gf.save(gf.Stream(8), "huge.csv")
+    with Path("huge.csv").open("ab") as file:
         file.truncate(gibibytes * 2**30 + 1)
     with pytest.raises(ValueError, match=f"{gibibytes} GiB"):
         read("huge.csv")
@@ -98,7 +100,7 @@ def test_files(gibibytes, read):
     "call",
     [
         lambda: gf.gasf(zeros(10**6, 10), 200_000),
-        lambda: gf.paa(zeros(10**6, 10), 10**9),
+        lambda: gf.paa(zeros(10**6, 10), 10**8),
         lambda: gf.Stream(2**22, image_size=8, n_channels=60_000),
     ],
 )

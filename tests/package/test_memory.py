@@ -18,7 +18,8 @@ CAP_ADDRESS_SPACE = """
         import resource
         def leave_room(size):
             used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-            resource.setrlimit(resource.RLIMIT_AS, (used + size, resource.RLIM_INFINITY))
+            _, hard_limit = resource.getrlimit(resource.RLIMIT_AS)
+            resource.setrlimit(resource.RLIMIT_AS, (used + size, hard_limit))
 """
 
 
