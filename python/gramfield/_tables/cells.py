@@ -126,7 +126,10 @@ class Cells:
         wanted = np.array(columns, np.intp)
         counts = np.searchsorted(wanted, lengths)
         if self._starts is None and counts.min() == counts.max():
-            return self._grid().take(wanted[: counts[0]], axis=1).ravel(), counts
+            wanted = wanted[: counts[0]]
+            if len(wanted) and wanted[-1] - wanted[0] == len(wanted) - 1:  # A slice copies faster.
+                return self._grid()[:, wanted[0] : wanted[-1] + 1].ravel(), counts
+            return self._grid().take(wanted, axis=1).ravel(), counts
         ranks = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
         return self._values[np.repeat(self._row_starts(), counts) + wanted[ranks]], counts
 

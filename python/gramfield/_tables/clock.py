@@ -6,7 +6,7 @@ import numpy as np
 
 from .._base.errors import option
 from .._base.types import Array
-from .dates import day_orders, parse_times
+from .dates import day_orders, may_start_with_year, parse_times
 from .headings import CALENDAR_NAMES, is_counter, plain, unit_of
 from .roles import Roles
 from .table import Keys, Table, are_whole
@@ -134,11 +134,13 @@ def _from_text(table: Table, column: int, text: Keys, is_order_enough: bool) -> 
     orders = day_orders(words)
     if orders and table.dayfirst is not None:
         orders = [table.dayfirst]
-    if len(orders) == 1:
-        table.dayfirst = orders[0]  # The later rows of a pipe may not show it again.
     readings = [parse_times(words, dayfirst) for dayfirst in orders or [False]]
-    if len(readings) == 2:
-        _doubt_day_order(table, words, readings, is_order_enough)
+    if orders and table.dayfirst is None and may_start_with_year(words):
+        readings.append(parse_times(["20" + word for word in words]))
+    for other in readings[1:]:
+        _doubt_reading(table, words, [readings[0], other], is_order_enough)
+    if len(orders) == len(readings) == 1:
+        table.dayfirst = orders[0]  # The later rows of a pipe may not show it again.
 
     times = np.full(table.height, "NaT", readings[0].dtype)
     times[~text.is_missing] = readings[0][codes]
@@ -149,7 +151,7 @@ def _from_text(table: Table, column: int, text: Keys, is_order_enough: bool) -> 
     return times
 
 
-def _doubt_day_order(
+def _doubt_reading(
     table: Table, words: list[str], readings: list[Array], is_order_enough: bool
 ) -> None:
     first, second = readings
@@ -159,4 +161,6 @@ def _doubt_day_order(
         example = quoted(words[(readings[0] != readings[1]).argmax()])
         choices = f"{option('dayfirst', True)} or {option('dayfirst', False)}"
         message = f"{example} may have its day or its month first; pass {choices}"
+        if may_start_with_year(words):
+            message += f". If its year is first, write that with four digits, or {keep_order()}"
         raise table.doubt("dayfirst", message)

@@ -10,9 +10,10 @@ from .headings import TIME_STEMS, Role, is_counter, plain, stem_of
 from .order import group_rows
 from .roles import Roles, find_roles, is_auto
 from .sources import open_source
-from .table import Kind, Table
+from .table import Kind, Table, cut_advice
 from .tracks import holds_tracks
 from .wide import are_numbered
+from .words import is_date
 
 
 class Shape(Enum):
@@ -65,18 +66,32 @@ def find_shape(table: Table, label: Any, skip_columns: Any, id: Any, time: Any) 
         if "id" in roles.given or len(roles.channels) == 1:
             return Shape.LONG
         name = table.name(roles.id[0])
-        left_out = set(range(table.width)) - {*roles.channels, *roles.label}
-        others = [table.name(column) for column in sorted(left_out)]
         raise InputError(
             f"{table.source} may hold one point a row, or one series a row. Pass "
             f"{option('id', name)} if each {name!r} is a series, or "
-            f"{option('skip_columns', others)} if each row is",
+            f"{_as_rows(table, roles)} if each row is",
             option="id",
         )
     if len(roles.channels) == 1 and table.height > 1 and not roles.label:
         return Shape.RECORDING
     is_recording = table.headings and not is_numbered and is_tall(table, roles)
     return Shape.RECORDING if is_recording else Shape.WIDE
+
+
+def not_series(table: Table, **options: Any) -> InputError:
+    """Return the error for a recording that was given in place of series."""
+    roles = find_roles(table, **options)
+    message = f"{table.source} is a recording, with time down its rows, and not separate series"
+    cure = cut_advice()
+    if are_numbered(table, roles.channels) or (len(roles.channels) > 1 and not roles.time):
+        cure += f". If each row really is a series, pass {_as_rows(table, roles)}"
+    return InputError(f"{message}: {cure}", option="window")
+
+
+def _as_rows(table: Table, roles: Roles) -> str:
+    """Return the option that has a table read as one series a row."""
+    left_out = set(range(table.width)) - {*roles.channels, *roles.label, *table.index_columns}
+    return option("skip_columns", [table.name(column) for column in sorted(left_out)])
 
 
 def _runs_down(table: Table, roles: Roles, is_numbered: bool, has_repeated_ids: bool) -> bool:
@@ -90,11 +105,12 @@ def _runs_down(table: Table, roles: Roles, is_numbered: bool, has_repeated_ids: 
         return not is_wide
     if is_counter(heading):
         return has_repeated_ids and not is_numbered
-    is_date = plain(heading) in ("date", "datetime", "timestamp")
-    if column in table.index_columns or not (is_date and is_numbered):
+    may_date_rows = plain(heading) in ("date", "datetime", "timestamp")
+    if column in table.index_columns or not (may_date_rows and is_numbered):
         return True
     # Numbered columns beside a date may be channels, or the samples of a series of that date.
-    if stem_of(table.heading(roles.channels[len(roles.channels) // 2])) in TIME_STEMS:
+    middle = table.heading(roles.channels[len(roles.channels) // 2])
+    if stem_of(middle) in TIME_STEMS or is_date(middle):
         return False
     return is_tall(table, roles) or not (roles.label or is_wide)
 

@@ -9,6 +9,12 @@ from .._base.types import Array
 
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d\d")
 _TIME_OF_DAY = re.compile(r"(\d{1,6}):(\d\d)(:\d\d)?([.,]\d*)? ?([ap]m)?", re.IGNORECASE)
+_SHORT_YEAR_FIRST = re.compile(r"\d\d-(0\d|1[012])-([012]\d|3[01])(?!\d)")
+#: Loggers write 2024-01-31_10-20-30, or 10:20:30:500, which pandas does not know.
+_RESPELLINGS = {
+    re.compile(r"_(\d\d)[-:](\d\d)[-:](\d\d)"): r" \1:\2:\3",
+    re.compile(r"(:\d\d:\d\d):(\d)"): r"\1.\2",
+}
 _MONTHS = 12
 
 
@@ -24,10 +30,18 @@ def day_orders(words: list[str]) -> list[bool]:
     return [False] if second > _MONTHS else [True, False]
 
 
+def may_start_with_year(words: list[str]) -> bool:
+    """Return whether dates such as 24-01-31 may all have a year of two digits first."""
+    return all(map(_SHORT_YEAR_FIRST.match, words))
+
+
 def parse_times(words: list[str], dayfirst: bool = False) -> Array:
     """Return text as dates in UTC, or as durations, with NaT for what is neither."""
     import pandas as pd
 
+    for spelling, usual in _RESPELLINGS.items():
+        if words and spelling.search(words[0]):
+            words = [spelling.sub(usual, word) for word in words]
     first = words[0] if words else ""
     if _TIME_OF_DAY.fullmatch(first) or " days" in first or " day, " in first:
         return np.asarray(pd.to_timedelta([*map(_as_duration, words)], errors="coerce"))

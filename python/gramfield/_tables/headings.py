@@ -16,6 +16,10 @@ class Role(Enum):
     INDEX = auto()
 
 
+def _names(*lines: str) -> list[str]:
+    return " ".join(lines).split()
+
+
 SECONDS_IN = {
     **dict.fromkeys(["ns", "nanoseconds"], 1e-9),
     **dict.fromkeys(["us", "μs", "micros", "microseconds"], 1e-6),
@@ -27,68 +31,31 @@ SECONDS_IN = {
 }
 
 #: Each may be followed by a unit, as in `time_ms`.
-TIME_NAMES = [
-    "time",
-    "timestamp",
-    "date",
-    "datetime",
-    "elapsed",
-    "elapsed_time",
-    "unix_time",
-    "ts",
-    "zeit",
-    "datum",
-]
-OTHER_TIME_NAMES = [
-    "seconds",
-    "seconds_elapsed",
-    "sec",
-    "secs",
-    "ms",
-    "millis",
-    "milliseconds",
-    "unix",
-    "x_value",
-]
-CALENDAR_NAMES = ["year", "month", "day", "hour", "minute", "second"]
-COUNTER_NAMES = [
-    "index",
-    "idx",
-    "row",
-    "sample",
-    "frame",
-    "tick",
-    "epoch",
-    "sample_index",
-    "sample_number",
-]
+TIME_NAMES = _names(
+    "time timestamp date datetime elapsed elapsed_time local_time sample_time unix_time ts",
+    "zeit datum",
+)
+OTHER_TIME_NAMES = _names(
+    "seconds seconds_elapsed sec secs ms millis milliseconds unix epoch_ms x_value"
+)
+CALENDAR_NAMES = _names("year month day hour minute second")
+COUNTER_NAMES = _names(
+    "index idx row sample frame tick epoch timestep frame_id sample_index sample_no sample_number"
+)
 #: Each may be followed by `id`, as in `subject_id`.
-ID_NAMES = [
-    "subject",
-    "patient",
-    "participant",
-    "user",
-    "run",
-    "trial",
-    "session",
-    "recording",
-    "record",
-    "series",
-    "case",
-    "instance",
-    "track",
-    "trajectory",
-]
-OTHER_ID_NAMES = ["id", "tid", "traj_id", "sample_id", "row_id", "device_id"]
-LABEL_NAMES = ["label", "labels", "class", "class_label", "target", "category"]
+ID_NAMES = _names(
+    "subject patient participant user run trial session recording record series case instance",
+    "track trajectory",
+)
+OTHER_ID_NAMES = _names("id tid traj_id sample_id row_id device_id")
+LABEL_NAMES = _names("label labels class class_label target category")
 #: These are also the names of measurements, so they mark labels only over classes.
-CLASS_NAMES = ["activity", "anomaly", "changepoint"]
+CLASS_NAMES = _names("activity anomaly changepoint")
 #: These mark the clock only in a table that has no other. `T` is more often a temperature.
-LAST_RESORT_TIME_NAMES = ["t", "step"]
-
+LAST_RESORT_TIME_NAMES = _names("t step")
 COORDINATE_NAMES = {
-    "x": ["x", "lon", "long", "lng", "longitude", "easting"],
-    "y": ["y", "lat", "latitude", "northing"],
+    "x": _names("x lon long lng longitude easting"),
+    "y": _names("y lat latitude northing"),
 }
 
 #: Numbered headings with these stems, as in `t0, t1`, are surely the samples of a series.

@@ -11,14 +11,14 @@ from .._base.errors import InputError, option
 from .._base.types import Array
 from .arff import read_arff
 from .channels import recording_roles
-from .contents import Shape, find_shape
+from .contents import Shape, find_shape, not_series
 from .frames import FrameTable
 from .labels import SeriesSet, groups_of, labels_of, one_label_each
 from .order import find_order, id_values, read_ids
 from .padding import Series, as_series, is_padded, stack, without_padding
 from .roles import find_roles, is_auto
 from .sources import format_of, open_source, read_npy
-from .table import Column, Kind, Table, cut_advice
+from .table import Column, Kind, Table
 from .ts import read_ts
 from .wide import read_wide
 
@@ -118,11 +118,7 @@ def load_series(
         raise InputError(f"{table.source} has no rows")
     shape = find_shape(table, label, skip_columns, id, time)
     if shape is Shape.RECORDING:
-        raise InputError(
-            f"{table.source} is a recording, with time down its rows, and not separate series: "
-            f"{cut_advice()}",
-            option="window",
-        )
+        raise not_series(table, label=label, id=id, time=time)
     if shape is Shape.LONG:
         return _read_long(table, label, skip_columns, id, time)
     if shape is Shape.NESTED and isinstance(table, FrameTable):

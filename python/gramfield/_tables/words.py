@@ -24,6 +24,8 @@ _NUMBER = re.compile(
     r"[-+]?(((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)",
     re.IGNORECASE | re.ASCII,
 )
+_MAY_BE_NUMBER = re.compile(r"[^a-z]|inf", re.IGNORECASE)
+_LONGEST_NUMBER = 400  # The largest float has 309 digits.
 _NAME_OF_DIGITS = re.compile(r"[-+]?(0\d+|\d{19,})")
 _DATE_OR_TIME = re.compile(
     r"\[?([a-z]{3,9},? )?"  # A day of the week, or a month.
@@ -37,6 +39,8 @@ def number(cell: str, decimal: str = ".") -> float | None:
     """Return a cell's value under a decimal mark: NaN for a gap, and None for text."""
     if cell.casefold() in GAPS:
         return math.nan
+    if len(cell) > _LONGEST_NUMBER or not _MAY_BE_NUMBER.match(cell):
+        return None
     if cell[-1] in ")-":
         cell = _NEGATIVE.sub(r"-\1\2", cell)
     spelt = _CURRENCY.sub(r"\1", cell).translate(_RESPELLINGS[decimal])

@@ -12,6 +12,9 @@ use crate::workers::memory::TryGrow;
 /// A word is stored as this NaN, with the word's position in its low bits.
 const QUIET_NAN: u64 = 0x7ff8 << 48;
 
+/// The splitter copies a row that straddles two reads, so they should be longer than most rows.
+const READ_BYTES: usize = 1 << 15;
+
 /// How cells are written. Lines end with a line feed.
 #[derive(Debug, Clone, Copy)]
 pub struct Dialect {
@@ -43,6 +46,7 @@ impl Dialect {
         ZeroCopyReaderBuilder::new()
             .delimiter(self.delimiter)
             .quote(self.quote)
+            .buffer_capacity(READ_BYTES)
             .has_headers(false)
             .flexible(true)
             .from_reader(text)
@@ -60,12 +64,20 @@ pub(super) struct CellParser<'a> {
     kinds: ColumnKinds<'a>,
     words: &'a Words,
     known_words: HashMap<Vec<u8>, f64>,
+    last_word: (Option<Vec<u8>>, f64),
     respelt: Vec<u8>,
 }
 
 impl<'a> CellParser<'a> {
     pub fn new(dialect: Dialect, kinds: ColumnKinds<'a>, words: &'a Words) -> Self {
-        CellParser { dialect, kinds, words, known_words: HashMap::new(), respelt: Vec::new() }
+        CellParser {
+            dialect,
+            kinds,
+            words,
+            known_words: HashMap::new(),
+            last_word: (None, 0.0),
+            respelt: Vec::new(),
+        }
     }
 
     /// Writes a row's cells at the start of `out`, and returns its shape.
@@ -124,6 +136,18 @@ impl<'a> CellParser<'a> {
     }
 
     fn word(&mut self, cell: &[u8]) -> Result<f64> {
+        // Labels come in runs, so the last word is usually the next, and needs no hashing.
+        let (last, _) = &self.last_word;
+        if last.as_deref() != Some(cell) {
+            let stored = self.look_up(cell)?;
+            let (last, value) = &mut self.last_word;
+            cell.clone_into(last.get_or_insert_default());
+            *value = stored;
+        }
+        Ok(self.last_word.1)
+    }
+
+    fn look_up(&mut self, cell: &[u8]) -> Result<f64> {
         if let Some(&known) = self.known_words.get(cell) {
             return Ok(known);
         }
