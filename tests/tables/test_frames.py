@@ -109,3 +109,22 @@ def test_arrays_and_plain_files_do_not_import_pandas(python, write):
         print("pandas" in sys.modules)
     """
     assert python(code) == "False"
+
+
+def test_windows_do_not_change_with_their_frame():
+    table = pd.DataFrame({"time": [0.0, 1.0], "x": [1.0, 2.0], "y": [3.0, 4.0], "label": [5, 6]})
+    w = gf.windows(table, 2)
+    table.iloc[:] = 0
+    assert (np.asarray(w).tolist(), w.y.tolist(), w.stop.tolist()) == ([[[1, 2], [3, 4]]], [6], [1])
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_missing_labels_of_any_type(dtype):
+    labels = pd.Series(["a", pd.NA, pd.NA, "b", "b", "a"], dtype=dtype)
+    w = gf.windows(pd.DataFrame({"v": range(6), "label": labels}), 1)
+    assert (w.start.tolist(), w.y.tolist()) == ([0, 3, 4, 5], ["a", "b", "b", "a"])
+
+
+@pytest.mark.parametrize("labels", [["a", None, "b"], [True, None, False], [1, None, 2]])
+def test_missing_labels_in_any_frame(frame, labels):
+    assert gf.windows(frame({"v": [1, 2, 3], "label": labels}), 1).y.tolist() == labels[::2]

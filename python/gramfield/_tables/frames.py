@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
@@ -32,6 +33,7 @@ class FrameTable(Table):
         self._frame = frame
         self._own_width = len(names)
         self._is_pandas = is_instance(frame, "pandas", "DataFrame")
+        self._is_polars = is_instance(frame, "polars", "DataFrame")
         if self._is_pandas:
             is_default = is_instance(frame.index, "pandas", "RangeIndex") and not frame.index.name
             if not is_default:
@@ -47,15 +49,14 @@ class FrameTable(Table):
         return range(self._own_width, self.width)
 
     def _column(self, column: int, rows: slice = slice(None)) -> Any:
-        """Return a column as a pandas Series or Index, or else as an array."""
+        """Return a column as a pandas Series or Index, or from polars as an array."""
         if column in self.index_columns:
             return self._frame.index[rows].get_level_values(column - self._own_width)
         if self._is_pandas:
             return self._frame.iloc[rows, column]
-        if is_instance(self._frame, "polars", "DataFrame"):
-            values = np.asarray(self._frame.to_series(column)[rows])
-        else:
-            values = np.asarray(self._frame.column(column)[rows])
+        if not self._is_polars:
+            return self._frame.column(column)[rows].to_pandas(date_as_object=False)
+        values = np.asarray(self._frame.to_series(column)[rows])
         # A column of lists that all have one length comes as a matrix.
         return values if values.ndim == 1 else np.fromiter(values, object, len(values))
 
@@ -63,7 +64,7 @@ class FrameTable(Table):
         """Return the columns whose type does not say that they hold numbers."""
         if self._is_pandas:
             are_numbers = [dtype.kind in REAL_KINDS + "c" for dtype in self._frame.dtypes]
-        elif is_instance(self._frame, "polars", "DataFrame"):
+        elif self._is_polars:
             are_numbers = [dtype.is_numeric() for dtype in self._frame.dtypes]
         else:
             from pyarrow.types import is_floating, is_integer
@@ -120,6 +121,12 @@ class FrameTable(Table):
         return f"row {row}" if column is None else f"row {row}, column {self.name(column)!r}"
 
     def numbers(self, columns: Sequence[int]) -> Array:
+        span = range(columns[0], columns[-1] + 1)
+        if self._is_pandas and list(columns) == list(span) and span.stop <= self._own_width:
+            part = self._frame.iloc[:, span.start : span.stop]
+            dtype, *others = set(part.dtypes)
+            if not others and isinstance(dtype, np.dtype) and dtype.kind in REAL_KINDS:
+                return _shared_values(part).T
         arrays = [self._numbers(column) for column in columns]
         dtypes = {array.dtype for array in arrays}
         return np.stack(arrays, dtype=dtypes.pop() if len(dtypes) == 1 else FLOAT64)
@@ -142,16 +149,36 @@ class FrameTable(Table):
     def keys(self, column: int, as_written: bool = False) -> Keys:
         import pandas as pd
 
-        cells = self._column(column)
-        if isinstance(cells.dtype, np.dtype) and cells.dtype != object:
-            return Keys.of(np.asarray(cells))
-        codes, names = pd.factorize(cells)
-        is_missing = codes < 0
-        names = list(names) or [""]
+        dtype = self._column(column, slice(0)).dtype
+        if isinstance(dtype, np.dtype) and dtype.kind != "O":
+            values = np.array(self._column(column))
+            if values.dtype.kind != "O":  # In polars, booleans with gaps become objects.
+                return Keys.of(values)
+        # Labels come in runs, and comparing neighbours is faster than hashing every cell.
+        firsts, lengths = self._runs(column)
+        codes, distinct = pd.factorize(firsts)
+        names = list(distinct) or [""]
         is_uniform = len(set(map(type, names))) == 1 and np.ndim(names[0]) == 0
         return Keys(
-            codes, is_missing, np.array(names) if is_uniform else np.fromiter(names, object)
+            codes=np.repeat(codes.astype(np.int32), lengths),
+            is_missing=np.repeat(codes < 0, lengths),
+            names=np.array(names) if is_uniform else np.fromiter(names, object),
         )
+
+    def _runs(self, column: int) -> tuple[Any, Array]:
+        """Return the first cell of each run of equal cells, and the runs' lengths."""
+        if self._is_polars:
+            lengths, firsts = self._frame.to_series(column).rle().struct.unnest()
+            return np.asarray(firsts), np.asarray(lengths)
+        cells = self._column(column).values
+        try:
+            differs = cells[1:] != cells[:-1]
+        except TypeError:  # pd.NA among objects is neither equal nor unequal.
+            differs = np.ones(self.height - 1, bool)
+        if not isinstance(differs, np.ndarray):
+            differs = differs.to_numpy(bool, na_value=True)
+        starts = np.append(0, np.flatnonzero(differs) + 1)[: self.height]
+        return cells[starts], np.diff(starts, append=self.height)
 
     def dates(self, column: int) -> Array | Keys:
         import pandas as pd
@@ -166,6 +193,21 @@ class FrameTable(Table):
             return np.asarray(pd.TimedeltaIndex(cells, copy=False))
         codes, names = pd.factorize(cells)
         return Keys(codes, codes < 0, np.array([*map(str, names), ""], object))
+
+
+def _shared_values(frame: Any) -> Array:
+    """Return a pandas frame's values, which later writes to the caller's frame cannot change.
+
+    From version 3, pandas copies a frame before a write while another frame shares its values.
+    So the array needs no copy, as long as it keeps this frame alive.
+    """
+    import pandas as pd
+
+    if int(pd.__version__.split(".")[0]) < 3:
+        return frame.to_numpy(copy=True)
+    values = frame.to_numpy()
+    owner = SimpleNamespace(__array_interface__=values.__array_interface__, kept=(frame, values))
+    return np.asarray(owner)
 
 
 def _heading(name: Any) -> str:

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from .._base.arrays import is_frame
 from .._base.errors import InputError, option
 from .._base.types import Array
 from .recordings import Recordings, load_source
@@ -65,6 +68,8 @@ def read_signal(
     }
     roles = {"time": time, "id": id, "label": label}
     signal = only_signal(load_source(path, columns, roles, file_options, is_order_enough=True))
+    if is_frame(path):
+        signal = np.array(signal)  # The caller may write to it.
     return signal[0] if len(signal) == 1 else signal
 
 

@@ -48,7 +48,9 @@ class Keys(NamedTuple):
             import pandas as pd
 
             return cls(values, pd.isna(values))
-        return cls(values, values != values)
+        if values.dtype.kind in "fMm":
+            return cls(values, values != values)
+        return cls(values, np.zeros(len(values), bool))
 
     @classmethod
     def of_floats(cls, values: Array) -> Self:
