@@ -89,7 +89,6 @@ SERIES = {
     "fractional targets": ("target,t0,t1\n0.5,1,2\n2,3,4\n", [[1, 2], [3, 4]], [0.5, 2.0]),
     "long labels": ("label,t0,t1\n9007199254740993,1,2\n1,3,4\n", [[1, 2], [3, 4]], [2**53 + 1, 1]),
     "mixed labels": ("label,t0,t1\n1.50,1,2\nx,3,4\n", [[1, 2], [3, 4]], ["1.50", "x"]),
-    "a row of gaps": ("t0,t1\n1,2\n,\n3,4\n", [[1, 2], [nan, nan], [3, 4]], None),
     "a first row of gaps": ("label,t0,t1\na,NaN,NaN\nb,1,2\n", [[nan, nan], [1, 2]], ["a", "b"]),
     "a label that is a heading": (
         "run,.5,.1\nwalk,.2,.7\n",
@@ -182,6 +181,7 @@ def test_doubt_is_an_error_whose_advice_works(read, text, advice, expected, writ
         (series, 'label,t0\na,1\n"b,2\nc,3\n"d,4\ne,5\nf,6\n', "line 3: a quote"),
         (series, "label,t0,t1\nup,1,5,2,25\n", "line 2: the row has more cells.*decimal"),
         (signal, ",".join(["0.5", "0.25"] * 20), "separate series.*read_series"),
+        (signal, "v\n#DIV/0!\n1.5\n2.5\n", "line 2, column 1: '#DIV/0!' is not a number"),
         (signal, "time,v\n1,5\n,6\n0,7\n", "line 3, column 1: the time is missing"),
         (signal, 'a,label\n1,"x\ny"\n\n \nERR,z\n2,z\n3,z\n', "line 6, column 1: 'ERR'"),
         (signal, "v\n" + "1\n\n" * 100_000 + "ERR\n", "line 200002, column 1"),
@@ -193,10 +193,12 @@ def test_errors_name_the_cause_and_the_place(read, text, message, write):
         read(write(text))
 
 
-def test_rows_that_are_left_out_are_named(write):
+def test_rows_that_may_be_misread_are_named(write):
     with pytest.warns(UserWarning, match="line 4: the last row is cut short") as caught:
         assert signal(write("a,b\n5,2\n3,4\n7")) == [[5, 3], [2, 4]]
     assert caught[0].filename == __file__
+    with pytest.warns(UserWarning, match="line 3: the row has no values"):
+        assert_equal(series(write("t0,t1\n1,2\n,\n3,4\n"))[0], [[1, 2], [nan, nan], [3, 4]])
     with pytest.warns(UserWarning, match="line 3: the blank line below"):
         assert signal(write("v\n5\n3\n\n4\n")) == [5, 3, 4]
 

@@ -19,6 +19,7 @@ from .._tables.table import Column
 from .cutting import Cut
 from .folds import Fold, split
 from .sampling import USUAL_MAX_GAP, as_span
+from .settings import check_cut
 from .timeline import Timeline, count_changes, lay_out
 
 
@@ -273,7 +274,7 @@ def _plan(
     max_gap = as_span("max_gap", USUAL_MAX_GAP if max_gap is None else max_gap)
     timeline = lay_out(parts, max_gap, [span for span in (window, hop, horizon) if span], rate)
     length = window.in_samples(timeline.step)
-    cut = Cut(length, max(1, length // 2) if hop is None else hop.in_samples(timeline.step))
+    cut = check_cut(length, max(1, length // 2) if hop is None else hop.in_samples(timeline.step))
     return timeline, cut, horizon.in_samples(timeline.step, least=int(horizon.seconds is not None))
 
 

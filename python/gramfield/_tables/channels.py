@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.errors import InputError, option
 from .._base.limits import MAX_CHANNELS
+from .._base.types import Array
 from .headings import TIME_STEMS, stem_of
 from .roles import Roles, find_roles
 from .table import Kind, Table, advice
@@ -87,25 +88,33 @@ def doubt_series(table: Table, roles: Roles) -> None:
     raise not_a_recording(table.source, reason, f"; to insist, pass {option('time', None)}")
 
 
+def _rise_like_clocks(table: Table, roles: Roles) -> Array:
+    """Return which channels rise from an epoch, count, or rise evenly as the first column."""
+    values = table.take(slice(_JUDGED_ROWS)).numbers(roles.channels)
+    count = values.shape[1]
+    if count < 3:
+        return np.zeros(len(values), bool)
+    with np.errstate(all="ignore"):
+        steps = np.diff(values)
+        rises = np.array((steps >= 0).all(axis=1) & steps.any(axis=1))
+        is_clock = rises & (values[:, 0] > _EPOCH) & (values[:, -1] / 1.01 < values[:, 0])
+        is_even = rises[0] and steps[0].max() / 2 <= steps[0].min()
+    if table.headings is None:
+        is_clock[0] |= is_even
+        # A counter may start again for each run, so a few of its steps may be others.
+        is_clock |= (count > 3) & (np.mean(steps == 1, axis=1) > 0.9)
+    elif roles.channels[0] == 0:
+        # A heading that names no clock counts against it, so more rows are needed, and no rival.
+        is_clock[0] |= is_even and count > 10 and rises.sum() == 1
+    return is_clock
+
+
 def doubt_clock(table: Table, roles: Roles) -> None:
     """Refuse a file that has no clock by name, but a channel that rises like one."""
     is_settled = roles.time or roles.given & {"columns", "time"}
     if is_settled or len(roles.channels) < 2 or not table.is_file:
         return
-    values = table.take(slice(_JUDGED_ROWS)).numbers(roles.channels)
-    if values.shape[1] < 3:
-        return
-    with np.errstate(all="ignore"):
-        steps = np.diff(values)
-        rises = (steps >= 0).all(axis=1) & steps.any(axis=1)
-        is_clock = rises & (values[:, 0] > _EPOCH) & (values[:, -1] / 1.01 < values[:, 0])
-        is_even = rises[0] and steps[0].max() / 2 <= steps[0].min()
-    if table.headings is None:
-        is_clock[0] |= is_even
-        # A counter may start again for each run.
-        is_clock |= (steps.shape[1] > 2) & (np.mean(steps == 1, axis=1) > 0.9)
-    elif roles.channels[0] == 0:
-        is_clock[0] |= is_even and steps.shape[1] >= 10 and rises.sum() == 1
+    is_clock = _rise_like_clocks(table, roles)
     if is_clock.any():
         first = int(is_clock.argmax())
         column = roles.channels[first]

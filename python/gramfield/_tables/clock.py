@@ -146,7 +146,7 @@ def _from_text(table: Table, column: int, text: Keys, is_order_enough: bool) -> 
     times[~text.is_missing] = readings[0][codes]
     is_bad = np.isnat(times) & ~text.is_missing
     if is_bad.any():
-        message = f"{quoted(text.values(is_bad.argmax()))} is not a time; {keep_order()}"
+        message = f"{quoted(str(text.values(is_bad.argmax())))} is not a time; {keep_order()}"
         raise table.error(is_bad.argmax(), message, column, "time")
     return times
 

@@ -56,7 +56,7 @@ class FrameTable(Table):
             return self._frame.iloc[rows, column]
         if not self._is_polars:
             return self._frame.column(column)[rows].to_pandas(date_as_object=False)
-        values = np.asarray(self._frame.to_series(column)[rows])
+        values = self._frame.to_series(column)[rows].to_numpy()
         # A column of lists that all have one length comes as a matrix.
         return values if values.ndim == 1 else np.fromiter(values, object, len(values))
 
@@ -67,7 +67,7 @@ class FrameTable(Table):
         elif self._is_polars:
             are_numbers = [dtype.is_numeric() for dtype in self._frame.dtypes]
         else:
-            from pyarrow.types import is_floating, is_integer
+            from pyarrow.types import is_floating, is_integer  # type: ignore[import-untyped]
 
             types = self._frame.schema.types
             are_numbers = [is_floating(dtype) or is_integer(dtype) for dtype in types]
@@ -169,7 +169,7 @@ class FrameTable(Table):
         """Return the first cell of each run of equal cells, and the runs' lengths."""
         if self._is_polars:
             lengths, firsts = self._frame.to_series(column).rle().struct.unnest()
-            return np.asarray(firsts), np.asarray(lengths)
+            return firsts.to_numpy(), lengths.to_numpy()
         cells = self._column(column).values
         try:
             differs = cells[1:] != cells[:-1]

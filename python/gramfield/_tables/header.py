@@ -5,6 +5,7 @@ is like them. The header is the row of words above it, between any titles and a 
 """
 
 import itertools
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -17,6 +18,8 @@ _DATA_ROWS = 10
 _END_COLUMNS = 10
 #: So many numbers in steady steps are unusual for samples, and twice as many are rare.
 _SHORT_RUN = 4
+#: What spreadsheets and loggers write for a value that failed, such as #DIV/0!.
+_FAILED_CELL = re.compile(r"#\S+[!?]|err", re.IGNORECASE)
 
 Row = list[str]
 T = TypeVar("T")
@@ -91,13 +94,16 @@ class Head:
     def is_units(self, row: Row) -> bool:
         """Return whether a row below the header holds units, or a comment, and so no data."""
         fitting, misfits = self.fit(row)
+        if row[0].startswith("# "):
+            return True
         is_dashes = row[0] == "" and set(row) == {"", "-"}
-        is_comment = row[0].startswith("# ")
-        return is_comment or (fitting == 0 and (bool(misfits) or is_dashes))
+        has_units = bool(misfits) and not any(map(_FAILED_CELL.fullmatch, misfits))
+        return fitting == 0 and (has_units or is_dashes)
 
     def may_be_header(self, row: Row) -> bool:
         """Return whether a row has words above the numbers, and enough of them."""
         fitting, misfits = self.fit(row)
+        misfits = [cell for cell in misfits if not cell.endswith("!")]  # As #DIV/0! does.
         is_over_dates = any(row[c] in misfits for c in self.date_columns if c < len(row))
         if len(misfits) <= fitting and not (is_over_dates or any(map(role_of, misfits))):
             return False

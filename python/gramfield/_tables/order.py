@@ -78,7 +78,7 @@ def find_order(table: Table, roles: Roles, ids: list[Keys], is_order_enough: boo
     if falls.any():
         by_time = _sort(times, bounds)
         if "time" not in roles.given:
-            _doubt_sorting(table, roles, np.count_nonzero(falls), by_time)
+            _doubt_sorting(table, roles, int(falls.sum()), by_time)
         times = times[by_time]
         rows = by_time if rows is None else rows[by_time]
     return Order(rows, bounds, order.ids, Clock(times, clock.unit))

@@ -1,5 +1,6 @@
 """Arrays, frames and files as recordings: channels in time order, with their times and labels."""
 
+import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from .._base import checks
 from .._base.arrays import as_channels, is_frame, is_instance
 from .._base.errors import InputError, option
+from .._base.limits import check_signal_channels
 from .._base.types import Array
 from .channels import doubt_clock, doubt_series, not_a_recording, recording_roles
 from .clock import Clock
@@ -93,7 +95,7 @@ def load_recordings(
     roles = {"time": time, "id": id, "label": label}
     if not is_list(source):
         return [load_source(source, columns, roles, file_options)]
-    parts = []
+    parts: list[Recordings] = []
     for number, item in enumerate(source):
         own = {name: _share(name, key, number, len(source), item) for name, key in roles.items()}
         part = load_source(item, columns, own, file_options, f"recording {number}")
@@ -184,12 +186,11 @@ def _is_labelled(series: Any) -> bool:
 
 
 def _of_recording(recording: Recording, source: str) -> Recordings:
-    values, times, labels, id, channels, _, roles, unit = recording
-    ids = None if id is None else np.array([id])
-    clock = None if times is None else Clock(times, unit)
-    order = Order(None, np.array([0, values.shape[1]]), ids, clock)
-    keys = None if labels is None else Keys.of(labels)
-    return Recordings(source, values, order, keys, channels, roles)
+    ids = None if recording.id is None else np.array([recording.id])
+    clock = None if recording.times is None else Clock(recording.times, recording.unit)
+    order = Order(None, np.array([0, recording.values.shape[1]]), ids, clock)
+    labels = None if recording.labels is None else Keys.of(recording.labels)
+    return Recordings(source, recording.values, order, labels, recording.channels, recording.roles)
 
 
 def _of_table(
@@ -217,11 +218,8 @@ def _of_table(
 
 def _doubt_ids(table: Table, columns: list[int], ids: list[Keys], count: int) -> None:
     """Ask which column tells the recordings apart, since that decides what folds keep together."""
-    names = [
-        table.name(c)
-        for c, keys in zip(columns, ids, strict=True)
-        if (keys.codes != keys.codes[0]).any()
-    ]
+    varies = [(keys.codes != keys.codes[0]).any() for keys in ids]
+    names = [table.name(column) for column in itertools.compress(columns, varies)]
     if len(names) > 1:
         raise table.doubt(
             "id",
@@ -243,6 +241,7 @@ def _of_array(signal: Any, columns: Any, options: dict[str, Any], source: str) -
         source = os.fspath(signal)
         signal = read_npy(signal, 2)
     values = as_channels(signal)
+    check_signal_channels(values.shape)
     if columns is not None:
         count = len(values)
         keys = checks.one_or_more("columns", columns)
@@ -257,14 +256,8 @@ def _of_array(signal: Any, columns: Any, options: dict[str, Any], source: str) -
         table = FrameTable(pd.DataFrame(beside), source)
         roles = find_roles(table, **{name: name for name in given})
         order = find_order(table, roles, read_ids(table, roles), False)
-    return Recordings(
-        source,
-        order.arrange(values),
-        order,
-        None,
-        None,
-        RoleNames(channels=tuple(range(len(values)))),
-    )
+    names = RoleNames(channels=tuple(range(len(values))))
+    return Recordings(source, order.arrange(values), order, None, None, names)
 
 
 def _one_a_sample(name: str, values: Any, length: int) -> Array:
@@ -274,15 +267,9 @@ def _one_a_sample(name: str, values: Any, length: int) -> Array:
             option=name,
         )
     array = np.asarray(values)
-    if (
-        array.dtype.kind == "U"
-        and isinstance(values, list | tuple)
-        and len(set(map(type, values))) > 1
-    ):
-        array = np.array(values, object)  # NumPy has turned a NaN or a number into text.
+    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+        array = np.array(values, object)  # Otherwise NumPy turns a NaN among words into "nan".
     if array.shape not in ((), (length,)):
-        message = (
-            f"the signal has {length:,} samples, but {option(name)} has the shape {array.shape}"
-        )
-        raise InputError(message, option=name)
+        found = f"{option(name)} has the shape {array.shape}"
+        raise InputError(f"the signal has {length:,} samples, but {found}", option=name)
     return np.broadcast_to(array, length)

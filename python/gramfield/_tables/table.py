@@ -205,7 +205,7 @@ class Table(ABC):
     def column(self, name: str, key: Any) -> int:
         """Return the column that the option `name` gives by its heading or its position."""
         count = self.width - len(self.index_columns)
-        if isinstance(key, Integral) and not isinstance(key, bool) and -count <= key < count:
+        if isinstance(key, Integral) and not isinstance(key, bool) and -count <= int(key) < count:
             return int(key) % count
         if isinstance(key, str):
             exact, folded = self._positions

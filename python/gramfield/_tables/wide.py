@@ -30,16 +30,20 @@ def read_wide(table: Table, label: Any, skip_columns: Any, id: Any = "auto") -> 
     roles = _wide_roles(table, label, skip_columns, id)
     if not roles.channels:
         raise InputError(f"{table.source} has no column of samples")
-    if whole.height > table.height and not (roles.label or roles.id):
-        table = whole  # With nothing to name it, a row of gaps is a series like any other.
+    # With nothing to name it, a row of empty cells may be a series, so it must keep its place.
+    keeps_empty_rows = whole.height > table.height and not (roles.label or roles.id)
+    if keeps_empty_rows:
+        table = whole
     column = roles.one_label(table)
     numbers, counts = table.row_numbers(roles.channels, without_last=column == LAST_CELL)
     if not counts.all():
         raise table.error(counts.argmin(), "the series has no values")
     X = assemble(table.source, numbers, counts)
-    return SeriesSet(
-        X, labels_of(table, column), groups_of(table, roles.id), roles.names(table, True)
-    )
+    if keeps_empty_rows:
+        row = next(row for row, series in enumerate(X) if np.isnan(series).all())
+        table.warn(row, "the row has no values, so it is read as a series of gaps")
+    names = roles.names(table, is_one_series_a_row=True)
+    return SeriesSet(X, labels_of(table, column), groups_of(table, roles.id), names)
 
 
 def _wide_roles(table: Table, label: Any, skip_columns: Any, id: Any) -> Roles:

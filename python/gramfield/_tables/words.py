@@ -74,7 +74,7 @@ def as_text_keys(codes: Array, words: Sequence[str]) -> Keys:
     """Return the labels `words[codes]` as text."""
     # An accent can be encoded in two ways that look alike.
     positions: dict[str, int] = {}
-    names = []
+    names: list[str] = []
     merged = np.empty(len(words), np.int32)
     for index, word in enumerate(words):
         merged[index] = positions.setdefault(unicodedata.normalize("NFC", word), len(names))
