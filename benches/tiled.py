@@ -17,10 +17,8 @@ from timing import best_times, duration, header, once, ratio, row
 
 def compare_layer(name, images, field):
     weights = gf.TiledCNN(receptive_fields=field, max_iter=0).fit(images[:8]).weights_[0]
-    network, tensors = (
-        _core.Network([weights]),
-        (torch.from_numpy(images), torch.from_numpy(weights)),
-    )
+    network = _core.Network([weights])
+    tensors = (torch.from_numpy(images), torch.from_numpy(weights))
     np.testing.assert_allclose(
         network.objective(images, None)[0], peers.tica_objective(*tensors)[0], rtol=1e-4
     )

@@ -39,6 +39,14 @@ def test_a_map_that_is_not_square_is_refused(shape):
         gf.to_time(np.ones(shape), 10)
 
 
+def test_values_that_cannot_be_summed_are_refused():
+    with pytest.raises(ValueError, match=r"nan at the index \(1, 0\)"):
+        gf.to_time([[0, 1], [np.nan, 1]], 4)
+    with pytest.raises(ValueError, match="too large"):
+        gf.to_time(np.full((2, 2), 1.7e308), 4)
+    assert gf.to_time([[1.7e308]], 2).tolist() == [0.85e308] * 2
+
+
 def test_a_length_that_cannot_be_is_refused():
     with pytest.raises(ValueError, match="length must be at least 1"):
         gf.to_time(np.ones((2, 2)), 0)

@@ -114,7 +114,12 @@ class TestTargets:
 
     @pytest.mark.parametrize(
         ("y", "task"),
-        [(np.arange(12) / 4, None), (np.eye(12, 2), None), (list(range(100, 112)), "regress")],
+        [
+            (np.arange(12) / 4, None),
+            (np.eye(12, 2), None),
+            ([(0.5, 2)] * 12, None),
+            (list(range(100, 112)), "regress"),
+        ],
     )
     def test_numbers_to_predict_are_served_as_float32(self, y, task):
         dataset = small(y=y, task=task)

@@ -187,6 +187,7 @@ def test_an_svm_that_stops_at_its_cap_says_so(monkeypatch):
         (lambda m: {"scaling": "dataset"}, "scaling_ must be there"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:load will refuse")
 def test_a_saved_model_whose_parts_disagree_is_refused(changes, message):
     model = classifier(image_sizes=12, n_bins=4, fine_tune=False).fit(X[:12], Y[:12])
     altered = copy.copy(model)

@@ -27,7 +27,7 @@ def to_time(saliency: Any, length: int) -> Array:
     saliency : array of shape (..., S, S)
         Any values over the pixels, such as gradients or a class activation map. S need not be the
         side of the images, so a network's coarse last layer needs no resizing. Signs are kept:
-        pass `abs(saliency)` for importance alone.
+        pass `abs(saliency)` for importance alone. Masked pixels count as zero.
     length : int
         The number of samples in the series.
 
@@ -42,7 +42,7 @@ def to_time(saliency: Any, length: int) -> Array:
     >>> gf.to_time(saliency, 6).tolist()
     [2.0, 2.0, 0.0, 0.0, 2.0, 2.0]
     """
-    maps = real_array(saliency, "saliency")
+    maps = np.ma.filled(real_array(saliency, "saliency"), 0)
     length = checks.count("length", length)
     if maps.ndim < 2 or maps.shape[-2] != maps.shape[-1] or maps.shape[-1] == 0:
         raise InputError(
@@ -53,13 +53,25 @@ def to_time(saliency: Any, length: int) -> Array:
     require_memory(
         8 * _WORKING_ARRAYS * values, f"a result of {values:,} values", "pass fewer maps"
     )
-    by_row = np.asarray(maps.sum(axis=-1, dtype=np.float64))
-    by_column = np.asarray(maps.sum(axis=-2, dtype=np.float64))
-    return _spread((by_row + by_column) / 2, length)
+    with np.errstate(over="ignore", invalid="ignore"):
+        by_row = maps.sum(axis=-1, dtype=np.float64)
+        by_column = maps.sum(axis=-2, dtype=np.float64)
+        over_time = _spread(by_row / 2 + by_column / 2, length)
+    if not np.isfinite(over_time).all():
+        raise _not_finite(maps)
+    return over_time
+
+
+def _not_finite(maps: Array) -> InputError:
+    is_bad = ~np.isfinite(maps)
+    if not is_bad.any():
+        return InputError("saliency is too large to be summed: scale it down")
+    place = tuple(map(int, np.unravel_index(is_bad.argmax(), maps.shape)))
+    return InputError(f"saliency must be finite, but has {maps[place]} at the index {place}")
 
 
 def _spread(values: Array, length: int) -> Array:
-    """Share out the values of equal stretches between ``length`` samples, by their overlap."""
+    """Share out the values of equal stretches between `length` samples, by their overlap."""
     # Time is counted in ticks, so that every edge is a whole number: a sample lasts `side` ticks,
     # and a stretch `length`. Between two edges lies a piece of one stretch and of one sample.
     side = values.shape[-1]

@@ -173,8 +173,8 @@ class FieldDataset:
         return list(zip(self._draw(rows), self.targets[rows], strict=True))
 
     def __repr__(self) -> str:
-        classes = "" if self.classes is None else f", in {len(self.classes)} classes"
-        return f"<FieldDataset of {len(self):,} images of shape {self.image_shape}{classes}>"
+        classes = "" if self.classes is None else f"; classes: {len(self.classes)}"
+        return f"<FieldDataset; images: {len(self):,} of shape {self.image_shape}{classes}>"
 
     def _rows(self, indices: Any) -> Array:
         """Return a slice or some indices, which may be negative, as rows from 0."""

@@ -38,11 +38,9 @@ def make_targets(y: Any, count: int, task: Any, classes: Any) -> Targets:
 
 def _are_quantities(y: Any) -> bool:
     """Return whether `y` has fractions, or several numbers for each series."""
-    if isinstance(y, list | tuple) and any(isinstance(label, tuple) for label in y):
-        return False  # A tuple is one label, as it is for the classifiers.
     try:
         numbers = real_array(y, "y")
-    except TypeError:
+    except (TypeError, ValueError):  # Text, or tuples of unequal lengths.
         return False
     if numbers.ndim == 2 and numbers.shape[1] > 1:
         return True

@@ -45,7 +45,7 @@ class ColumnGroup(NamedTuple):
 
 
 class SvmProblem(NamedTuple):
-    """What the core solves. Its ``svm::Problem`` describes the fields."""
+    """What the core solves. Its `svm::Problem` describes the fields."""
 
     examples: Array
     labels: Array
@@ -56,7 +56,7 @@ class SvmProblem(NamedTuple):
 
 
 class SvmFit(NamedTuple):
-    """An SVM whose decision values are ``(features - means) @ coef.T + intercept``."""
+    """An SVM whose decision values are `(features - means) @ coef.T + intercept`."""
 
     means: Array
     coef: Array
@@ -72,9 +72,9 @@ class SvmScores(NamedTuple):
 
 
 class LinearSvm:
-    """Fits SVMs on float32 ``features``, which it centres and scales in place.
+    """Fits SVMs on float32 `features`, which it centres and scales in place.
 
-    The objective is that of scikit-learn's ``LinearSVC(intercept_scaling=10)``. Values of C are
+    The objective is that of scikit-learn's `LinearSVC(intercept_scaling=10)`. Values of C are
     given in rising order, since each starts from the solution of the one before.
     """
 

@@ -268,7 +268,7 @@ class TiledCNNClassifier(Savable, LinearClassifier):
     def _refit(
         self, training: TrainingSet, c_values: list[float], random: np.random.RandomState
     ) -> None:
-        """Fine-tune the chosen network, and fit the SVM at the last of ``c_values``."""
+        """Fine-tune the chosen network, and fit the SVM at the last of `c_values`."""
         extractor = self._extractor(self.best_params_, self.network_)
         (inputs,) = self._inputs(training.batch, [self.best_params_])
         if self.fine_tune:

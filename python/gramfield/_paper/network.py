@@ -33,7 +33,7 @@ HELD_OUT_PARTS = 5
 class TiledCNN(Savable, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Tiled convolutional layers with square-root pooling, pretrained by topographic ICA.
 
-    It maps images ``(N, C, S, S)`` to the last layer's pooled maps, one float32 row an image.
+    It maps images `(N, C, S, S)` to the last layer's pooled maps, one float32 row an image.
 
     Parameters
     ----------
@@ -55,7 +55,7 @@ class TiledCNN(Savable, TransformerMixin, BaseEstimator, auto_wrap_output_keys=N
     Attributes
     ----------
     weights_ : list of ndarray
-        Each layer's filters, ``(n_maps, tile_size, tile_size, channels, field, field)``.
+        Each layer's filters, `(n_maps, tile_size, tile_size, channels, field, field)`.
     objective_history_ : list of ndarray
         Each layer's TICA objective before its first step and after every step.
     n_iter_ : int
@@ -176,7 +176,7 @@ class TiledCNN(Savable, TransformerMixin, BaseEstimator, auto_wrap_output_keys=N
         return self
 
     def feature_maps(self, X: Any) -> Array:
-        """Return the last layer's pooled maps, ``(N, n_maps, side, side)``."""
+        """Return the last layer's pooled maps, `(N, n_maps, side, side)`."""
         network = self._network()
         images = _as_images(X)
         depth, side = network.output_shape(images)

@@ -45,7 +45,7 @@ class SearchResult(NamedTuple):
 def search(
     candidates: Iterable[Candidate], count: int, validation: Validation, verbose: bool | None
 ) -> SearchResult:
-    """Score ``count`` candidates, on whichever of joblib's backends is active."""
+    """Score `count` candidates, on whichever of joblib's backends is active."""
     backend, _ = get_active_backend()
     # The multiprocessing backend can only return all its results at the end.
     return_as = "generator" if backend.supports_return_generator else "list"
@@ -72,7 +72,7 @@ def _score(candidate: Candidate, validation: Validation) -> tuple[TiledCNN, SvmS
 def as_cv_results(
     grid: list[GridPoint], c_values: list[float], accuracies: Array
 ) -> dict[str, Any]:
-    """Return the scores in the layout of scikit-learn's ``cv_results_``."""
+    """Return the scores in the layout of scikit-learn's `cv_results_`."""
     params = [{**point, "C": c} for point in grid for c in c_values]
     results = {"params": params, "mean_test_score": accuracies.ravel()}
     for name in params[0]:

@@ -29,7 +29,7 @@ class TrainingSet(NamedTuple):
         return self.groups is None and self.batch.first_rows is None
 
     def splits(self, count: int, random: np.random.RandomState) -> list[Split]:
-        """Return up to ``count`` pairs of rows to train on and to test. Each row is tested once."""
+        """Return up to `count` pairs of rows to train on and to test. Each row is tested once."""
         starts = self.batch.first_rows
         if self.groups is not None and _can_hold_out_groups(self.labels, self.groups):
             count = min(count, len(np.unique(self.groups)))

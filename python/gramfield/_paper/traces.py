@@ -39,7 +39,7 @@ class Traces:
         return Traces(self.cells >> 2 * (self.order - order), self.lengths, order)
 
     def stretched(self, length: int) -> "Traces":
-        """Return the traces with the shorter ones stretched evenly to ``length`` points.
+        """Return the traces with the shorter ones stretched evenly to `length` points.
 
         The paper stretches a short series before it is binned, so its steps repeat too.
         """

@@ -65,7 +65,7 @@ class _TrackEstimator(Savable, SeriesEstimator):
 
 
 class HilbertEncoder(TransformerMixin, _TrackEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """Turns tracks ``(2, n)`` into series of their cells' numbers along a Hilbert curve.
+    """Turns tracks `(2, n)` into series of their cells' numbers along a Hilbert curve.
 
     The curve covers the training tracks' bounding box, from its lower left to its lower right.
     A later point outside the box takes the nearest cell.
@@ -73,7 +73,7 @@ class HilbertEncoder(TransformerMixin, _TrackEstimator, auto_wrap_output_keys=No
     Parameters
     ----------
     order : int
-        The curve has ``4 ** order`` cells.
+        The curve has `4 ** order` cells.
     missing, n_jobs
         As in `encode`.
 

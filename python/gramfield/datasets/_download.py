@@ -59,7 +59,7 @@ def cache_folder(cache: str | os.PathLike[str] | None) -> Path:
 
 
 def fetch(home: Path) -> Dataset:
-    """Download the set that the folder ``home`` is named after into it, and return the set."""
+    """Download the set that the folder `home` is named after into it, and return the set."""
     name = home.name
     failures = []
     home.parent.mkdir(parents=True, exist_ok=True)
@@ -88,7 +88,7 @@ def fetch(home: Path) -> Dataset:
 
 
 def _publish(draft: Path, home: Path) -> bool:
-    """Move the splits that ``home`` lacks into it. Return whether it lacked them all.
+    """Move the splits that `home` lacks into it. Return whether it lacked them all.
 
     One that is there was put there by the user or by another process, so it stays.
     """
@@ -115,7 +115,7 @@ def _warn_unverified(home: Path, host: str, failures: list[str]) -> None:
 
 
 def _from_zenodo(folder: Path) -> bool:
-    """Download both splits into ``folder``. Return whether checksums vouch for them."""
+    """Download both splits into `folder`. Return whether checksums vouch for them."""
     url = ZENODO_RECORD.format(record=records()[folder.name])
     listing = json.loads(download(url, folder.with_name("record.json")).read_bytes())
     files = {entry["key"]: entry for entry in listing["files"]}

@@ -50,7 +50,7 @@ class _BoundedRetry(Retry):
 
 
 def download(url: str, target: Path) -> Path:
-    """Write what is at ``url`` to ``target``, and return that. Every failure is an `OSError`."""
+    """Write what is at `url` to `target`, and return that. Every failure is an `OSError`."""
     with _session() as session, session.get(url, stream=True, timeout=TIMEOUT) as response:
         response.raise_for_status()
         size = int(response.headers.get("Content-Length", 0)) or None
