@@ -6,6 +6,7 @@ reported, and each starts with no threads and no working memory left over from a
 
 import contextlib
 import faulthandler
+import gzip
 import json
 import os
 import resource
@@ -75,6 +76,9 @@ def write_files():
     Path("series.csv").write_text(("0.5,1.5," * 200 + "a\n") * 4000)
     Path("series.ts").write_text("@classLabel true a\n@data\n" + ("1,2," * 200 + "3:a\n") * 4000)
     points = "".join(f"{row // 1000},{row % 7}.5,{row % 9}.5\n" for row in range(400_000))
+    notes = "".join(f"{row}.5,note {row}\n" for row in range(300_000))
+    Path("notes.csv.gz").write_bytes(gzip.compress(f"v,label\n{notes}".encode(), 1))
+    Path("long cell.csv").write_text("v;label\n" + "1,5;a\n" * 200 + "2,5;" + "b" * 10 * MB + "\n")
     Path("tracks.csv").write_text("id,x,y\n" + points)
 
 
@@ -108,6 +112,9 @@ ENTRIES = {
     "export of pictures": exported_pictures,
     "windows": lambda: np.asarray(gf.windows(FRAME, 8, 2)),
     "datasets read_signal": lambda: gf.datasets.read_signal("signal.csv"),
+    "datasets read_signal with many words": lambda: gf.datasets.read_signal("notes.csv.gz"),
+    "datasets read_signal with a long cell": lambda: gf.datasets.read_signal("long cell.csv"),
+    "windows of a file": lambda: np.asarray(gf.windows("notes.csv.gz", 1000)),
     "datasets read_series": lambda: gf.datasets.read_series("series.csv", label=-1)[0],
     "datasets read_series of .ts": lambda: gf.datasets.read_series("series.ts")[0],
     "datasets read_trajectories": lambda: gf.datasets.read_trajectories("tracks.csv")[0],
@@ -124,6 +131,9 @@ ENTRIES = {
     "FieldDetector": lambda: gf.FieldDetector(random_state=0).fit_scores(SIGNAL[:5000]),
     "FieldDetector scores": lambda: detector().anomaly_scores(SIGNAL[:150_000]),
     "FieldDetector stream": lambda: detector().stream().extend(SIGNAL[:20_000]),
+    "FieldDetector with channels": lambda: (
+        gf.FieldDetector(random_state=0).fit(MANY.reshape(120, -1)).stream().push(SIGNAL[:120])
+    ),
     "impute": lambda: gf.impute(np.append(GAPPY[:200], LONG[:1_000_000])),
     "TiledCNN": lambda: gf.TiledCNN(max_iter=1, random_state=0).fit_transform(IMAGES),
     "TiledCNNClassifier": lambda: (

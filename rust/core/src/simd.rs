@@ -21,6 +21,7 @@ static LEVEL: LazyLock<Level> = LazyLock::new(|| {
 });
 
 /// The best level that the processor has, or a lower one named in `GRAMFIELD_SIMD`.
+#[inline]
 pub(crate) fn level() -> Level {
     *LEVEL
 }
@@ -109,6 +110,7 @@ pub(crate) struct Padded {
 
 impl Padded {
     /// Sets the length, leaving the values unspecified.
+    #[inline]
     pub fn try_resize(&mut self, len: usize) -> Result<()> {
         self.runs.try_resize(len.div_ceil(RUN), StoredRun::default())?;
         self.len = len;
