@@ -25,6 +25,11 @@ MOST_BANDS = 1024
 #: of the UCR and UEA sets, more bands than these hardly lowered the mean error.
 _USUAL_BANDS = (20, 40, 48)
 
+#: A set of more series than this can make use of more bands: on resamples of Crop, 20 bands erred
+#: 0.005 more than 32.
+_LARGE_SET = 2000
+_BANDS_OF_LARGE_SETS = (40, 48, 64)
+
 #: Up to this many sources get a band each. Beyond it, each band reads two.
 _MOST_OWN_BANDS = 256
 
@@ -91,11 +96,14 @@ def learn_bank(
         screened_profiles = Profiles(*(summary[places] for summary in profiles))
         screened_examples = examples.take(order[places])
         screen = Screen(screened_examples, screened_profiles, length, random, interpolate, threads)
-        shares = screen.shares(cleaned, with_spikes)
+        sources, shares = screen.choose(cleaned, with_spikes)
     else:
+        sources = Sources.joined([cleaned, with_spikes])
         shares = _unjudged_shares(cleaned, with_spikes)
 
-    sources, pairs = _choose_sources(cleaned.join(with_spikes), shares, n_bands, random)
+    if n_bands is None:
+        n_bands = _usual_bands(sources.channel[shares > 0], len(batch))
+    sources, pairs = _deal(sources, shares, n_bands, random)
     is_regression = targets.ndim == 2
     bands = draw_bands(pairs, length, is_regression, random)
     is_stray = profiles.strays(sources, strata_of(targets[order]))
@@ -151,26 +159,25 @@ def _unjudged_shares(cleaned: Sources, with_spikes: Sources) -> Array:
     return np.concatenate([clean_shares, spike_shares])
 
 
-def _choose_sources(
-    sources: Sources, shares: Array, n_bands: int | None, random: np.random.RandomState
-) -> tuple[Sources, Array]:
-    """Return the sources that get bands, and each band's two among them."""
-    (wanted,) = np.nonzero(shares)
-    count = _usual_bands(sources.channel[wanted]) if n_bands is None else n_bands
-    if n_bands is None and len(wanted) > 2 * count:
+def _usual_bands(channels: Array, series: int) -> int:
+    """Return the default number of bands for sources of these channels."""
+    table = _BANDS_OF_LARGE_SETS if series > _LARGE_SET else _USUAL_BANDS
+    usual = table[min(len(np.unique(channels)), len(table)) - 1]
+    enough = max(min(len(channels), _MOST_OWN_BANDS), math.ceil(len(channels) / 2))
+    if enough > MOST_BANDS:
         warnings.warn(
-            f"{MOST_BANDS} bands can read only {2 * count} of the {len(wanted)} channels that may "
-            "matter: pass targets, by which to choose among them, or fewer channels",
+            f"{MOST_BANDS} bands can read only {2 * MOST_BANDS} of the {len(channels)} channels "
+            "that may matter: pass targets that choose among them, or fewer channels",
             stacklevel=2,
         )
+    return min(max(usual, enough), MOST_BANDS)
+
+
+def _deal(
+    sources: Sources, shares: Array, count: int, random: np.random.RandomState
+) -> tuple[Sources, Array]:
+    """Return the sources that get any of `count` bands, and each band's two among them."""
+    (wanted,) = np.nonzero(shares)
     pairs = wanted[deal_sources(shares[wanted], sources.channel[wanted], count, random)]
     used = np.unique(pairs)
     return sources.take(used), used.searchsorted(pairs).astype(np.int64)
-
-
-def _usual_bands(channels: Array) -> int:
-    """Return the default number of bands for sources of these channels."""
-    sources = len(channels)
-    usual = _USUAL_BANDS[min(len(np.unique(channels)), len(_USUAL_BANDS)) - 1]
-    enough = max(min(sources, _MOST_OWN_BANDS), math.ceil(sources / 2))
-    return min(max(usual, enough), MOST_BANDS)

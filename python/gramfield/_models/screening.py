@@ -34,12 +34,19 @@ _PROBE_SCALES = np.array([0.1, 0.55])
 #: less from random walks.
 _PROBE_PENALTY = 0.1
 
-#: The standard deviation of the score of a source that carries nothing, as measured on random
-#: walks. It exceeds 1 because each held-out prediction depends on the other folds' targets.
+#: The mean and the standard deviation of the score of a source that carries nothing, as measured on
+#: random walks. The second exceeds 1 because each prediction depends on the other folds' targets.
+_CHANCE_MEAN = 0.3
 _CHANCE_DEVIATION = 1.5
 
-#: The share of the sources kept that may be there by chance (Benjamini and Hochberg, 1995).
+#: The standard error of a median, over that of a mean.
+_MEDIAN_ERROR = 1.25
+
+#: The share of the sources kept that may be there by chance: as a rule, among a crowd of like
+#: channels that is no better than chance, and where nothing else is left.
 _FALSE_DISCOVERY_RATE = 0.02
+_CROWD_DISCOVERY_RATE = 0.002
+_LAST_RESORT_RATE = 0.25
 
 #: Two probes of one channel seldom differ by this much in their scores, by chance.
 _CLEAR_DIFFERENCE = 1.5
@@ -60,6 +67,11 @@ class Evidence(NamedTuple):
     correlation: float
     #: Its Fisher transform, in standard errors.
     score: float
+
+
+class _Trial(NamedTuple):
+    source: Sources
+    evidence: Evidence
 
 
 class Screen:
@@ -87,48 +99,46 @@ class Screen:
         self._alone = draw_filters(np.array([[0, 0], [0, 0]]), *probe)
         self._joined = draw_filters(np.array([[0, 1], [0, 1]]), *probe)
 
-    def shares(self, cleaned: Sources, with_spikes: Sources) -> Array:
-        """Return the share of the bands for each source of `cleaned`, and then of `with_spikes`."""
-        sources = cleaned.join(with_spikes)
-        found: dict[int, Evidence] = {}
-        for channel in range(len(cleaned)):
-            found |= self._try_channel(sources, np.flatnonzero(sources.channel == channel))
-        is_candidate = np.isin(np.arange(len(sources)), list(found))
-        correlations, scores = np.zeros((2, len(sources)))
-        for number, evidence in found.items():
-            correlations[number], scores[number] = evidence
+    def choose(self, cleaned: Sources, with_spikes: Sources) -> tuple[Sources, Array]:
+        """Return the sources worth trying, and the share of the bands that each has earned.
 
-        shares = np.where(_are_discoveries(scores, len(cleaned)), np.square(correlations), 0)
-        self._add_pairs(cleaned, scores, shares)
+        `cleaned` has a source for each channel, and `with_spikes` any number.
+        """
+        tried = [self._try_channel(cleaned, with_spikes, channel) for channel in range(len(cleaned))]
+        # Each channel's main source comes first, so that its place is its channel's number.
+        trials = [each[0] for each in tried] + [extra for each in tried for extra in each[1:]]
+        sources = Sources.joined([trial.source for trial in trials])
+        correlations, scores = np.array([trial.evidence for trial in trials]).T
+
+        is_crowd = self._crowd_of_chance(scores[: len(cleaned)])[sources.channel]
+        rates = np.where(is_crowd, _CROWD_DISCOVERY_RATE, _FALSE_DISCOVERY_RATE)
+        shares = np.where(_are_discoveries(scores, rates), np.square(correlations), 0)
+        self._add_pairs(sources, len(cleaned), scores, shares)
         if shares.any():
-            return shares
-        is_likely = self._likeliest(scores[: len(cleaned)])
-        return (is_candidate & is_likely[sources.channel]).astype(np.float64)
+            return sources, shares
+        # Nothing is convincing, so the bands go to the first of these kinds that has any source.
+        kinds = (~is_crowd, _are_discoveries(scores, _LAST_RESORT_RATE), is_crowd)
+        return sources, next(kind for kind in kinds if kind.any()).astype(np.float64)
 
-    def _try_channel(self, sources: Sources, numbers: Array) -> dict[int, Evidence]:
-        """Return the evidence of a cleaned channel, and of its best source with spikes if any."""
-        first, *others = numbers
-        cleaned = sources.take([first])
-        features = self._probe(cleaned, self._alone)
-        alone = self._evidence(features)
-        found = {first: alone}
-        best_score = alone.score
-        for number in others:
-            with_spikes = sources.take([number])
-            evidence = self._evidence(np.hstack([features, self._probe(with_spikes, self._alone)]))
-            # Spikes that look like faults must prove their use, and others only do no harm.
-            is_natural = self._profiles.has_long_tail(cleaned, with_spikes)
-            least_gain = -_CLEAR_DIFFERENCE if is_natural else _CLEAR_DIFFERENCE
-            if evidence.score > best_score + least_gain:
-                found = {first: alone, number: evidence}
-                if is_natural and evidence.score > alone.score + _CLEAR_DIFFERENCE:
-                    del found[first]
-                best_score = max(best_score, evidence.score)
-        return found
+    def _try_channel(self, cleaned: Sources, with_spikes: Sources, channel: int) -> list[_Trial]:
+        """Return a channel's main source, and then one that keeps its spikes if they add to it."""
+        source = cleaned.take([channel])
+        features = self._probe(source, self._alone)
+        main = _Trial(source, self._evidence(features))
+        extras: list[_Trial] = []
+        for number in np.flatnonzero(with_spikes.channel == channel):
+            spiky = with_spikes.take([number])
+            evidence = self._evidence(np.hstack([features, self._probe(spiky, self._alone)]))
+            gain = evidence.score - max(trial.evidence.score for trial in [main, *extras])
+            # A natural tail need only do no harm, but what looks like faults must prove its use.
+            if gain > -_CLEAR_DIFFERENCE and self._profiles.has_long_tail(source, spiky):
+                main = _Trial(spiky, evidence)
+            elif gain > _CLEAR_DIFFERENCE:
+                extras = [_Trial(spiky, evidence)]
+        return [main, *extras]
 
-    def _add_pairs(self, cleaned: Sources, scores: Array, shares: Array) -> None:
+    def _add_pairs(self, sources: Sources, channels: int, scores: Array, shares: Array) -> None:
         """Give a share to channels that say nothing alone, but something beside another."""
-        channels = len(cleaned)
         dropped = np.count_nonzero(shares[:channels] == 0)
         count = dropped * (channels - dropped) + dropped * (dropped - 1) // 2
         if not 0 < count <= _MOST_PAIRS:
@@ -137,23 +147,17 @@ class Screen:
         pairs = [pair for pair in every_pair if not shares[pair].all()]
         least_gain = -_CHANCE_DEVIATION * special.ndtri(_FALSE_DISCOVERY_RATE / count)
         for pair in pairs:
-            evidence = self._evidence(self._probe(cleaned.take(pair), self._joined))
+            evidence = self._evidence(self._probe(sources.take(pair), self._joined))
             if evidence.score > max(0, *scores[pair]) + least_gain:
                 shares[pair] = np.maximum(shares[pair], evidence.correlation**2)
 
-    def _likeliest(self, scores: Array) -> Array:
-        """Return a mask of the channels to read when none has convincing evidence.
-
-        That is all of them, unless most are a crowd of like channels whose scores are those of
-        chance. Then the few others are all that can hold a signal.
-        """
-        is_odd = self._profiles.odd_channels()
-        crowd = scores[~is_odd]
-        if is_odd.any() and len(crowd) >= _LEAST_CROWD:
-            crowd_score = crowd.mean() * np.sqrt(len(crowd))
-            if not _are_discoveries(np.array([crowd_score]), 1).any():
-                return is_odd
-        return np.ones(len(scores), bool)
+    def _crowd_of_chance(self, scores: Array) -> Array:
+        """Return a mask of the channels that are many, alike and together no better than chance."""
+        is_crowd = ~self._profiles.odd_channels()
+        if is_crowd.sum() < _LEAST_CROWD:
+            return np.zeros_like(is_crowd)
+        error = _MEDIAN_ERROR * _CHANCE_DEVIATION / np.sqrt(is_crowd.sum())
+        return is_crowd & (np.median(scores[is_crowd]) < _CHANCE_MEAN + 2 * error)
 
     def _probe(self, sources: Sources, bands: Bands) -> Array:
         """Return the standardised features that `bands` find in one source, or in a pair."""
@@ -208,17 +212,20 @@ def _ranks(values: Array) -> Array:
     return 1.0 * ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")
 
 
-def _are_discoveries(scores: Array, tests: int) -> Array:
-    """Return a mask of the scores that are too high for chance, among that of `tests` tests."""
+def _are_discoveries(scores: Array, rates: Array | float) -> Array:
+    """Return a mask of the scores that are too high for chance, at these false discovery rates.
+
+    This is the procedure of Benjamini and Hochberg (1995), with a weight for each score.
+    """
     # Only chance gives negative scores. They are wider where series are not independent.
     negative = scores[scores < 0]
     deviation = _CHANCE_DEVIATION
     if len(negative) >= _LEAST_CROWD:
         deviation = max(deviation, np.sqrt(np.square(negative).mean()))
-    chances = special.ndtr(-scores / deviation)
-    ordered = np.sort(chances)
-    allowed = _FALSE_DISCOVERY_RATE * np.minimum(1, np.arange(1, len(scores) + 1) / tests)
-    return chances <= ordered[ordered <= allowed].max(initial=-1)
+    weighted = special.ndtr(-scores / deviation) / rates
+    ordered = np.sort(weighted)
+    allowed = np.arange(1, len(scores) + 1) / len(scores)
+    return weighted <= ordered[ordered <= allowed].max(initial=-1)
 
 
 def _with_channels(batch: Batch, channels: Sequence[int] | Array) -> Batch:

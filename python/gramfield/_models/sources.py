@@ -52,10 +52,11 @@ class Sources:
         """Return some of the sources."""
         return type(self)(*(entry[indices] for entry in self._entries()))
 
-    def join(self, others: "Sources") -> Self:
-        """Return these sources and then the others."""
-        pairs = zip(self._entries(), others._entries(), strict=True)
-        return type(self)(*map(np.concatenate, pairs))
+    @classmethod
+    def joined(cls, parts: list["Sources"]) -> Self:
+        """Return the sources of each part in turn."""
+        entries = zip(*(part._entries() for part in parts), strict=True)
+        return cls(*map(np.concatenate, entries))
 
     def keeping(self, height: Array) -> Self:
         """Return sources in which a spike must be `height` times as high to be removed."""

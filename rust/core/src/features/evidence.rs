@@ -6,12 +6,13 @@
 
 use fearless_simd::{f32x16, prelude::*};
 
-use super::band::{Band, FIELDS, FILTERS, SIDE, Times};
+use super::band::{Band, FIELDS, FILTERS, SIDE};
 use super::pooling::{indicator, winning_levels};
 use super::responses::{HALVES, PerFilter, Visitor};
 use super::statistics::{
     FIELD_FEATURES, QUARTERS, STATISTICS, Statistic, part_in_quarter, quarter_range,
 };
+use super::times::Times;
 
 /// The scores to explain, one for each series: `weights[rows[series]] · (features − means)`.
 #[derive(Debug, Clone, Copy)]

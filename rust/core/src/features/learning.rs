@@ -2,12 +2,13 @@
 
 use fearless_simd::{f32x16, i32x16, prelude::*};
 
-use super::band::{Band, FIELDS, FILTERS, Limits, Times};
+use super::band::{Band, FIELDS, FILTERS, Limits};
 use super::bank::check_layout;
 use super::patches::Path;
 use super::pooling::indicator;
 use super::responses::{Filters, LANES, PerFilter, ROUNDING, Responder, Visitor};
 use super::source::{Signal, Source, read_all};
+use super::times::Times;
 use super::view::Cursor;
 use crate::error::ensure;
 use crate::series::{Batch, Extent, RankScratch, select_ranks};

@@ -24,6 +24,7 @@ mod responses;
 mod samples;
 mod source;
 mod statistics;
+mod times;
 mod view;
 
 pub use band::{Band, FIELDS, FILTERS, Field, Limits, TAPS};

@@ -4,8 +4,9 @@
 //! dilation is a multiple of the step, the lines meet the same times one after another, so they
 //! share one *track* of angles, and each is only an offset into it.
 
-use super::band::{Band, Limits, SIDE, Times};
+use super::band::{Band, Limits, SIDE};
 use super::source::Signal;
+use super::times::Times;
 use super::view::Cursor;
 use crate::Result;
 use crate::fields::gaf::Angles;

@@ -2,8 +2,9 @@
 
 use fearless_simd::{f32x16, prelude::*};
 
-use super::band::{FIELDS, FILTERS, Field, SIDE, TAPS, Times};
+use super::band::{FIELDS, FILTERS, Field, SIDE, TAPS};
 use super::patches::{LINES, Patches, Path, STRIP};
+use super::times::Times;
 use super::view::Cursor;
 use crate::Result;
 use crate::fields::gaf::{difference, summation};

@@ -1,8 +1,8 @@
 //! The series that fields are taken of: a source's level or its change, at some scale.
 
-use super::band::Times;
 use super::samples::{HEADROOM, Samples};
 use super::source::Signal;
+use super::times::Times;
 
 /// A way to look at a source. Times beyond the series repeat its ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
