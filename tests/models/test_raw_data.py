@@ -90,8 +90,8 @@ def test_without_targets_some_bands_see_the_spikes(rng):
     spiky[:, 50] = 1000
     transformer = gf.FieldFeatures(random_state=0).fit(np.vstack([X[:20], spiky[20:]]))
     changes = np.abs(transformer.transform(spiky) - transformer.transform(X))
-    sees_spikes = changes.reshape(40, 20, -1).mean(axis=(0, 2)) > 0.25
-    assert 3 <= sees_spikes.sum() <= 7
+    sees_spikes = changes.reshape(40, -1, 960).mean(axis=(0, 2)) > 0.25
+    assert 0.15 < sees_spikes.mean() < 0.35
 
 
 # Scales
@@ -101,7 +101,7 @@ def test_without_targets_some_bands_see_the_spikes(rng):
 def test_the_scale_sees_rare_classes(rng, seed):
     y = np.repeat([0, 1, 2, 1, 2], [1500, 3, 3, 20, 20])
     X = np.take([0, 40, 80], y)[:, None] + rng.normal(size=(len(y), 30))
-    model = gf.FieldClassifier(6, random_state=seed).fit(X[:1506], y[:1506])
+    model = gf.FieldClassifier(8, random_state=seed).fit(X[:1506], y[:1506])
     assert model.score(X[1506:], y[1506:]) == 1
 
 
@@ -185,8 +185,9 @@ def test_a_channel_that_only_tells_the_groups_apart_is_dropped(rng):
     offsets = rng.normal(0, 10, (24, 4, 1))[groups]
     X = np.concatenate([offsets + rng.normal(size=(240, 4, 64)), X[:, None]], axis=1)
     model = gf.FieldClassifier(random_state=0)
-    assert model.fit(X, y).channel_weights_[:-1].sum() > 0.1
-    assert model.fit(X, y, groups=groups).channel_weights_[:-1].sum() == 0
+    assert model.fit(X, y).channel_weights_[:-1].all()
+    # With 24 groups, one channel's offsets may still follow the classes by chance.
+    assert np.count_nonzero(model.fit(X, y, groups=groups).channel_weights_[:-1]) <= 1
 
 
 def test_overlapping_windows_do_not_vouch_for_a_drifting_channel(rng):

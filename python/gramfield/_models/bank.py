@@ -24,9 +24,9 @@ _BANDS_AT_ONCE = 64
 #: A filter is on for between these shares of the time in training, drawn at random.
 _QUANTILE_RANGE = (0.05, 0.95)
 
-#: The lower limit of a level lies up to this share of its range below the training values, drawn at
-#: random. From one half, all the cosines are positive, so no two levels give the same fields.
-_MOST_MARGIN = 1.0
+#: The lower limit of a level lies up to this share of its range below the training values. Each
+#: band has its own, so they differ in which two levels have opposite cosines and so look alike.
+USUAL_MARGIN = 0.5
 
 _STATISTIC_WEIGHTS = dict(_core.FilterBank.STATISTICS)
 
@@ -75,11 +75,14 @@ class FeatureBank:
         sample: Block,
         random: np.random.RandomState,
         threads: int | None,
+        most_margin: float = USUAL_MARGIN,
     ) -> Self:
         """Return a bank of these bands, whose limits and biases suit the series of `sample`."""
         shape = (len(bands), len(FIELDS), FILTERS)
         quantiles = random.uniform(*_QUANTILE_RANGE, shape).astype(np.float32)
-        margins = np.where(bands.is_change, 0, random.uniform(0, _MOST_MARGIN, len(bands)))
+        margins = np.zeros(len(bands))
+        (levels,) = np.nonzero(~bands.is_change)
+        margins[random.permutation(levels)] = np.linspace(0, most_margin, len(levels))
         layout = (sources.for_core(), bands.for_core(), bands.filters)
         limits, biases = _core.FilterBank.learn(
             *layout, margins.tolist(), quantiles, sample, threads

@@ -13,7 +13,7 @@ from .._base.labels import ranks_within
 from .._base.types import Array
 from .._estimators.base import check_values
 from .bands import deal_sources, draw_bands
-from .bank import FeatureBank
+from .bank import USUAL_MARGIN, FeatureBank
 from .examples import Examples, strata_of
 from .profiles import Profiles
 from .screening import Screen
@@ -21,17 +21,25 @@ from .sources import Sources
 
 MOST_BANDS = 1024
 
-#: The default number of bands for one channel that matters, for two, and for more. On resamples
-#: of the UCR and UEA sets, more bands than these hardly lowered the mean error.
-_USUAL_BANDS = (20, 40, 48)
-
-#: A set of more series than this can make use of more bands: on resamples of Crop, 20 bands erred
-#: 0.005 more than 32.
-_LARGE_SET = 2000
+#: The default numbers of bands for one channel that matters, for two, and for more. On resamples of
+#: the UCR and UEA sets, more than these hardly lowered the mean error. Larger sets can make use of
+#: more: on resamples of Crop, which has 7,200 training series, 20 bands erred 0.005 more than 32.
+_BANDS_OF_SMALL_SETS = (16, 40, 48)
+_USUAL_BANDS = (24, 40, 48)
 _BANDS_OF_LARGE_SETS = (40, 48, 64)
+
+#: A set is small if it has at most this many series, of at most this many points. It is large if
+#: it has more than this many series.
+_SMALL_SET = 300
+_SHORT_SERIES = 200
+_LARGE_SET = 2000
 
 #: Up to this many sources get a band each. Beyond it, each band reads two.
 _MOST_OWN_BANDS = 256
+
+#: Wider margins make the fields more nearly linear in the level, which suits numeric targets: on
+#: resamples of 11 sets, this lowered their errors by 1% against no margin.
+_REGRESSION_MARGIN = 1.5
 
 #: The usual length is the median of this many series.
 _MEASURED_SERIES = 64
@@ -102,7 +110,7 @@ def learn_bank(
         shares = _unjudged_shares(cleaned, with_spikes)
 
     if n_bands is None:
-        n_bands = _usual_bands(sources.channel[shares > 0], len(batch))
+        n_bands = _usual_bands(sources.channel[shares > 0], len(batch), length)
     sources, pairs = _deal(sources, shares, n_bands, random)
     is_regression = targets.ndim == 2
     bands = draw_bands(pairs, length, is_regression, random)
@@ -110,7 +118,8 @@ def learn_bank(
     if 0 < 2 * is_stray.sum() < len(sample):
         sample = sample.take(np.flatnonzero(~is_stray))
     block = sample.block(slice(None), interpolate)
-    return FeatureBank.fit(sources, bands, block, random, threads)
+    margin = _REGRESSION_MARGIN if is_regression else USUAL_MARGIN
+    return FeatureBank.fit(sources, bands, block, random, threads, margin)
 
 
 def _check_standardize(standardize: object) -> None:
@@ -159,9 +168,14 @@ def _unjudged_shares(cleaned: Sources, with_spikes: Sources) -> Array:
     return np.concatenate([clean_shares, spike_shares])
 
 
-def _usual_bands(channels: Array, series: int) -> int:
+def _usual_bands(channels: Array, series: int, length: int) -> int:
     """Return the default number of bands for sources of these channels."""
-    table = _BANDS_OF_LARGE_SETS if series > _LARGE_SET else _USUAL_BANDS
+    if series > _LARGE_SET:
+        table = _BANDS_OF_LARGE_SETS
+    elif series <= _SMALL_SET and length <= _SHORT_SERIES:
+        table = _BANDS_OF_SMALL_SETS
+    else:
+        table = _USUAL_BANDS
     usual = table[min(len(np.unique(channels)), len(table)) - 1]
     enough = max(min(len(channels), _MOST_OWN_BANDS), math.ceil(len(channels) / 2))
     if enough > MOST_BANDS:

@@ -35,8 +35,9 @@ class FieldFeatures(TransformerMixin, Savable, SeriesEstimator):
     Parameters
     ----------
     n_bands : int or None
-        The number of paths along the fields, up to 1,024. Each gives 960 features. None means 20
-        for one channel that matters, 40 for two, 48 for more, and always enough to read them all.
+        The number of paths along the fields, up to 1,024. Each gives 960 features. None means 16
+        to 40 for one channel that matters, by the size of the training set, 40 to 64 for several,
+        and always enough to read them all.
     standardize : "auto" or bool
         Whether each channel of each series is first brought to a mean of 0 and a standard
         deviation of 1. "auto" does so for the channels whose training series all came that way.

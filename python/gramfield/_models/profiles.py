@@ -69,7 +69,7 @@ class Profiles(NamedTuple):
         """Return a source for each channel, which removes every spike."""
         channels = self.median.shape[1]
         if standardize == "auto":
-            is_standardised = self._are_standardised(length)
+            is_standardised = self._were_standardised(length)
         else:
             is_standardised = np.full(channels, standardize)
         # Where each series is standardised, it may come in units of its own.
@@ -102,20 +102,22 @@ class Profiles(NamedTuple):
         channels, _ = np.nonzero(kept)
         return cleaned.take(channels).keeping(kept[kept > 0])
 
-    def has_long_tail(self, cleaned: Sources, with_spikes: Sources) -> bool:
-        """Return whether one source's spikes only continue the ordinary peaks of its channel.
+    def are_natural(self, cleaned: Sources, with_spikes: Sources, length: int) -> bool:
+        """Return whether the spikes that one source keeps look like part of its channel's signal.
 
-        A meter's faults stand apart from the ordinary peaks, and the greatest rains do not.
+        A meter's faults stand apart from the ordinary peaks, whereas the greatest rains continue
+        them. And whoever standardised a series with its spikes in it took them for signal.
         """
-        ordinary = self._heights(cleaned)
-        is_kept = self._heights(with_spikes) <= 1
-        spikes = np.sort(ordinary[(ordinary > 1) & is_kept])
-        highest_ordinary = ordinary[ordinary <= 1].max(initial=0)
-        ladder = np.concatenate([[highest_ordinary], spikes])
-        is_unbroken = (ladder[1:] <= _WIDEST_RUNG * ladder[:-1]).all()
-        return bool(
-            is_unbroken and len(spikes) > 0 and 2 * (spikes <= _WIDEST_RUNG).sum() >= len(spikes)
-        )
+        heights = self._heights(cleaned)[:, 0]
+        is_kept = (heights > 1) & (self._heights(with_spikes)[:, 0] <= 1)
+        if not is_kept.any():
+            return False
+        if self._are_standard(length)[is_kept, cleaned.channel[0]].all():
+            return True
+        spikes = np.sort(heights[is_kept])
+        lower = np.concatenate([[heights[heights <= 1].max(initial=0)], spikes[:-1]])
+        is_unbroken = (spikes / _WIDEST_RUNG <= lower).all()
+        return bool(is_unbroken and spikes[len(spikes) // 2] <= _WIDEST_RUNG)
 
     @np.errstate(all="ignore")
     def strays(self, sources: Sources, strata: Array) -> Array:
@@ -149,19 +151,23 @@ class Profiles(NamedTuple):
         tolerance = np.maximum(sources.least_spike, sources.spike_ratio * spread)
         return np.nan_to_num(self.reach[:, sources.channel] / tolerance)
 
-    def _are_standardised(self, length: int) -> Array:
-        """Return whether each channel's series were standardised one by one."""
+    def _are_standard(self, length: int) -> Array:
+        """Return whether each channel of each series has a mean of 0 and a deviation of 1."""
         tolerance = min(_STANDARD_TOLERANCE, _SHARE_OF_ERROR / np.sqrt(length))
-        # Some tools divide the variance by n, and others by n - 1. Lengths may differ.
-        by_one_less = np.sqrt(1 - 1 / length)
-        slack = tolerance + (1 - by_one_less) * 4
-        is_unit = (self.deviation >= 1 - slack) & (self.deviation <= 1 + tolerance)
-        is_standard = is_unit & (np.abs(self.mean) <= tolerance)
+        # Dividing the variance by n - 1 leaves a deviation of about 1 - 1 / 2n, and a series may
+        # have only a quarter of the usual length.
+        least = 1 - 2 / length - tolerance
+        is_unit = (self.deviation >= least) & (self.deviation <= 1 + tolerance)
+        return is_unit & (self.deviation > 0) & (np.abs(self.mean) <= tolerance)
+
+    def _were_standardised(self, length: int) -> Array:
+        """Return whether each channel's series were standardised one by one."""
+        is_standard = self._are_standard(length)
         # A flat series cannot be standardised, and a spike may have come afterwards.
+        is_zero = (self.reach == 0) & (self.mean == 0)
         has_spike = self.reach > _SPIKE_RATIO * self.spread
-        is_excused = ((self.reach == 0) & (self.mean == 0)) | has_spike
         is_common = is_standard.sum(axis=0) >= max(1, len(is_standard) // 4)
-        return is_common & (is_standard | is_excused).all(axis=0)
+        return is_common & (is_standard | is_zero | has_spike).all(axis=0)
 
 
 def _ranked(values: Array, share: float) -> Array:

@@ -88,6 +88,7 @@ class Screen:
     ) -> None:
         self._sample = sample
         self._profiles = profiles
+        self._length = length
         self._random = random
         self._interpolate = interpolate
         self._threads = threads
@@ -104,7 +105,9 @@ class Screen:
 
         `cleaned` has a source for each channel, and `with_spikes` any number.
         """
-        tried = [self._try_channel(cleaned, with_spikes, channel) for channel in range(len(cleaned))]
+        tried = [
+            self._try_channel(cleaned, with_spikes, channel) for channel in range(len(cleaned))
+        ]
         # Each channel's main source comes first, so that its place is its channel's number.
         trials = [each[0] for each in tried] + [extra for each in tried for extra in each[1:]]
         sources = Sources.joined([trial.source for trial in trials])
@@ -131,7 +134,8 @@ class Screen:
             evidence = self._evidence(np.hstack([features, self._probe(spiky, self._alone)]))
             gain = evidence.score - max(trial.evidence.score for trial in [main, *extras])
             # A natural tail need only do no harm, but what looks like faults must prove its use.
-            if gain > -_CLEAR_DIFFERENCE and self._profiles.has_long_tail(source, spiky):
+            is_natural = self._profiles.are_natural(source, spiky, self._length)
+            if is_natural and gain > -_CLEAR_DIFFERENCE:
                 main = _Trial(spiky, evidence)
             elif gain > _CLEAR_DIFFERENCE:
                 extras = [_Trial(spiky, evidence)]
