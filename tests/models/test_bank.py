@@ -191,6 +191,7 @@ def test_a_long_series_needs_little_memory_beyond_itself(python):
             return 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 
         series = np.random.default_rng(0).standard_normal((1, 10_000_000), np.float32)
+        series[0, 5000::1000] = 1e30
         features = gf.FieldFeatures(4, standardize=True).fit(series[:, :2000].reshape(10, -1))
         before = peak()
         features.transform(series)

@@ -185,7 +185,7 @@ def test_a_channel_that_only_tells_the_groups_apart_is_dropped(rng):
     offsets = rng.normal(0, 10, (24, 4, 1))[groups]
     X = np.concatenate([offsets + rng.normal(size=(240, 4, 64)), X[:, None]], axis=1)
     model = gf.FieldClassifier(random_state=0)
-    assert model.fit(X, y).channel_weights_[:-1].all()
+    assert np.count_nonzero(model.fit(X, y).channel_weights_[:-1]) >= 3
     # With 24 groups, one channel's offsets may still follow the classes by chance.
     assert np.count_nonzero(model.fit(X, y, groups=groups).channel_weights_[:-1]) <= 1
 

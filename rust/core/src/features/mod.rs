@@ -5,7 +5,7 @@
 //!
 //! | Module | Its step |
 //! | --- | --- |
-//! | `source` | One channel, rid of spikes and perhaps standardised |
+//! | `source` | The `samples` of one channel, rid of `spikes` and perhaps standardised |
 //! | `view` | Its level or its change, at one scale |
 //! | `patches` | The angles under a band's patch, at each time |
 //! | `responses` | The filters' responses, which it hands to a visitor strip by strip |
@@ -23,6 +23,7 @@ mod profile;
 mod responses;
 mod samples;
 mod source;
+mod spikes;
 mod statistics;
 mod times;
 mod view;

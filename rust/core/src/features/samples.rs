@@ -1,10 +1,11 @@
 //! One channel of one series, in the precision that the caller holds it in.
 
+use super::spikes::Spikes;
 use crate::Result;
 use crate::series::{Batch, Extent};
 use crate::simd::vectorized;
 
-/// Single precision is widened this many values at a time, so that no long series is copied.
+/// Samples are summarised this many at a time, so that no long series is copied.
 const PIECE: usize = 256;
 
 /// Values are divided by this before they are subtracted. Without it, the difference of two
@@ -13,9 +14,16 @@ pub(super) const HEADROOM: f64 = 8.0;
 
 /// Finite values, at least one.
 #[derive(Clone, Copy)]
-pub(super) enum Samples<'a> {
+pub(super) enum Stored<'a> {
     Single(&'a [f32]),
     Double(&'a [f64]),
+}
+
+/// Stored values, and the spikes among them that are filled in as they are read.
+#[derive(Clone, Copy)]
+pub(super) struct Samples<'a> {
+    pub stored: Stored<'a>,
+    pub spikes: Option<Spikes<'a>>,
 }
 
 /// The mean and the standard deviation of some samples.
@@ -32,44 +40,58 @@ impl<'a> Samples<'a> {
         channel: usize,
         buffer: &'a mut Vec<f64>,
     ) -> Result<(Samples<'a>, Extent)> {
-        if let Some(samples) = batch.borrow_single(index, channel).map(Samples::Single)
-            && let Some(extent) = samples.extent()
-        {
-            return Ok((samples, extent));
+        if let Some(values) = batch.borrow_single(index, channel) {
+            let samples = Samples { stored: Stored::Single(values), spikes: None };
+            if let Some(extent) = samples.extent() {
+                return Ok((samples, extent));
+            }
         }
         let series = batch.read(index, channel, buffer)?;
-        Ok((Samples::Double(series.values), series.extent))
+        Ok((Samples { stored: Stored::Double(series.values), spikes: None }, series.extent))
     }
 
-    pub fn len(self) -> usize {
-        match self {
-            Samples::Single(values) => values.len(),
-            Samples::Double(values) => values.len(),
+    #[inline]
+    pub fn len(&self) -> usize {
+        match self.stored {
+            Stored::Single(values) => values.len(),
+            Stored::Double(values) => values.len(),
         }
     }
 
-    pub fn get(self, time: usize) -> f64 {
-        match self {
-            Samples::Single(values) => values[time].into(),
-            Samples::Double(values) => values[time],
+    #[inline]
+    pub fn get(&self, time: usize) -> f64 {
+        let stored = |time: usize| match self.stored {
+            Stored::Single(values) => values[time].into(),
+            Stored::Double(values) => values[time],
+        };
+        match &self.spikes {
+            Some(spikes) => spikes.repaired(stored, self.len(), time),
+            None => stored(time),
         }
     }
 
-    fn for_each_piece(self, mut visit: impl FnMut(&[f64])) {
-        match self {
-            Samples::Double(values) => values.chunks(PIECE).for_each(visit),
-            Samples::Single(values) => {
-                let mut wide = [0.0; PIECE];
-                for piece in values.chunks(PIECE) {
-                    vectorized!(_ => widen(piece, &mut wide));
-                    visit(&wide[..piece.len()]);
+    fn for_each_piece(&self, mut visit: impl FnMut(&[f64])) {
+        let mut room = [0.0; PIECE];
+        for start in (0..self.len()).step_by(PIECE) {
+            let end = self.len().min(start + PIECE);
+            let piece = &mut room[..end - start];
+            match (self.stored, self.spikes) {
+                (Stored::Double(values), None) => piece.copy_from_slice(&values[start..end]),
+                (Stored::Single(values), None) => {
+                    vectorized!(_ => widen(&values[start..end], piece))
+                }
+                (_, Some(_)) => {
+                    for (offset, value) in piece.iter_mut().enumerate() {
+                        *value = self.get(start + offset);
+                    }
                 }
             }
+            visit(piece);
         }
     }
 
     /// `None` if a value is NaN or infinite.
-    pub fn extent(self) -> Option<Extent> {
+    pub fn extent(&self) -> Option<Extent> {
         let mut whole = Some(Extent::EMPTY);
         self.for_each_piece(|piece| {
             whole = whole.zip(Extent::of(piece)).map(|(whole, part)| whole.union(part));
@@ -77,7 +99,7 @@ impl<'a> Samples<'a> {
         whole
     }
 
-    pub fn moments(self, extent: Extent) -> Moments {
+    pub fn moments(&self, extent: Extent) -> Moments {
         // Mapped onto [-1, 1], the samples' squares neither overflow nor drown in an offset.
         let middle = extent.min / 2.0 + extent.max / 2.0;
         let radius = extent.max / 2.0 - extent.min / 2.0;

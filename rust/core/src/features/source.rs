@@ -1,11 +1,13 @@
 //! What a band reads: one channel, rid of spikes and perhaps standardised.
 
+use std::ops::Range;
+
 use super::profile::Bulk;
 use super::samples::{HEADROOM, Samples};
+use super::spikes::{Bounds, Spikes};
 use crate::Result;
 use crate::error::ensure;
-use crate::series::{Batch, interpolate};
-use crate::workers::memory::TryGrow;
+use crate::series::Batch;
 
 /// A channel, and how each series of it is cleaned.
 ///
@@ -35,11 +37,11 @@ pub(super) struct Signal<'a> {
     pub unit: f64,
 }
 
-/// Reusable memory for the series that cannot be read where they lie.
+/// Reusable memory for a series that cannot be read where it lies, and for its spikes' places.
 #[derive(Clone, Default)]
 pub(super) struct Buffers {
     read: Vec<f64>,
-    cleaned: Vec<f64>,
+    spikes: Vec<Range<usize>>,
 }
 
 impl Source {
@@ -74,38 +76,20 @@ impl Source {
             let bulk = Bulk::of(samples, extent);
             let tolerance = self.least_spike.max(self.spike_ratio * bulk.spread);
             if bulk.reach > tolerance.min(self.ceiling) {
-                self.clean(samples, bulk.median, tolerance, &mut buffers.cleaned)?;
-                samples = Samples::Double(&buffers.cleaned);
-                extent = samples.extent().unwrap_or(extent);
+                let bounds = Bounds { median: bulk.median, tolerance, ceiling: self.ceiling };
+                let values = (0..samples.len()).map(|time| samples.get(time));
+                samples.spikes = Some(Spikes::find(values, bounds, &mut buffers.spikes)?);
             }
         }
         if !self.standardize {
             return Ok(Signal { samples, origin: 0.0, unit: 1.0 });
         }
+        if samples.spikes.is_some() {
+            extent = samples.extent().unwrap_or(extent);
+        }
         let moments = samples.moments(extent);
         let unit = if moments.deviation > 0.0 { moments.deviation } else { 1.0 };
         Ok(Signal { samples, origin: moments.mean / HEADROOM, unit })
-    }
-
-    fn clean(
-        &self,
-        samples: Samples,
-        median: f64,
-        tolerance: f64,
-        to: &mut Vec<f64>,
-    ) -> Result<()> {
-        let cleaned = |time: usize| {
-            let sample = samples.get(time);
-            if (sample - median).abs() > tolerance {
-                f64::NAN
-            } else {
-                sample.max(median - self.ceiling).min(median + self.ceiling)
-            }
-        };
-        to.clear();
-        to.try_extend((0..samples.len()).map(cleaned))?;
-        interpolate(to);
-        Ok(())
     }
 }
 

@@ -1,6 +1,6 @@
 //! The series that fields are taken of: a source's level or its change, at some scale.
 
-use super::samples::{HEADROOM, Samples};
+use super::samples::{HEADROOM, Samples, Stored};
 use super::source::Signal;
 use super::times::Times;
 
@@ -41,8 +41,13 @@ impl Cursor {
     #[inline(always)]
     pub fn read(&mut self, signal: &Signal, times: Times, out: &mut [f64]) {
         match signal.samples {
-            Samples::Single(values) => self.read_from(Window::new(values, self.width), times, out),
-            Samples::Double(values) => self.read_from(Window::new(values, self.width), times, out),
+            Samples { stored: Stored::Single(values), spikes: None } => {
+                self.read_from(values, times, out);
+            }
+            Samples { stored: Stored::Double(values), spikes: None } => {
+                self.read_from(values, times, out);
+            }
+            _ => self.read_from(&signal.samples, times, out),
         }
         let origin = match self.view {
             View::Level => signal.origin,
@@ -54,7 +59,8 @@ impl Cursor {
     }
 
     #[inline(always)]
-    fn read_from<T: Copy + Into<f64>>(&mut self, window: Window<T>, times: Times, out: &mut [f64]) {
+    fn read_from(&mut self, values: impl Values, times: Times, out: &mut [f64]) {
+        let window = Window::new(values, self.width);
         match self.view {
             View::Change => {
                 for (index, value) in out.iter_mut().enumerate() {
@@ -80,27 +86,56 @@ impl Cursor {
     }
 }
 
+/// Samples by their time. The loops are compiled for each kind, so plain slices test for no spike.
+trait Values: Copy {
+    fn length(self) -> usize;
+    fn at(self, time: usize) -> f64;
+}
+
+impl<T: Copy + Into<f64>> Values for &[T] {
+    #[inline(always)]
+    fn length(self) -> usize {
+        self.len()
+    }
+
+    #[inline(always)]
+    fn at(self, time: usize) -> f64 {
+        self[time].into()
+    }
+}
+
+impl Values for &Samples<'_> {
+    #[inline(always)]
+    fn length(self) -> usize {
+        self.len()
+    }
+
+    #[inline(always)]
+    fn at(self, time: usize) -> f64 {
+        self.get(time)
+    }
+}
+
 /// The samples around a time.
-#[derive(Clone, Copy)]
-struct Window<'a, T> {
-    values: &'a [T],
+struct Window<V> {
+    values: V,
     behind: usize,
     ahead: usize,
 }
 
-impl<'a, T: Copy + Into<f64>> Window<'a, T> {
-    fn new(values: &'a [T], width: usize) -> Self {
+impl<V: Values> Window<V> {
+    fn new(values: V, width: usize) -> Self {
         Window { values, behind: width / 2, ahead: width - width / 2 }
     }
 
     #[inline(always)]
     fn clamp(&self, time: i64) -> usize {
-        (time.max(0) as usize).min(self.values.len() - 1)
+        (time.max(0) as usize).min(self.values.length() - 1)
     }
 
     #[inline(always)]
     fn sample(&self, time: usize) -> f64 {
-        self.values[time.min(self.values.len() - 1)].into() / HEADROOM
+        self.values.at(time.min(self.values.length() - 1)) / HEADROOM
     }
 
     #[inline(always)]
@@ -121,8 +156,8 @@ struct MovingMean {
 }
 
 impl MovingMean {
-    fn start<T: Copy + Into<f64>>(window: &Window<T>) -> MovingMean {
-        let length = window.values.len();
+    fn start(window: &Window<impl Values>) -> MovingMean {
+        let length = window.values.length();
         let origin = window.sample(0);
         let share = 1.0 / (window.behind + window.ahead) as f64;
         let rise_at = |time: usize| (window.sample(time) - origin) * share;
@@ -133,7 +168,7 @@ impl MovingMean {
 
     /// At each step, a mean changes by the change across its window, over the window's width.
     #[inline(always)]
-    fn advance<T: Copy + Into<f64>>(&mut self, window: &Window<T>, time: usize) {
+    fn advance(&mut self, window: &Window<impl Values>, time: usize) {
         while self.time < time {
             self.rise += window.change(self.time) * self.share;
             self.time += 1;
