@@ -116,7 +116,7 @@ class SeriesEstimator(BaseEstimator):
         }
         for attribute, value in known.items():
             if value is None:
-                vars(self).pop(attribute, None)
+                self.__dict__.pop(attribute, None)
             else:
                 setattr(self, attribute, value)
 

@@ -74,7 +74,7 @@ def stored(X: Any) -> Any:
     count = 0
     with tempfile.TemporaryFile() as file:
         for chunk in _computed_chunks(X):
-            file.write(np.ascontiguousarray(to_floats(real_array(chunk)), dtype))
+            file.write(np.ascontiguousarray(to_floats(real_array(chunk)), dtype).data)
             count += len(chunk)
         file.flush()
         shape = (count, *X.shape[1:])

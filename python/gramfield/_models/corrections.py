@@ -40,7 +40,7 @@ class Rows(NamedTuple):
 class Past(NamedTuple):
     """What a model knows of the series that it has learnt from."""
 
-    count: float
+    n_series: float
     #: The weight of each class, and the mean of its standardised features.
     totals: Array
     centroids: Array
@@ -64,7 +64,7 @@ def correct(
     weights = np.concatenate([anchors.weights, new.weights])
     ridge = Ridge(features, weights, past.power, threads, _INTERCEPT_POWER)
 
-    lacking = max(0.0, past.count - count) / max(count, _FEW_ANCHORS)
+    lacking = max(0.0, past.n_series - count) / max(count, _FEW_ANCHORS)
     changes = np.pad(residuals, [(count, 0), (0, 0)])
     return ridge.solve(changes, past.penalties * (1 + _STIFFNESS * lacking))
 

@@ -36,7 +36,6 @@ _MOST_DRIFT = 3.0
 #: The options that a model passes on to its `features_`.
 _FEATURE_OPTIONS = tuple(FieldFeatures().get_params())
 
-
 _FITTED_STATE = State(
     features_=Nested("FieldFeatures", shared=("features", "channels")),
     coef_=ArrayOf(np.float32, "outputs", "features"),
@@ -171,7 +170,7 @@ class Learner(FieldModel):
     def _share_input_with(self, features: FieldFeatures) -> None:
         """Remembered series have no names, so the transformer takes those that the model knows."""
         known = {name: value for name, value in vars(self).items() if name in INPUT_STATE.kinds}
-        vars(features).update(known)
+        features.__dict__.update(known)
 
     def _pooler(self, bank: FeatureBank) -> learning.Pooler:
         return learning.Pooler(bank, interpolates(self.missing), checks.threads(self.n_jobs))
@@ -233,9 +232,8 @@ class Learner(FieldModel):
 
     def _rows(self, examples: Examples, factors: Array) -> corrections.Rows:
         features, _ = self._standardised(examples.batch)
-        return corrections.Rows(
-            features, examples.strata, examples.weights * factors[examples.strata]
-        )
+        weights = examples.weights * factors[examples.strata]
+        return corrections.Rows(features, examples.strata, weights)
 
     def _review(self, random: np.random.Generator) -> None:
         """Choose the penalty and the calibration again, or start afresh if the series drifted."""
