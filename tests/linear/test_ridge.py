@@ -134,14 +134,14 @@ def test_a_class_in_one_group_is_never_left_out_whole(rng):
         assert np.sum(groups[left_out] == 0) == 5
 
 
-def test_every_part_has_the_rare_classes_and_no_example_counts_twice():
+def test_every_part_has_the_rare_classes_and_every_example_is_used():
     strata = np.repeat([0, 1, 2], [9950, 3, 47])
     parts = cut_into_parts(strata, 500, np.random.RandomState(0))
     assert len(parts) == 20
     total = np.zeros(len(strata))
     for rows, shares in parts:
         assert_array_equal(np.bincount(strata[rows])[1:], [3, 16])
-        total[rows] += shares
+        total[rows] += shares**2
     assert_allclose(total, 1)
 
 
