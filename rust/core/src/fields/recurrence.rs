@@ -23,15 +23,13 @@ pub(super) struct Recurrence {
     values: Vec<f64>,
     /// The greatest difference between `values`.
     spread: f64,
-    /// Two factors that bring a distance between `values` back to the input's units. They are
-    /// kept apart because their product may overflow.
-    to_input_units: [f64; 2],
     dimension: usize,
     delay: usize,
     side: usize,
     /// With a threshold, the distance between states below which a pixel is 1.
     radius: Option<f64>,
-    /// Without one, the two factors that a distance is multiplied by when it is drawn.
+    /// Without one, what a distance is multiplied by when it is drawn: at first, what brings it
+    /// back to the input's units. It is kept as two factors, because their product may overflow.
     gain: [f64; 2],
 }
 
@@ -53,7 +51,6 @@ impl Recurrence {
         self.values.try_resize((runs.len() + 1) * RUN, 0.0)?;
         vectorized!(simd => scale_runs(simd, runs, shrink, &mut self.values));
         self.spread = extent.width() * shrink;
-        self.to_input_units = [divisor, means.factor.recip()];
         self.dimension = options.dimension;
         self.delay = options.delay;
         self.side = means.values.len() - (options.dimension - 1) * options.delay;
@@ -70,6 +67,7 @@ impl Recurrence {
             Threshold::OfDiameter(percent) => Some(percent / 100.0 * self.diameter(cancellation)?),
             Threshold::OfPoints(percent) => Some(self.percentile(percent, cancellation)?),
         };
+        self.gain = [divisor, means.factor.recip()];
         Ok(())
     }
 
@@ -102,7 +100,7 @@ impl Recurrence {
             return 1.0;
         }
         let distance = self.spread * (self.dimension as f64).sqrt();
-        distance * self.to_input_units[0] * self.to_input_units[1]
+        distance * self.gain[0] * self.gain[1]
     }
 
     #[inline(always)]
@@ -226,24 +224,22 @@ impl Drawable for Joint<'_> {
     }
 }
 
-/// Readies the product of `plots` to be drawn in the input's units, and returns whether its
-/// pixels are at most `ceiling`.
+/// Whether every pixel of the product of `plots` is at most `ceiling`.
 #[inline(always)]
-pub(super) fn scale_to_input(
-    plots: &mut [Recurrence],
+pub(super) fn fits_under(
+    plots: &[Recurrence],
     ceiling: f64,
     cancellation: &Cancellation,
 ) -> Result<bool> {
-    let mut bound = 1.0;
-    for plot in plots.iter_mut() {
-        plot.gain = plot.to_input_units;
-        bound *= plot.bound();
-    }
+    let bound: f64 = plots.iter().map(Recurrence::bound).product();
     Ok(bound <= ceiling || Joint(plots).greatest_pixel(cancellation)? <= ceiling)
 }
 
 /// Readies the product of `plots` to be drawn with its greatest pixel at 1.
 pub(super) fn scale_to_one(plots: &mut [Recurrence], cancellation: &Cancellation) -> Result<()> {
+    for plot in plots.iter_mut() {
+        plot.gain = [1.0; 2];
+    }
     let Some(graded) = plots.iter().position(|plot| plot.radius.is_none()) else { return Ok(()) };
     let greatest = match &*plots {
         [plot] => plot.diameter(cancellation)?,

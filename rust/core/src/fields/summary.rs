@@ -115,7 +115,7 @@ impl Summary {
         if P::CEILING.is_infinite() {
             return recurrence::scale_to_one(&mut self.plots, cancellation);
         }
-        if recurrence::scale_to_input(&mut self.plots, P::CEILING, cancellation)? {
+        if recurrence::fits_under(&self.plots, P::CEILING, cancellation)? {
             return Ok(());
         }
         // The value of the greatest magnitude takes the blame.

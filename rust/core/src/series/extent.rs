@@ -23,20 +23,22 @@ impl Extent {
     /// `None` if a value is NaN or infinite.
     #[inline(always)]
     pub fn of(values: &[f64]) -> Option<Extent> {
-        if values.len() < 8 {
-            return Self::of_few(values);
+        if values.is_empty() {
+            return Some(Self::EMPTY);
         }
-        // Taken apart, the result stays in registers when this is inlined.
-        let Extent { min, max } = vectorized!(simd => Self::scan(simd, values))?;
-        Some(Extent { min, max })
+        let extent = vectorized!(simd => Self::scan(simd, values));
+        (!extent.min.is_nan()).then_some(extent)
     }
 
-    /// [`Extent::of`], inside a vectorised kernel.
+    /// The minimum is NaN if a value is not finite. An `Option` would be returned through memory,
+    /// which for a tiny series is a good part of the time.
     #[inline(always)]
-    pub fn scan<S: Simd>(simd: S, values: &[f64]) -> Option<Extent> {
+    fn scan<S: Simd>(simd: S, values: &[f64]) -> Extent {
         // The last eight values stand in for the remainder; seeing a value twice does no harm.
-        let Some(last) = values.last_chunk::<8>() else { return Self::of_few(values) };
-        let last = f64x8::load_array_ref(simd, last);
+        let last = match values.last_chunk::<8>() {
+            Some(last) => f64x8::load_array_ref(simd, last),
+            None => f64x8::from_fn(simd, |lane| values[lane.min(values.len() - 1)]),
+        };
         let mut min = last;
         let mut max = last;
         // Zero times a value is zero, unless the value is NaN or infinite.
@@ -47,20 +49,8 @@ impl Extent {
             max = max.max(chunk);
             zeros += chunk * 0.0;
         }
-        let extent = Extent { min: min.reduce_min(), max: max.reduce_max() };
-        (zeros.reduce_sum() == 0.0).then_some(extent)
-    }
-
-    #[inline(always)]
-    fn of_few(values: &[f64]) -> Option<Extent> {
-        let mut extent = Self::EMPTY;
-        for &value in values {
-            if !value.is_finite() {
-                return None;
-            }
-            extent = extent.with(value);
-        }
-        Some(extent)
+        let is_finite = zeros.reduce_sum() == 0.0;
+        Extent { min: if is_finite { min.reduce_min() } else { f64::NAN }, max: max.reduce_max() }
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@
 //! threshold magnifies any error. So sums are kept in twice the working precision: the means
 //! then do not depend on the order of addition, and a stream gets the same ones as a batch.
 
-use std::ops::{Add, Range};
+use std::ops::{Add, Range, Sub};
 
 use fearless_simd::{f64x8, i64x8, prelude::*};
 
@@ -21,17 +21,17 @@ pub(crate) struct Sum {
     low: f64,
 }
 
-impl Sum {
-    /// Knuth's error-free addition.
-    #[inline(always)]
-    fn of(a: f64, b: f64) -> Sum {
-        let high = a + b;
-        let kept_of_b = high - a;
-        let lost_of_a = a - (high - kept_of_b);
-        let lost_of_b = b - kept_of_b;
-        Sum { high, low: lost_of_a + lost_of_b }
-    }
+/// Knuth's error-free addition: the rounded sum, and what rounding lost.
+#[inline(always)]
+fn add_exactly<T: Copy + Add<Output = T> + Sub<Output = T>>(a: T, b: T) -> (T, T) {
+    let sum = a + b;
+    let kept_of_b = sum - a;
+    let lost_of_a = a - (sum - kept_of_b);
+    let lost_of_b = b - kept_of_b;
+    (sum, lost_of_a + lost_of_b)
+}
 
+impl Sum {
     /// Sums `values[range]`, given their [`splitter`].
     ///
     /// Adding and removing that splits each value into a coarse part and a tiny remainder. The
@@ -56,10 +56,34 @@ impl Sum {
         Sum { high, low }
     }
 
+    /// The sum and the extent of `values`, in one pass, so that the arithmetic is done while the
+    /// next ones are fetched. `None` if the sum is not finite.
+    #[inline(always)]
+    pub fn with_extent<S: Simd>(simd: S, values: &[[f64; 8]]) -> Option<(Sum, Extent)> {
+        let mut highs = f64x8::load_array_ref(simd, values.first()?);
+        let mut lows = f64x8::splat(simd, 0.0);
+        let mut min = highs;
+        let mut max = highs;
+        for chunk in &values[1..] {
+            let chunk = f64x8::load_array_ref(simd, chunk);
+            min = min.min(chunk);
+            max = max.max(chunk);
+            let (high, lost) = add_exactly(highs, chunk);
+            highs = high;
+            lows += lost;
+        }
+        let mut sum = Sum { high: 0.0, low: lows.reduce_sum() };
+        for high in highs.to_array() {
+            sum = sum + high;
+        }
+        let extent = Extent { min: min.reduce_min(), max: max.reduce_max() };
+        sum.low.is_finite().then_some((sum, extent))
+    }
+
     /// The mean of the `count` values summed, less `origin`.
     #[inline(always)]
     fn mean_above(self, origin: f64, count: f64) -> f64 {
-        let Sum { high, low } = Sum::of(self.high, self.low);
+        let (high, low) = add_exactly(self.high, self.low);
         let base = origin * count;
         let lost_of_base = origin.mul_add(count, -base);
         ((high - base) + (low - lost_of_base)) / count
@@ -106,7 +130,7 @@ impl Add for Sum {
 
     #[inline(always)]
     fn add(self, other: Sum) -> Sum {
-        let Sum { high, low } = Sum::of(self.high, other.high);
+        let (high, low) = add_exactly(self.high, other.high);
         Sum { high, low: low + (self.low + other.low) }
     }
 }
