@@ -4,6 +4,7 @@ import numpy as np
 
 
 def paa(X, size):
+    """Segment means."""
     length = X.shape[-1]
     if size >= length:
         return X if size == length else X[..., np.arange(size) * length // size]
@@ -14,8 +15,10 @@ def paa(X, size):
 
 
 def gaf(X, size, difference=False):
+    """A Gramian field, as a batched product of rank 2."""
     means = paa(X, size)
-    low, high = means.min(axis=-1, keepdims=True), means.max(axis=-1, keepdims=True)
+    low = means.min(axis=-1, keepdims=True)
+    high = means.max(axis=-1, keepdims=True)
     cos = np.clip(2 * (means - low) / np.where(high > low, high - low, 1) - 1, -1, 1)
     sin = np.sqrt(1 - cos * cos)
     left = np.stack([sin, -cos] if difference else [cos, -sin], axis=-1)
@@ -23,6 +26,7 @@ def gaf(X, size, difference=False):
 
 
 def binned(X, bins):
+    """Each value's quantile bin: by searching or by comparing, whichever is quicker."""
     edges = np.quantile(X, np.arange(1, bins) / bins, axis=-1, method="lower")
     if bins > 32 or len(X) == 1:
         return np.array([np.searchsorted(row, x) for row, x in zip(edges.T, X, strict=True)])
@@ -30,6 +34,7 @@ def binned(X, bins):
 
 
 def transitions(labels, bins):
+    """Every series' transition matrix, from one count."""
     series = np.arange(len(labels))[:, None]
     steps = ((series * bins + labels[:, :-1]) * bins + labels[:, 1:]).ravel()
     counts = np.bincount(steps, minlength=len(labels) * bins * bins).reshape(-1, bins, bins)
@@ -37,9 +42,12 @@ def transitions(labels, bins):
 
 
 def mtf(X, size, bins=8):
+    """The Markov transition field, as H W Hᵀ."""
     X = X.reshape(-1, X.shape[-1])
-    labels, (count, length) = binned(X, bins), X.shape
-    matrices, labels = transitions(labels, bins), paa(labels, max(size, length))
+    count, length = X.shape
+    labels = binned(X, bins)
+    matrices = transitions(labels, bins)
+    labels = paa(labels, max(size, length))
     sizes = np.diff(np.linspace(0, max(size, length), size + 1).astype(int))
     cells = (np.arange(count)[:, None] * size + np.repeat(np.arange(size), sizes)) * bins + labels
     shares = (
@@ -50,6 +58,7 @@ def mtf(X, size, bins=8):
 
 
 def recurrence(X, size):
+    """Distances between the segment means."""
     means = paa(X, size)
     distances = means[..., :, None] - means[..., None, :]
     return np.abs(distances, out=distances)
@@ -60,7 +69,8 @@ def tiled_layer(images, weights):
     import torch
     from torch.nn import functional
 
-    tile, side = weights.shape[1], images.shape[-1] - weights.shape[-1] + 1
+    tile = weights.shape[1]
+    side = images.shape[-1] - weights.shape[-1] + 1
     responses = images.new_empty(len(images), len(weights), side, side)
     for i, j in np.ndindex(tile, tile):
         responses[:, :, i::tile, j::tile] = functional.conv2d(
@@ -70,6 +80,7 @@ def tiled_layer(images, weights):
 
 
 def tica_objective(images, weights):
+    """The sum of the pooled maps, and its gradient by autograd."""
     weights = weights.detach().requires_grad_()
     value = tiled_layer(images, weights).sum()
     value.backward()
@@ -86,7 +97,8 @@ def pretrain(images, steps):
 
     layers = []
     for field in (8, 3):
-        weights, step = orthonormal(torch.randn(6, 2, 2, images.shape[1], field, field)), 0.5
+        weights = orthonormal(torch.randn(6, 2, 2, images.shape[1], field, field))
+        step = 0.5
         for _ in range(steps):
             value, gradient = tica_objective(images, weights)
             gradient /= len(images) * (images.shape[-1] - field + 1) ** 2 / 4

@@ -12,7 +12,7 @@ from .._base import checks
 from .._base.arrays import FLOAT32, FLOAT64
 from .._base.batch import Batch, Block, interpolates, refuse_empty, refuse_single_points
 from .._base.errors import InputError
-from .._base.memory import UNCHECKED_BYTES
+from .._base.memory import ALIGNED_BYTES
 from .._base.output import fill, images_per_batch, pixel_dtype, prepare
 from .._base.types import Array
 from .._estimators.lazy import is_dask
@@ -63,7 +63,7 @@ class Drawing(NamedTuple):
     dtype: np.dtype[Any]
     interpolate: bool
     threads: int | None
-    #: Whether such an array can go to the core whole, and its result be allocated unchecked.
+    #: Whether such an array can go to the core whole, and its result be allocated plainly.
     is_direct: bool
 
 
@@ -94,7 +94,7 @@ def check_drawing(
         leading.append(encoder.planes)
     result = (*leading, encoder.side, encoder.side)
     pixel = pixel_dtype(dtype, source)
-    is_small = math.prod(result) * pixel.itemsize < UNCHECKED_BYTES
+    is_small = math.prod(result) * pixel.itemsize < ALIGNED_BYTES
     is_direct = is_small and len(shape) <= 3 and source in (FLOAT64, FLOAT32)
     return Drawing(encoder, result, pixel, interpolates(missing), checks.threads(n_jobs), is_direct)
 

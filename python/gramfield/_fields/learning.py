@@ -34,7 +34,7 @@ def learn_limits(source: Any, interpolate: bool, threads: int | None) -> Array:
     low: Any = np.inf
     high: Any = -np.inf
     for block in _blocks(source, interpolate):
-        extents = np.array(_core.channel_extents(block, threads))
+        extents = _core.channel_extents(block, threads).reshape(-1, 2)
         low = np.minimum(low, extents[:, 0])
         high = np.maximum(high, extents[:, 1])
     is_flat = low == high
@@ -59,4 +59,4 @@ def learn_edges(
         for block in _blocks(source, interpolate):
             search.take(block, threads)
         edges = search.finish_pass()
-    return np.array(edges)
+    return edges.reshape(-1, encoder.n_bins - 1)

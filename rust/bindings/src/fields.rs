@@ -8,6 +8,9 @@ use pyo3::prelude::*;
 use crate::arrays::{Block, Floats, with_pixels, write};
 use crate::call::{checked, guarded, run, run_sized};
 
+/// Results that grow with the input go back as arrays: PyO3 panics if it cannot allocate a list.
+type Flat<'py, T> = Bound<'py, PyArray1<T>>;
+
 /// A kind of image.
 #[pyclass(frozen, from_py_object, module = "gramfield._core")]
 #[derive(Clone, Copy)]
@@ -205,17 +208,23 @@ impl PooledEdges {
         run(py, threads, |workers| self.0.take(&batch, workers))
     }
 
-    /// Returns each channel's edges, or `None` if another pass is needed.
-    fn finish_pass(&mut self, py: Python) -> PyResult<Option<Vec<&[f64]>>> {
+    /// Returns one channel's edges after another, or `None` if another pass is needed.
+    fn finish_pass<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Flat<'py, f64>>> {
         run(py, None, |_| self.0.finish_pass())?;
-        Ok(self.0.edges())
+        Ok(checked(self.0.edges())?.map(|edges| edges.into_pyarray(py)))
     }
 }
 
+/// Returns the least and the greatest value of one channel after another.
 #[pyfunction]
-fn channel_extents(py: Python, block: Block, threads: Option<usize>) -> PyResult<Vec<(f64, f64)>> {
+fn channel_extents<'py>(
+    py: Python<'py>,
+    block: Block,
+    threads: Option<usize>,
+) -> PyResult<Flat<'py, f64>> {
     let batch = block.batch()?;
-    run(py, threads, |workers| series::channel_extents(&batch, workers))
+    let extents = run(py, threads, |workers| series::channel_extents(&batch, workers))?;
+    Ok(extents.into_flattened().into_pyarray(py))
 }
 
 #[pyfunction]
@@ -261,6 +270,7 @@ fn invert_gasf(
     run(py, threads, |workers| fields::invert_gasf(images, signed, first, out, workers))
 }
 
+/// Returns the tracks' indices end to end, and where each track's end.
 #[pyfunction]
 fn hilbert_indices<'py>(
     py: Python<'py>,
@@ -268,11 +278,11 @@ fn hilbert_indices<'py>(
     limits: [(f64, f64); 2],
     tracks: Block,
     threads: Option<usize>,
-) -> PyResult<Vec<Bound<'py, PyArray1<i64>>>> {
+) -> PyResult<(Flat<'py, i64>, Flat<'py, usize>)> {
     let curve = checked(HilbertCurve::new(order, limits))?;
     let tracks = tracks.batch()?;
-    let traces = run(py, threads, |workers| curve.trace(&tracks, workers))?;
-    Ok(traces.into_iter().map(|trace| trace.into_pyarray(py)).collect())
+    let (indices, ends) = run(py, threads, |workers| curve.trace(&tracks, workers))?;
+    Ok((indices.into_pyarray(py), ends.into_pyarray(py)))
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

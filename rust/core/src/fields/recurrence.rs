@@ -11,7 +11,7 @@ use super::pixel::Pixel;
 use crate::Result;
 use crate::series::means::Means;
 use crate::series::{Extent, power_of_two_below};
-use crate::simd::{RUN, Run, StoredRun, load_run, vectorized};
+use crate::simd::{RUN, Run, load_run};
 use crate::workers::Cancellation;
 use crate::workers::memory::{self, TryGrow};
 
@@ -47,9 +47,10 @@ impl Recurrence {
         let power = power_of_two_below(extent.width());
         let divisor = if power > 0.0 { power } else { 1.0 };
         let shrink = divisor.recip();
-        let runs = means.values.blocks();
-        self.values.try_resize((runs.len() + 1) * RUN, 0.0)?;
-        vectorized!(simd => scale_runs(simd, runs, shrink, &mut self.values));
+        self.values.try_resize(means.values.len() + RUN, 0.0)?;
+        for (value, mean) in self.values.iter_mut().zip(means.values.iter()) {
+            *value = mean * shrink;
+        }
         self.spread = extent.width() * shrink;
         self.dimension = options.dimension;
         self.delay = options.delay;
@@ -107,15 +108,6 @@ impl Recurrence {
     fn states(&self) -> States<'_> {
         let Recurrence { dimension, delay, radius, gain, .. } = *self;
         States { values: &self.values, dimension, delay, radius, gain }
-    }
-}
-
-#[inline(always)]
-fn scale_runs<S: Simd>(simd: S, runs: &[StoredRun], factor: f64, to: &mut [f64]) {
-    for (run, to) in runs.iter().zip(to.as_chunks_mut::<RUN>().0) {
-        let [front, back] = run.load(simd);
-        (front * factor).store_slice(&mut to[..8]);
-        (back * factor).store_slice(&mut to[8..]);
     }
 }
 

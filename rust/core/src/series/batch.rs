@@ -115,6 +115,11 @@ impl<'a> Batch<'a> {
         }
     }
 
+    /// The length of one series, without its padding.
+    pub(crate) fn length(&self, index: usize) -> usize {
+        self.locate(index).1.len()
+    }
+
     /// The row and the stretch of time that hold a series, without its padding.
     #[inline(always)]
     fn locate(&self, index: usize) -> (usize, Range<usize>) {

@@ -56,18 +56,36 @@ impl HilbertCurve {
         ((share * f64::from(cells)) as u32).min(cells - 1)
     }
 
-    /// The indices along each track; `tracks` has x and y as its channels.
-    pub fn trace(&self, tracks: &Batch, workers: &Workers) -> Result<Vec<Vec<i64>>> {
+    /// The indices along all the tracks, end to end, and the position at which each track's end.
+    /// `tracks` has x and y as its channels.
+    pub fn trace(&self, tracks: &Batch, workers: &Workers) -> Result<(Vec<i64>, Vec<usize>)> {
         ensure!(tracks.channels() == 2, "a track has the shape (2, n): x and y over time");
-        let mut traces = memory::filled(Vec::new(), tracks.count())?;
+        let mut ends = memory::with_capacity(tracks.count())?;
+        let mut total = 0;
+        for track in 0..tracks.count() {
+            total += tracks.length(track);
+            ends.push(total);
+        }
+        let mut indices = memory::zeros(total)?;
+        let mut rest = indices.as_mut_slice();
+        let mut traces = memory::with_capacity(tracks.count())?;
+        let mut start = 0;
+        for &end in &ends {
+            let (trace, later) = rest.split_at_mut(end - start);
+            traces.push(trace);
+            rest = later;
+            start = end;
+        }
+
         let cost = COST_A_POINT * tracks.longest();
-        workers.fill_rows(&mut traces, 1, cost, |(x_buffer, y_buffer), index, out, _| {
-            let xs = tracks.read(index, 0, x_buffer)?.values;
-            let ys = tracks.read(index, 1, y_buffer)?.values;
-            out[0] =
-                memory::collect(xs.iter().zip(ys).map(|(&x, &y)| self.index(x, y).cast_signed()))?;
+        workers.fill_rows(&mut traces, 1, cost, |(x_buffer, y_buffer), track, trace, _| {
+            let xs = tracks.read(track, 0, x_buffer)?.values;
+            let ys = tracks.read(track, 1, y_buffer)?.values;
+            for (index, (&x, &y)) in trace[0].iter_mut().zip(xs.iter().zip(ys)) {
+                *index = self.index(x, y).cast_signed();
+            }
             Ok(())
         })?;
-        Ok(traces)
+        Ok((indices, ends))
     }
 }

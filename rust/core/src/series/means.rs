@@ -11,7 +11,7 @@ use fearless_simd::{f64x8, i64x8, prelude::*};
 use super::extent::{Extent, power_of_two_below};
 use super::segments::{Segments, part_within};
 use crate::Result;
-use crate::simd::{Padded, RUN, map_into, vectorized};
+use crate::simd::{Padded, map_into, vectorized};
 use crate::workers::memory::TryGrow;
 
 /// A number in twice the working precision: `high + low`, left unevaluated.
@@ -94,16 +94,6 @@ impl Sum {
 #[inline(always)]
 fn splitter(magnitude: f64, count: usize) -> f64 {
     8.0 * power_of_two_below(magnitude * f64::from(count as u32))
-}
-
-/// A vector that was stored whole can be loaded at once. One that was stored in parts must first
-/// wait for every earlier store, which for a tiny image takes longer than drawing it.
-#[inline(always)]
-fn copy_whole_vectors<S: Simd>(simd: S, from: &[f64], to: &mut [f64]) {
-    for (index, to) in to.as_chunks_mut::<8>().0.iter_mut().enumerate() {
-        let from = from.get(8 * index..).unwrap_or_default();
-        load_first(simd, from, from.len().min(8)).store_array(to);
-    }
 }
 
 /// The first `count` of `values`, at most eight, and then zeros.
@@ -230,15 +220,9 @@ impl Means {
 
     #[inline(always)]
     fn pick_points(&mut self, values: &[f64], extent: Extent, segments: &Segments) -> Result<()> {
-        if segments.span().len() == segments.count() && segments.count() == values.len() {
-            self.values.try_resize(values.len().next_multiple_of(RUN))?;
-            vectorized!(simd => copy_whole_vectors(simd, values, &mut self.values));
-            self.values.try_resize(values.len())?;
-        } else {
-            self.values.try_resize(segments.count())?;
-            for (value, point) in self.values.iter_mut().zip(segments.ranges()) {
-                *value = values[point.start];
-            }
+        self.values.try_resize(segments.count())?;
+        for (value, point) in self.values.iter_mut().zip(segments.ranges()) {
+            *value = values[point.start];
         }
         self.extent = extent;
         self.origin = 0.0;

@@ -35,15 +35,15 @@ fn for_each_piece(
 }
 
 /// Each channel's least and greatest value over the whole batch.
-pub fn channel_extents(batch: &Batch, workers: &Workers) -> Result<Vec<(f64, f64)>> {
-    let mut extents = memory::filled((0.0, 0.0), batch.channels())?;
+pub fn channel_extents(batch: &Batch, workers: &Workers) -> Result<Vec<[f64; 2]>> {
+    let mut extents = memory::filled([0.0; 2], batch.channels())?;
     let cost = batch.count() * batch.longest();
     workers.fill_rows(&mut extents, 1, cost, |buffer, channel, out, cancellation| {
         let mut extent = Extent::EMPTY;
         for_each_piece(batch, channel, buffer, cancellation, |piece| {
             extent = extent.union(piece.extent)
         })?;
-        out[0] = (extent.min, extent.max);
+        out[0] = [extent.min, extent.max];
         Ok(())
     })?;
     Ok(extents)
@@ -85,8 +85,13 @@ impl PooledEdges {
         Ok(())
     }
 
-    /// Each channel's edges, or `None` if another pass is needed.
-    pub fn edges(&self) -> Option<Vec<&[f64]>> {
-        self.searches.iter().map(EdgeSearch::edges).collect()
+    /// One channel's edges after another, or `None` if another pass is needed.
+    pub fn edges(&self) -> Result<Option<Vec<f64>>> {
+        let mut all = memory::with_capacity(self.searches.len() * (self.binning.count() - 1))?;
+        for search in &self.searches {
+            let Some(edges) = search.edges() else { return Ok(None) };
+            all.extend_from_slice(edges);
+        }
+        Ok(Some(all))
     }
 }
