@@ -61,7 +61,8 @@ class _TrackEstimator(Savable, SeriesEstimator):
         """Return the cells that consecutive tracks pass through, as numbers along the curve."""
         block = tracks.block(rows, interpolates(self.missing))
         box = [(low, high) for low, high in self.box_]
-        return _core.hilbert_indices(order, box, block, checks.threads(self.n_jobs))
+        cells, ends = _core.hilbert_indices(order, box, block, checks.threads(self.n_jobs))
+        return [cells[start:end] for start, end in itertools.pairwise([0, *ends.tolist()])]
 
 
 class HilbertEncoder(TransformerMixin, _TrackEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
