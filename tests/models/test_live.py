@@ -43,6 +43,7 @@ def classifier():
 @pytest.fixture(scope="module")
 def named_model():
     frame = pd.DataFrame(noise(3, 600).T, columns=NAMES)
+    frame["time"] = pd.date_range("2024", periods=600, freq="500ms")
     frame["label"] = np.arange(600) // 100 % 2
     return gf.FieldClassifier(4, random_state=0).fit(gf.windows(frame, WINDOW))
 
@@ -194,7 +195,8 @@ def test_a_samples_channels_are_picked_by_name(named_model):
     live = named_model.stream()
     live.push({"z": 3, "x": 1, "y": 2, "note": "fine"})
     live.push(pd.Series({"y": 5, "z": 6, "x": 4}))
-    assert live.series().tolist() == [[1, 4], [2, 5], [3, 6]]
+    live.push(next(pd.DataFrame({"z": [9], "y": [8], "x": [7]}).itertuples()))
+    assert live.series().tolist() == [[1, 4, 7], [2, 5, 8], [3, 6, 9]]
     with pytest.raises(ValueError, match="'y'"):
         live.push({"x": 1, "z": 3})
 
@@ -204,3 +206,10 @@ def test_unequal_training_lengths_ask_for_the_window():
     with pytest.raises(ValueError, match="window is needed"):
         model.stream()
     assert len(model.stream(window=20).extend(noise(25))) == 6
+
+
+def test_durations_need_a_model_that_was_fitted_on_times(named_model, classifier):
+    live = named_model.stream(hop="2s", window="1min", max_hold="5s")
+    assert (live.hop, live.window, live.max_hold) == (4, 120, 10)
+    with pytest.raises(ValueError, match="hop must be a number of samples"):
+        classifier.stream(hop="2s")

@@ -64,3 +64,13 @@ def test_a_frame_shorter_than_the_window_has_no_frames(rng, rows):
     frame = pd.DataFrame({"x": rng.normal(size=rows), "y": rng.normal(size=rows)})
     assert gf.encode_windows(frame, 10, fields="gasf").shape == (0, 2, 10, 10)
     assert gf.Stream(10, "gasf", n_channels=2).extend(frame).shape == (0, 2, 10, 10)
+
+
+def test_what_needs_gf_windows_is_told_so(rng):
+    frame = pd.DataFrame({"x": rng.normal(size=40), "note": "fine"})
+    with pytest.raises(ValueError, match=r"column 'note'.* go to gramfield\.windows"):
+        gf.encode_windows(frame, 10)
+    with pytest.raises(ValueError, match=r"separate recordings.*gramfield\.windows"):
+        gf.encode_windows([np.zeros(30), np.zeros(40)], 10)
+    with pytest.raises(ValueError, match="already cut"):
+        gf.encode_windows(gf.windows(frame, 10, columns="x"), 10)

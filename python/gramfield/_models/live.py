@@ -10,6 +10,7 @@ from .._base.arrays import to_floats
 from .._base.errors import InputError, option
 from .._base.state import ArrayOf, Integer, Nested, State, require
 from .._base.types import Array
+from .._signals.sampling import as_span
 from .._signals.sliding import SlidingWindow, pick_channels, view_windows
 from .._tables.inputs import as_signal
 
@@ -39,14 +40,16 @@ class ModelStream(SlidingWindow):
     ----------
     model : FieldClassifier or FieldRegressor
         A fitted model.
-    hop : int
+    hop : int or str
         A result falls due when the window is full, and then every `hop` samples.
-    window : int or None
+    window : int, str or None
         The number of samples in a window. None means the length of the training series.
     method : {"predict", "predict_proba", "decision_function", "novelty"}
         The method of the model that gives the results.
-    max_hold : int or None
+    max_hold : int, str or None
         The most samples in a row for which a value is held. None means a quarter of the window.
+        If the model was fitted on windows with times, this, `hop` and `window` may be durations
+        such as `"2s"`.
 
     Attributes
     ----------
@@ -76,20 +79,21 @@ class ModelStream(SlidingWindow):
         self,
         model: Any,
         *,
-        hop: int = 1,
-        window: int | None = None,
+        hop: int | str = 1,
+        window: int | str | None = None,
         method: str = "predict",
-        max_hold: int | None = None,
+        max_hold: int | str | None = None,
     ) -> None:
         if window is None:
             window = _training_length(model)
-        super().__init__(window, hop, model.n_channels_)
+        window = _in_samples("window", window, model, least=2)
+        super().__init__(window, _in_samples("hop", hop, model), model.n_channels_)
         self.model = model
         methods = [name for name in _METHODS if hasattr(model, name)]
         self.method = checks.choice("method", method, methods)
         if max_hold is None:
             max_hold = self.window // _WINDOWS_PER_HOLD
-        self.max_hold = checks.count("max_hold", max_hold, least=0)
+        self.max_hold = _in_samples("max_hold", max_hold, model, least=0)
 
         is_strict = model.missing == "raise"
         gaps = _core.Gaps.Raise() if is_strict else _core.Gaps.HoldFor(self.max_hold)
@@ -107,7 +111,7 @@ class ModelStream(SlidingWindow):
         """Take one sample; return the result for the latest window if one is due, or else None.
 
         A sample is a number, or one number for each channel. If the model knows its channels'
-        names, it may be a dict or a pandas row, from which they are picked by name.
+        names, it may be a dict, a named tuple or a pandas row, from which they are picked by name.
         """
         if isinstance(sample, float):
             values = [sample]
@@ -188,6 +192,15 @@ def _training_length(model: Any) -> int:
             option="window",
         )
     return model.n_features_in_
+
+
+def _in_samples(name: str, value: Any, model: Any, least: int = 1) -> int:
+    """Check an option that is a number of samples, or a duration if the model knows their step."""
+    span = as_span(name, value, least)
+    step = getattr(getattr(model, "windowing_", None), "step", None)
+    if span.seconds is not None and step is None:
+        raise checks.refusal(name, "must be a number of samples: the model was not fitted on times")
+    return span.in_samples(step, least)
 
 
 def _runs_of(flags: Array) -> list[slice]:

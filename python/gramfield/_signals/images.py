@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from .._base.arrays import is_instance
+from .._base.batch import BatchSource, is_list_of_series
 from .._base.errors import InputError
 from .._base.limits import check_signal_channels
 from .._base.output import prepare
@@ -48,11 +51,14 @@ def _is_lazy(signal: Any) -> bool:
 def _cut_signal(signal: Any, window: Any, hop: Any) -> tuple[list[Any], Cut]:
     """Return a signal's unbroken stretches, as (channels, time), and where their windows lie."""
     if is_table(signal):
-        from .windows import stretches
-
-        parts, cut = stretches(signal, window, hop)
-        return parts, check_cut(*cut)
-
+        return _cut_table(signal, window, hop)
+    if isinstance(signal, BatchSource):
+        raise InputError("these windows are already cut: pass them to gramfield.encode")
+    if is_list_of_series(signal) and len({np.shape(channel) for channel in signal}) > 1:
+        raise InputError(
+            "the channels of a signal must have one length. For separate recordings, pass the list "
+            "to gramfield.windows, and the result to gramfield.encode"
+        )
     cut = check_cut(window, hop)
     if _is_lazy(signal):
         from .dask import as_lazy_signal
@@ -67,6 +73,22 @@ def _cut_signal(signal: Any, window: Any, hop: Any) -> tuple[list[Any], Cut]:
             "the last axis: pass its transpose"
         )
     return [signal], cut
+
+
+def _cut_table(table: Any, window: Any, hop: Any) -> tuple[list[Any], Cut]:
+    from .windows import stretches
+
+    try:
+        parts, cut = stretches(table, window, hop)
+    except InputError as error:
+        if error.option in (None, "window", "hop"):
+            raise
+        raise InputError(
+            f"{error}. Options for reading a table go to gramfield.windows, whose result "
+            "gramfield.encode takes",
+            option=error.option,
+        ) from None
+    return parts, check_cut(*cut)
 
 
 def encode_windows(

@@ -87,7 +87,9 @@ class SlidingWindow(Savable):
         if channels == self._channels:
             return
         message = f"the stream has n_channels={self._channels}, but the input has {channels}"
-        if length == self._channels:
+        if (channels, length) == (1, self._channels):
+            message += ". If this is one sample, give it to push"
+        elif length == self._channels:
             message += ". Time is the last axis of an array: pass its transpose"
         raise InputError(message)
 
@@ -109,9 +111,11 @@ class SlidingWindow(Savable):
 
 
 def pick_channels(sample: Any, names: Collection[str] | None) -> Any:
-    """Return the named values of a dict or a pandas row, in order. Others stay as they are."""
+    """Return the named values of a sample that has names, in order, and any other as it is."""
     if names is None or isinstance(sample, np.ndarray | list):
         return sample
+    if isinstance(sample, tuple) and hasattr(sample, "_asdict"):
+        sample = sample._asdict()
     if is_instance(sample, "pandas", "Series"):
         has_names = any(isinstance(name, str) for name in sample.index)
     else:
