@@ -1,7 +1,10 @@
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Final, Literal, TypeAlias, final
+# The extension, in the order of its files in rust/bindings/src. `make lint` checks the two agree.
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Final, Literal, TypeAlias, TypeVar, final
 
 import numpy as np
+from typing_extensions import disjoint_base
 
 from ._base.types import Array
 
@@ -9,33 +12,107 @@ from ._base.types import Array
 _Block: TypeAlias = tuple[Array, list[int] | None, int, bool]
 _Pair: TypeAlias = Sequence[float]
 _Threads: TypeAlias = int | None
+#: A sliding window's recent samples, the number that it has seen, and each channel's present gap.
+_WindowState: TypeAlias = tuple[Array, int, list[int]]
+_Result = TypeVar("_Result")
 
 VERSION: Final[str]
+
+# features.rs
+
+@final
+class View:
+    LEVEL: ClassVar[View]
+    CHANGE: ClassVar[View]
+
+@final
+class FilterBank:
+    FIELDS: ClassVar[list[str]]
+    FILTERS: ClassVar[int]
+    PROFILE: ClassVar[list[str]]
+    STATISTICS: ClassVar[list[tuple[str, float]]]
+    TAPS: ClassVar[int]
+    def __new__(
+        cls,
+        sources: Sequence[Any],
+        bands: Sequence[Any],
+        weights: Array,
+        limits: Array,
+        biases: Array,
+    ) -> FilterBank: ...
+    @staticmethod
+    def learn(
+        sources: Sequence[Any],
+        bands: Sequence[Any],
+        weights: Array,
+        margins: Sequence[float],
+        quantiles: Array,
+        block: _Block,
+        threads: _Threads,
+    ) -> tuple[list[list[_Pair]], Array]: ...
+    @staticmethod
+    def profile(block: _Block, out: Array, threads: _Threads) -> None: ...
+    @property
+    def features(self) -> int: ...
+    def transform(self, block: _Block, out: Array, threads: _Threads) -> None: ...
+    def explain(
+        self,
+        block: _Block,
+        weights: Array,
+        rows: Array,
+        means: Array,
+        out: Array,
+        threads: _Threads,
+    ) -> None: ...
+
+# fields.rs
+
 MAX_ORDER: Final[int]
 MAX_SIDE: Final[int]
-MAX_WINDOW: Final[int]
 
-def available_memory() -> int | None: ...
-def simd_level() -> Literal["fallback", "sse2", "sse4_2", "avx2", "avx512", "neon"]: ...
+@final
+class Field:
+    Gasf: ClassVar[Field]
+    Gadf: ClassVar[Field]
+    Mtf: ClassVar[Field]
+    Recurrence: ClassVar[Field]
+
+@disjoint_base
+class Scaling:
+    Reduced: ClassVar[Callable[[], Scaling]]
+    Series: ClassVar[Callable[[], Scaling]]
+    Fixed: ClassVar[Callable[[Sequence[_Pair]], Scaling]]
+    Off: ClassVar[Callable[[], Scaling]]
+
+@disjoint_base
+class Binning:
+    Quantile: ClassVar[Callable[[int], Binning]]
+    Uniform: ClassVar[Callable[[int], Binning]]
+    Normal: ClassVar[Callable[[int], Binning]]
+    Fixed: ClassVar[Callable[[Sequence[Sequence[float]]], Binning]]
+
+@disjoint_base
+class Threshold:
+    Off: ClassVar[Callable[[], Threshold]]
+    Radius: ClassVar[Callable[[float], Threshold]]
+    OfDiameter: ClassVar[Callable[[float], Threshold]]
+    OfPoints: ClassVar[Callable[[float], Threshold]]
 
 @final
 class Encoder:
     def __new__(
         cls,
         *,
-        fields: Sequence[str],
+        fields: Sequence[Field],
         channels: int,
         size: int,
         overlapping: bool,
         sample_range: _Pair,
-        scaling: str,
-        limits: Sequence[_Pair],
-        n_bins: int,
-        strategy: str,
-        edges: Sequence[Sequence[float]],
+        scaling: Scaling,
+        binning: Binning,
         dimension: int,
         delay: int,
-        thresholds: Sequence[tuple[str, float]],
+        thresholds: Sequence[Threshold],
         joint: bool,
     ) -> Encoder: ...
     @property
@@ -45,38 +122,140 @@ class Encoder:
     @property
     def n_bins(self) -> int: ...
     def encode(self, block: _Block, out: Array, threads: _Threads) -> None: ...
-    def encode_windows(
-        self, signal: Array, window: int, hop: int, first: int, out: Array, threads: _Threads
-    ) -> None: ...
     def transition_matrices(self, block: _Block, out: Array, threads: _Threads) -> None: ...
-    def pooled_edges(self, block: _Block, threads: _Threads) -> list[list[float]]: ...
 
-def pooled_limits(block: _Block, threads: _Threads) -> list[tuple[float, float]]: ...
+@final
+class PooledEdges:
+    def __new__(cls, encoder: Encoder) -> PooledEdges: ...
+    def take(self, block: _Block, threads: _Threads) -> None: ...
+    def finish_pass(self) -> Array | None: ...
+
+def channel_extents(block: _Block, threads: _Threads) -> Array: ...
 def paa(size: int, block: _Block, out: Array, threads: _Threads) -> None: ...
 def invert_gasf(images: Array, signed: bool, first: int, out: Array, threads: _Threads) -> None: ...
 def hilbert_indices(
     order: int, limits: Sequence[_Pair], tracks: _Block, threads: _Threads
-) -> list[Array]: ...
+) -> tuple[Array, Array]: ...
+
+# linear.rs
+
+def add_gram(rows: Array, width: int, out: Array, threads: _Threads) -> None: ...
+def add_precise_gram(rows: Array, out: Array, threads: _Threads) -> None: ...
+def combine_rows(coefficients: Array, rows: Array, out: Array, threads: _Threads) -> None: ...
+def column_moments(rows: Array, means: Array, deviations: Array, threads: _Threads) -> None: ...
+def standardise_rows(
+    rows: Array, means: Array, scale: Array, squared_lengths: Array, threads: _Threads
+) -> None: ...
+def project(rows: Array, weights: Array, width: int, out: Array, threads: _Threads) -> None: ...
+
+# machine.rs
+
+def free_memory() -> tuple[int, int]: ...
+def cores() -> int: ...
+def simd_level() -> Literal["fallback", "sse2", "sse4_2", "avx2", "avx512", "neon"]: ...
+
+# pictures.rs
+
+def compress_pngs(
+    images: Array, columns: int, is_rgb: bool, palette: bytes | None, threads: _Threads
+) -> list[bytes]: ...
+
+# recurrence.rs
+
+@final
+class Detector:
+    def __new__(cls, tables: Mapping[str, Array]) -> Detector: ...
+    @staticmethod
+    def learn(values: Array, is_suspect: bool, draws: Array, threads: _Threads) -> Detector: ...
+    def tables(self) -> dict[str, Array]: ...
+    @property
+    def channels(self) -> int: ...
+    @property
+    def unlearnt_channel(self) -> int | None: ...
+    def assess(
+        self, values: Array, is_causal: bool, own_start: int | None, threads: _Threads
+    ) -> Assessment: ...
+
+@final
+class Assessment:
+    def write_scores(self, out: Array, shoulders: bool) -> None: ...
+    def events(self, wanted: int) -> list[tuple[int, int, int, float, int]]: ...
+
+@final
+class DetectorStream:
+    def __new__(cls, detector: Detector, recent: Array) -> DetectorStream: ...
+    @property
+    def channel(self) -> int: ...
+    def recent(self) -> list[Array]: ...
+    def push(self, sample: Sequence[float]) -> float: ...
+    def extend(self, values: Array, out: Array, threads: _Threads) -> None: ...
+
+# stream.rs
+
+MAX_HOP: Final[int]
+MAX_WINDOW: Final[int]
+
+@disjoint_base
+class Gaps:
+    Raise: ClassVar[Callable[[], Gaps]]
+    Hold: ClassVar[Callable[[], Gaps]]
+    HoldFor: ClassVar[Callable[[int], Gaps]]
+
+@final
+class SlidingWindow:
+    def __new__(cls, window: int, hop: int, channels: int, gaps: Gaps) -> SlidingWindow: ...
+    @property
+    def seen(self) -> int: ...
+    def push(
+        self, sample: Sequence[float], use_windows: Callable[[Array], _Result]
+    ) -> _Result | None: ...
+    def extend(self, signal: Array, use_windows: Callable[[Array], _Result]) -> _Result | None: ...
+    def state(self) -> _WindowState: ...
+    def restore(self, state: _WindowState) -> None: ...
 
 @final
 class Stream:
     def __new__(
-        cls, encoder: Encoder, window: int, hop: int, hold: bool, dtype: np.dtype[Any]
+        cls, encoder: Encoder, window: int, hop: int, gaps: Gaps, dtype: np.dtype[Any]
     ) -> Stream: ...
     @property
     def seen(self) -> int: ...
     @property
     def memory(self) -> int: ...
     def push(self, value: float) -> bool: ...
-    def push_channels(self, values: Sequence[float]) -> bool: ...
+    def push_channels(self, sample: Sequence[float]) -> bool: ...
     def extend(
-        self, signal: Array, length: int, allocate: Callable[[int], Array], threads: _Threads
+        self, signal: Array, allocate: Callable[[int], Array], threads: _Threads
     ) -> Array: ...
     def image(self, out: object) -> bool: ...
     def view_layout(self) -> tuple[int, int]: ...
     def view(self, buffer: Array) -> int: ...
-    def state(self) -> tuple[list[Array], int]: ...
-    def restore(self, recent: Sequence[Sequence[float]], seen: int) -> None: ...
+    def state(self) -> _WindowState: ...
+    def restore(self, state: _WindowState) -> None: ...
+
+def encode_windows(
+    encoder: Encoder, signal: Array, cut: tuple[int, int], first: int, out: Array, threads: _Threads
+) -> None: ...
+
+# svm.rs
+
+def fit_svm(problem: Any, out: Array, threads: _Threads) -> list[bool]: ...
+def cross_validate_svm(
+    problem: Any, tested_in: Array, trains_on: Array, out: Array, threads: _Threads
+) -> list[bool]: ...
+
+# text.rs
+
+def parse_rows(
+    text: str,
+    skipped_lines: int,
+    dialect: Any,
+    date_columns: Sequence[int],
+    text_columns: Sequence[int],
+) -> tuple[Any, ...]: ...
+def line_numbers(text: str, skipped_lines: int, dialect: Any) -> Array: ...
+
+# tiled.rs
 
 @final
 class Network:
@@ -92,57 +271,8 @@ class Network:
     def fine_tune(
         self,
         images: Array,
-        labels: Sequence[int],
-        split: tuple[Sequence[int], Sequence[int]],
+        labels: Array,
+        split: tuple[Array, Array],
         max_epochs: int,
         threads: _Threads,
     ) -> list[float]: ...
-
-@final
-class Svm:
-    def __new__(
-        cls,
-        labels: Sequence[int],
-        targets: Sequence[int],
-        intercept_scaling: float,
-        penalties: Sequence[float],
-    ) -> Svm: ...
-    def solve(
-        self, examples: Array, folds: Sequence[int] | None, out: Array, threads: _Threads
-    ) -> None: ...
-
-def add_gram(rows: Array, precise: bool, out: Array, threads: _Threads) -> None: ...
-def mix(mixture: Array, rows: Array, out: Array, threads: _Threads) -> None: ...
-def centre(rows: Array, means: Array, deviations: Array) -> None: ...
-def project(rows: Array, centre: Array, weights: Array, out: Array, threads: _Threads) -> None: ...
-
-@final
-class FilterBank:
-    FIELDS: ClassVar[int]
-    FILTERS: ClassVar[int]
-    STATISTICS: ClassVar[int]
-    TAPS: ClassVar[int]
-    def __new__(
-        cls, bands: Array, weights: Array, learnt: Sequence[Array] | None = None
-    ) -> FilterBank: ...
-    @property
-    def features(self) -> int: ...
-    def learn(
-        self, block: _Block, quantiles: Array, threads: _Threads
-    ) -> tuple[list[list[_Pair]], list[float]]: ...
-    def transform(self, block: _Block, out: Array, threads: _Threads) -> None: ...
-
-@final
-class Dialect:
-    def __new__(cls, delimiter: str, quote: str = '"', decimal_comma: bool = False) -> Dialect: ...
-    def split(self, row: str) -> list[str]: ...
-    def number(self, cell: str) -> float | None: ...
-    def parse(
-        self, text: str, lines: Array, columns: tuple[list[int], bool, list[int]]
-    ) -> tuple[Array, Array, Array, list[str], tuple[int, int] | None]: ...
-
-def find_lines(text: str, quoted: bool) -> tuple[Array, Array]: ...
-def line_texts(text: str, lines: Array) -> list[str]: ...
-def write_pngs(
-    pixels: Array, palette: bytes | None, paths: Sequence[str], threads: _Threads
-) -> None: ...
