@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use gramfield_core::recurrence::{self, Alignment, Purity, Tables};
+use gramfield_core::recurrence::{self, Alignment, Memory, Purity, Tables};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyReadonlyArrayDyn};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
@@ -24,10 +24,13 @@ fn channels<'a>(values: &'a PyReadonlyArrayDyn<f64>) -> PyResult<Vec<&'a [f64]>>
 }
 
 fn table<T: Element + Copy>(tables: &Bound<PyAny>, name: &str) -> PyResult<Vec<T>> {
-    let array = read_flat::<T>(&tables.get_item(name)?)?;
+    copied(read_flat(&tables.get_item(name)?)?.as_slice()?)
+}
+
+fn copied<T: Copy>(values: &[T]) -> PyResult<Vec<T>> {
     let mut copy = Vec::new();
-    copy.try_reserve_exact(array.len()).map_err(|_| PyMemoryError::new_err(()))?;
-    copy.extend_from_slice(array.as_slice()?);
+    copy.try_reserve_exact(values.len()).map_err(|_| PyMemoryError::new_err(()))?;
+    copy.extend_from_slice(values);
     Ok(copy)
 }
 
@@ -207,7 +210,36 @@ impl DetectorStream {
     }
 }
 
+/// Fills the gaps of one channel, in place.
+#[pyfunction]
+fn impute(values: &Bound<PyAny>, threads: Option<usize>) -> PyResult<()> {
+    let py = values.py();
+    let mut values = write(values)?;
+    let values = values.as_slice_mut()?;
+    run(py, threads, |workers| recurrence::impute(values, workers))
+}
+
+/// The search alone, for tests and benchmarks: each query's distance from the nearest patch.
+#[pyfunction]
+fn search_patches(
+    queries: &Bound<PyAny>,
+    patches: &Bound<PyAny>,
+    out: &Bound<PyAny>,
+    threads: Option<usize>,
+) -> PyResult<()> {
+    let py = queries.py();
+    let queries = read_flat(queries)?;
+    let queries = queries.as_slice()?.as_chunks().0;
+    let patches = read_flat(patches)?;
+    let patches = copied(patches.as_slice()?.as_chunks().0)?;
+    let mut out = write(out)?;
+    let out = out.as_slice_mut()?;
+    run(py, threads, |workers| Memory::new(patches)?.distances(queries, out, workers))
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(impute, module)?)?;
+    module.add_function(wrap_pyfunction!(search_patches, module)?)?;
     module.add_class::<Assessment>()?;
     module.add_class::<Detector>()?;
     module.add_class::<DetectorStream>()?;

@@ -14,10 +14,19 @@ pub(super) const REACH: usize = PATCH + SMOOTHING - 1;
 /// Added to every tolerance, so that a signal that repeats exactly may still vary a little.
 pub(super) const LEAST_TOLERANCE: f64 = 0.01;
 
-/// The greatest distance within a few spans of normal data understates the greatest to come. This
-/// many typical distances, over the root of the number of spans, are added to the tolerance. It is
-/// the least that keeps false alarms well under 1% on the UCR anomaly archive.
-const SAMPLING_MARGIN: f64 = 1.5;
+/// An alarm takes this many times the tolerance. On stationary noise, that is what it takes for
+/// false alarms to be thousands of samples apart, with thirty measures watching.
+const HEADROOM: f64 = 1.25;
+
+/// The peak of the distances, counted from the highest, that is taken to be surely normal.
+const TRUSTED_PEAK: usize = 3;
+
+/// The patches needed for each peak that counts. With fewer, a lesser peak would be just the flank
+/// of a higher one.
+const PATCHES_PER_PEAK: usize = 4 * REACH;
+
+/// A peak more than this many times as high as the trusted one, and the leeway, is a glitch.
+const GLITCH_RATIO: f64 = 3.0;
 
 /// What is known of the recording that a detector learns from.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -28,15 +37,17 @@ pub enum Purity {
     Suspect,
 }
 
-impl Purity {
-    /// The peak of the distances that is surely normal, counted from the highest, and how many
-    /// times its height a normal peak can reach.
-    fn trusted_peak(self) -> (usize, f64) {
-        match self {
-            Purity::Normal => (3, 3.0),
-            Purity::Suspect => (4, 1.0),
-        }
-    }
+/// What one measure is allowed, beyond what the normal data showed.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Allowance {
+    /// Added to the tolerance.
+    pub fixed: f64,
+    /// The share of the typical value that is added to it.
+    pub relative: f64,
+    /// What a lone peak may have over the others before it counts as a glitch.
+    pub leeway: f64,
+    /// What the score is multiplied by.
+    pub weight: f64,
 }
 
 /// The scale of one view's distances.
@@ -51,19 +62,14 @@ pub(super) struct Calibration {
 
 impl Calibration {
     /// From the distances of normal patches, in order of time and at least [`SMOOTHING`] of them.
-    /// `margin` is added to the tolerance.
-    pub fn learn(distances: &[f32], margin: f64, purity: Purity) -> Result<Calibration> {
+    pub fn learn(distances: &[f32], allowance: Allowance, purity: Purity) -> Result<Calibration> {
         let windows = distances.windows(SMOOTHING);
         let smoothed = collect(windows.map(|window| smooth(window.iter().copied()).into()))?;
         let typical = quantile(&mut collect(smoothed.iter().copied())?, 0.5);
-        let (rank, headroom) = purity.trusted_peak();
-        let peaks = highest_peaks(smoothed, rank, typical);
-        let trusted = peaks[peaks.len() - 1];
-        let excess = (peaks[0] - typical).min(headroom * (trusted - typical));
-        let spans = distances.len() as f64 / PATCH as f64;
-        let sampling = SAMPLING_MARGIN * typical / spans.sqrt();
-        let tolerance = excess + sampling + margin + LEAST_TOLERANCE;
-        Ok(Calibration { typical: typical as f32, sensitivity: tolerance.recip() as f32 })
+        let excess = greatest_normal_excess(smoothed, typical, allowance.leeway, purity);
+        let tolerance = excess + allowance.fixed + allowance.relative * typical + LEAST_TOLERANCE;
+        let sensitivity = allowance.weight / (HEADROOM * tolerance);
+        Ok(Calibration { typical: typical as f32, sensitivity: sensitivity as f32 })
     }
 
     /// The score of [`SMOOTHING`] distances in a row. A missing one counts as typical.
@@ -76,6 +82,23 @@ impl Calibration {
 /// The root of the mean square of [`SMOOTHING`] distances.
 fn smooth(distances: impl Iterator<Item = f32>) -> f32 {
     (distances.map(|distance| distance * distance).sum::<f32>() / SMOOTHING as f32).sqrt()
+}
+
+/// How far over `typical` the smoothed distances rise, where they are not anomalies themselves.
+fn greatest_normal_excess(smoothed: Vec<f64>, typical: f64, leeway: f64, purity: Purity) -> f64 {
+    let spare_peaks = (smoothed.len() / PATCHES_PER_PEAK).min(TRUSTED_PEAK - 1);
+    match purity {
+        Purity::Normal => {
+            let peaks = highest_peaks(smoothed, 1 + spare_peaks, typical);
+            let trusted = peaks[peaks.len() - 1];
+            (peaks[0] - typical).min(GLITCH_RATIO * (trusted - typical) + leeway)
+        }
+        // Twice as many peaks are set aside, and always one, since anomalies are expected.
+        Purity::Suspect => {
+            let peaks = highest_peaks(smoothed, 2 + 2 * spare_peaks, typical);
+            peaks[peaks.len() - 1] - typical
+        }
+    }
 }
 
 /// The highest value, and up to `count - 1` more over `typical` that share no block with a higher.

@@ -15,11 +15,13 @@ const EVENT_GAP: usize = 64;
 /// When more events are wanted than there are alarms, the threshold falls in this many steps to 0.
 const THRESHOLD_STEPS: usize = 10;
 
-/// The samples over which the shoulder of a high score falls by a factor of e.
-const SHOULDER_LENGTH: f64 = 300.0;
+/// The samples for which the shoulder of a high score stays level, and those in which it then falls
+/// by a factor of e. They were chosen on the NAB and SKAB data, whose labels are about that wide.
+const SHOULDER_WIDTH: usize = 100;
+const SHOULDER_DECAY: f64 = 200.0;
 
 /// No shoulder starts from a higher score than this, so a glitch casts no endless shadow.
-const HIGHEST_SHOULDER: f64 = 30.0;
+const HIGHEST_SHOULDER: f64 = 10.0;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, bytemuck::Zeroable)]
 struct Claim {
@@ -89,10 +91,19 @@ pub fn write_scores(evidence: &[Evidence], shoulders: bool, out: &mut [f64]) {
 }
 
 fn add_shoulders<'a>(samples: impl Iterator<Item = (&'a mut f64, &'a Evidence)>) {
-    let decay = (-1.0 / SHOULDER_LENGTH).exp();
+    let decay = (-1.0 / SHOULDER_DECAY).exp();
     let mut envelope = 0.0;
+    let mut age = 0;
     for (score, evidence) in samples {
-        envelope = f64::from(evidence.score()).min(HIGHEST_SHOULDER).max(envelope * decay);
+        age += 1;
+        if age > SHOULDER_WIDTH {
+            envelope *= decay;
+        }
+        let height = f64::from(evidence.score()).min(HIGHEST_SHOULDER);
+        if height >= envelope {
+            envelope = height;
+            age = 0;
+        }
         *score = score.max(envelope / (1.0 + envelope * envelope).sqrt());
     }
 }

@@ -1,11 +1,11 @@
 //! Learning what is normal for one signal.
 
-use super::calibration::{Calibration, LEAST_TOLERANCE, Purity};
+use super::calibration::{Allowance, Calibration, LEAST_TOLERANCE, Purity};
 use super::coverage::choose;
 use super::memory::{Memory, Nearest, PATCH, Patch};
 use super::scale::{MEASURES, Scale, ViewMemory, WIDTHS};
-use super::statistics::{Spread, mean};
-use super::views::{Block, Softening, View, swing};
+use super::statistics::{GLITCH_DEVIATIONS, Spread, mean};
+use super::views::{Block, Softening, VIEWS, View, swing};
 use crate::workers::memory::{TryGrow, collect, filled};
 use crate::{Result, Workers};
 
@@ -20,11 +20,25 @@ const PHASES: usize = 4;
 /// than by their mean spacing. From 0.3 to 0.5, the accuracy is the same.
 const LOCALITY: f64 = 0.35;
 
-/// Many normal signals drift, so the level may move by this share of the blocks' deviation.
-const LEVEL_MARGIN: f64 = 0.5;
+/// The greatest distance within a few spans of normal data understates the greatest to come. This
+/// many typical distances, over the root of the number of spans, are added to the tolerance. It is
+/// the least that keeps false alarms well under 1% on the UCR anomaly archive.
+const SAMPLING_MARGIN: f64 = 1.5;
 
-/// The weight of the swing's score. More would rank every tall heartbeat over a misshapen one.
-const SWING_WEIGHT: f32 = 0.6;
+/// The leeway of the shape and the roughness, in which even a huge glitch is only a few units.
+const BOUNDED_LEEWAY: f64 = 0.5;
+
+/// The leeway of the level and the swing, in deviations: counts and loads have rare, tall bursts.
+const UNBOUNDED_LEEWAY: f64 = 3.0;
+
+/// Many normal signals wander, so the level may move by this share of the blocks' deviation, and
+/// by the deviation among the means of [`DRIFT_PARTS`] parts of the normal data.
+const LEVEL_MARGIN: f64 = 0.3;
+const DRIFT_PARTS: usize = 4;
+
+/// The swing may grow by a tenth. A greater weight would rank a tall heartbeat over a misshapen one.
+const SWING: Allowance =
+    Allowance { fixed: 0.0, relative: 0.1, leeway: UNBOUNDED_LEEWAY, weight: 0.6 };
 
 /// About what learning takes, in nanoseconds for each sample.
 const COST: usize = 3000;
@@ -58,7 +72,7 @@ impl Lesson<'_> {
         let softening = Softening::learn(samples, width)?;
         let blocks = Blocks::new(samples, width, softening)?;
         let mut scale = Scale { width, softening, ..Scale::default() };
-        for (column, view) in super::views::VIEWS.into_iter().enumerate() {
+        for (column, view) in VIEWS.into_iter().enumerate() {
             check_cancellation()?;
             let (aligned, starts) = blocks.patches(view, width)?;
             if aligned.len() < FEWEST_PATCHES {
@@ -66,16 +80,18 @@ impl Lesson<'_> {
             }
             let mut normal = self.remember(&blocks, view)?;
             let neighbours = neighbours(&normal, &aligned, &starts, PATCH * width)?;
-            let mut margin = 0.0;
+            let allowance;
             if view == View::Level {
-                margin = LEVEL_MARGIN * blocks.deviation()?;
-                scale.calibrations[MEASURES - 1] = self.calibrate_swing(&aligned)?;
+                allowance = level_allowance(&blocks)?;
+                let swings = collect(aligned.iter().map(|patch| swing(patch)))?;
+                scale.calibrations[MEASURES - 1] = Calibration::learn(&swings, SWING, self.purity)?;
             } else {
+                allowance = sampling_allowance(aligned.len());
                 normal.gains = gains(&normal, &neighbours, PATCH * width)?;
             }
             let judged = |nearest: &Nearest| nearest.distance * normal.gains[nearest.index];
             let distances = collect(neighbours.iter().map(judged))?;
-            scale.calibrations[column] = Calibration::learn(&distances, margin, self.purity)?;
+            scale.calibrations[column] = Calibration::learn(&distances, allowance, self.purity)?;
             scale.views[column] = normal;
         }
         Ok(scale)
@@ -90,13 +106,25 @@ impl Lesson<'_> {
             starts: chosen.iter().map(|&index| starts[index]).collect(),
         })
     }
+}
 
-    fn calibrate_swing(&self, levels: &[Patch]) -> Result<Calibration> {
-        let swings = collect(levels.iter().map(|patch| swing(patch)))?;
-        let mut calibration = Calibration::learn(&swings, 0.0, self.purity)?;
-        calibration.sensitivity *= SWING_WEIGHT;
-        Ok(calibration)
-    }
+fn sampling_allowance(patches: usize) -> Allowance {
+    let spans = patches as f64 / PATCH as f64;
+    let relative = SAMPLING_MARGIN / spans.sqrt();
+    Allowance { fixed: 0.0, relative, leeway: BOUNDED_LEEWAY, weight: 1.0 }
+}
+
+fn level_allowance(blocks: &Blocks) -> Result<Allowance> {
+    let means = blocks.blocks.iter().map(|block| f64::from(block.mean));
+    let means = collect(means.filter(|mean| !mean.is_nan()))?;
+    let spread = Spread::of(means.iter().copied())?;
+    // Clipped, so that a glitch does not pass for a drift.
+    let bound = GLITCH_DEVIATIONS * spread.deviation;
+    let clipped = |mean: &f64| (mean - spread.median).clamp(-bound, bound);
+    let parts = means.chunks(means.len().div_ceil(DRIFT_PARTS));
+    let drift = Spread::of(parts.map(|part| mean(part.iter().map(clipped))))?.deviation;
+    let fixed = LEVEL_MARGIN * spread.deviation + drift;
+    Ok(Allowance { fixed, relative: 0.0, leeway: UNBOUNDED_LEEWAY, weight: 1.0 })
 }
 
 /// Each patch's nearest in the memory, of those that it does not overlap.
@@ -141,10 +169,6 @@ impl Blocks {
         let ends = (width..=samples.len()).step_by(stride);
         let blocks = collect(ends.map(|end| Block::ending(&samples[..end], width, &softening)))?;
         Ok(Blocks { blocks, width, stride, softening })
-    }
-
-    fn deviation(&self) -> Result<f64> {
-        Ok(Spread::of(self.blocks.iter().map(|block| block.mean.into()))?.deviation)
     }
 
     /// The patches without a gap that start at multiples of `hop`, and their first samples.

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use crate::Result;
+use crate::error::ensure;
 use crate::simd::vectorized;
 use crate::workers::memory::{collect, zeros};
+use crate::{Result, Workers};
 
 /// The number of values in a patch.
 pub const PATCH: usize = 16;
@@ -20,6 +21,10 @@ const PANEL: usize = 32;
 /// The queries that share one pass over the memory. With two vectors each, they make the eight
 /// independent sums that keep the multipliers busy, and still fit in AVX2's registers.
 const QUERIES: usize = 4;
+
+/// The queries in one task, and about the nanoseconds that one takes for each panel.
+const TASK_QUERIES: usize = 2048;
+const PANEL_COST: usize = 5;
 
 const LANE_NUMBERS: [f32; 16] =
     [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
@@ -100,6 +105,38 @@ impl Memory {
                 found(number, nearest);
             }
         }
+    }
+
+    /// Writes a number for each patch that is the lower, the nearer the patch is to `query`.
+    pub(super) fn rank_all(&self, query: &Patch, out: &mut [f32]) {
+        vectorized!(simd => self.write_keys(simd, query, out));
+    }
+
+    #[inline(always)]
+    fn write_keys<S: Simd>(&self, simd: S, query: &Patch, out: &mut [f32]) {
+        let lanes = S::f32s::LEN;
+        let mut keys = [0.0; PANEL];
+        for (panel, out) in self.panels.iter().zip(out.chunks_mut(PANEL)) {
+            for pair in 0..PANEL / (2 * lanes) {
+                let lane = 2 * lanes * pair;
+                let [[front, back]] = panel.keys(simd, lane, &[*query]);
+                front.store_slice(&mut keys[lane..lane + lanes]);
+                back.store_slice(&mut keys[lane + lanes..lane + 2 * lanes]);
+            }
+            out.copy_from_slice(&keys[..out.len()]);
+        }
+    }
+
+    /// Writes the distance from each query to its nearest patch, on all threads.
+    pub fn distances(&self, queries: &[Patch], out: &mut [f32], workers: &Workers) -> Result<()> {
+        ensure!(out.len() == queries.len(), "out has the wrong size");
+        let cost = queries.len().saturating_mul(self.panels.len() * PANEL_COST);
+        let tasks = queries.chunks(TASK_QUERIES).zip(out.chunks_mut(TASK_QUERIES));
+        workers.run(cost, tasks, |(), (queries, out), _| {
+            out.fill(f32::INFINITY);
+            self.search(queries, |_| 0..0, |number, nearest| out[number] = nearest.distance);
+            Ok(())
+        })
     }
 
     fn search_tile<const N: usize>(

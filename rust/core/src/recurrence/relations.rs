@@ -4,8 +4,8 @@ use nalgebra::{DMatrix, DVector};
 use ndarray::{Array2, ArrayView1, linalg::general_mat_mul};
 
 use super::signal::{LAGS, Partner, Relation, Standard};
-use super::statistics::{Spread, mean};
-use crate::workers::memory::{collect, filled, zeros_array};
+use super::statistics::{GLITCH_DEVIATIONS, Spread, mean};
+use crate::workers::memory::{collect, filled, with_capacity, zeros_array};
 use crate::{Result, Workers};
 
 /// The most channels that predict one other. More would overfit 200 samples.
@@ -24,8 +24,9 @@ const MOST_UNEXPLAINED: f64 = 0.4;
 /// The ridge penalty for each moment. It settles the weights of lags that are nearly alike.
 const PENALTY: f64 = 1e-4;
 
-/// Samples further out than this many deviations are left out, or they would decide every weight.
-const OUTLIER: f32 = 20.0;
+/// Nor may it leave more than this many times the variance that it left in its own half, after
+/// allowing for overfitting. Two rhythms that are slowly slipping apart fail that test.
+const MOST_DECAY: f64 = 1.5;
 
 /// The least unit of a residual, in deviations of its channel, so that exact copies may differ by
 /// rounding.
@@ -50,8 +51,9 @@ pub(super) fn find_relations(channels: &[Vec<f32>], workers: &Workers) -> Result
     collect(relations.into_iter().flatten())
 }
 
+/// Whether a sample is known, and no glitch, which would decide every weight.
 fn is_usable(sample: f32) -> bool {
-    sample.abs() <= OUTLIER
+    f64::from(sample).abs() <= GLITCH_DEVIATIONS
 }
 
 /// For each pair, the greatest size of the correlation of the first with a lag of the second.
@@ -128,7 +130,7 @@ impl Examples {
         moments: &[usize],
     ) -> Result<Examples> {
         let height = partners.len() * LAGS.len() + 1;
-        let mut inputs = crate::workers::memory::with_capacity(height * moments.len())?;
+        let mut inputs = with_capacity(height * moments.len())?;
         let mut outputs = Vec::new();
         for &time in moments {
             let lagged = |&partner: &usize| LAGS.map(|lag| channels[partner][time - lag]);
@@ -151,8 +153,7 @@ impl Examples {
         }
         let early = self.part(0, count / 2);
         let late = self.part(count / 2, count - count / 2);
-        let holds = late.is_predicted_by(&early.ridge()?) && early.is_predicted_by(&late.ridge()?);
-        if holds { self.ridge() } else { None }
+        if early.carries_over_to(&late) && late.carries_over_to(&early) { self.ridge() } else { None }
     }
 
     fn part(&self, first: usize, count: usize) -> Examples {
@@ -170,8 +171,17 @@ impl Examples {
         Some(gram.cholesky()?.solve(&(&self.inputs * &self.outputs)))
     }
 
-    fn is_predicted_by(&self, weights: &DVector<f64>) -> bool {
+    fn carries_over_to(&self, other: &Examples) -> bool {
+        let Some(weights) = self.ridge() else { return false };
+        let count = self.outputs.len() as f64;
+        let overfitting = (count + weights.len() as f64) / (count - weights.len() as f64);
+        let expected = overfitting * self.squared_error(&weights) + LEAST_UNIT.powi(2);
+        let error = other.squared_error(&weights);
+        error < MOST_UNEXPLAINED * other.outputs.variance() && error < MOST_DECAY * expected
+    }
+
+    fn squared_error(&self, weights: &DVector<f64>) -> f64 {
         let errors = self.inputs.tr_mul(weights) - &self.outputs;
-        mean(errors.iter().map(|error| error * error)) < MOST_UNEXPLAINED * self.outputs.variance()
+        mean(errors.iter().map(|error| error * error))
     }
 }

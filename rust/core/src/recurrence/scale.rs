@@ -89,7 +89,9 @@ impl Scale {
                 None => 0..0,
             };
             normal.memory.search(&queries.patches, excluded, |number, nearest| {
-                out[places[number]][column] = nearest.distance * normal.gains[nearest.index];
+                let place = places[number];
+                let distance = view.beyond_doubt(nearest.distance, &blocks[place..]);
+                out[place][column] = distance * normal.gains[nearest.index];
             });
             if view == View::Level {
                 for (&place, patch) in places.iter().zip(&queries.patches) {

@@ -38,9 +38,13 @@ impl Standard {
     }
 
     pub fn apply(&self, value: f64) -> f32 {
+        self.apply_precisely(value) as f32
+    }
+
+    pub fn apply_precisely(&self, value: f64) -> f64 {
         // Halves, because the difference of two huge values of opposite signs would overflow.
         let half = (value / 2.0 - self.centre / 2.0) / self.unit;
-        (2.0 * half).clamp(-LARGEST, LARGEST) as f32
+        (2.0 * half).clamp(-LARGEST, LARGEST)
     }
 
     pub fn apply_to_all(&self, values: &[f64]) -> Result<Vec<f32>> {

@@ -1,7 +1,7 @@
 //! From samples to blocks, and from blocks to the patches of each view.
 
 use super::memory::{PATCH, Patch};
-use super::statistics::{mean, quantile};
+use super::statistics::{GLITCH_DEVIATIONS, mean, quantile};
 use crate::Result;
 use crate::workers::memory::collect;
 
@@ -17,10 +17,12 @@ const LEAST_SWING: f64 = 0.01;
 const STEP_SOFTENING: f64 = 0.03;
 const BEND_SOFTENING: f64 = 0.05;
 
-/// The bounds on a step or bend as it enters that mean: a constant signal still gets a softening,
-/// and a glitch does not set it.
+/// Added to those means, so that a constant signal still gets a softening.
 const LEAST_ROUGHNESS: f64 = 1e-3;
-const GREATEST_ROUGHNESS: f64 = 20.0;
+
+/// About the variance of the logarithm of a mean of steps, times their number. It is generous,
+/// since one missing sample takes neighbouring steps with it.
+const SAMPLING_VARIANCE: f32 = 2.0;
 
 /// A way to see a stretch of signal.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -66,7 +68,7 @@ impl Softening {
 fn roughness(sizes: impl Iterator<Item = f32>) -> f64 {
     let known = sizes.filter(|size| !size.is_nan());
     // `max` also replaces the NaN of no sizes at all.
-    mean(known.map(|size| f64::from(size).min(GREATEST_ROUGHNESS))).max(0.0) + LEAST_ROUGHNESS
+    mean(known.map(|size| f64::from(size).min(GLITCH_DEVIATIONS))).max(0.0) + LEAST_ROUGHNESS
 }
 
 /// A few samples in a row. Each value is NaN if too many of them are missing.
@@ -75,20 +77,23 @@ pub(super) struct Block {
     pub mean: f32,
     log_step: f32,
     log_bend: f32,
+    /// The variance of those logarithms that comes from missing samples.
+    doubt: f32,
 }
 
 impl Block {
-    pub const MISSING: Block = Block { mean: f32::NAN, log_step: f32::NAN, log_bend: f32::NAN };
+    pub const MISSING: Block = Block { mean: f32::NAN, log_step: f32::NAN, log_bend: f32::NAN, doubt: 0.0 };
 
     /// The block of the last `width` of `samples`.
     pub fn ending(samples: &[f32], width: usize, softening: &Softening) -> Block {
         let times = || samples.len() - width..samples.len();
-        let mean_step = mean_of_most(times().map(|time| step(samples, time)));
-        let mean_bend = mean_of_most(times().map(|time| bend(samples, time)));
+        let (mean_step, _) = mean_of_most(times().map(|time| step(samples, time)));
+        let (mean_bend, known) = mean_of_most(times().map(|time| bend(samples, time)));
         Block {
             mean: block_mean(samples, width),
             log_step: (mean_step + softening.step).ln(),
             log_bend: (mean_bend + softening.bend).ln(),
+            doubt: SAMPLING_VARIANCE * (1.0 / known.max(1) as f32 - 1.0 / width as f32),
         }
     }
 }
@@ -107,8 +112,8 @@ fn bend(samples: &[f32], time: usize) -> f32 {
     }
 }
 
-/// The mean of the known values, or NaN if they are fewer than half.
-fn mean_of_most(values: impl ExactSizeIterator<Item = f32>) -> f32 {
+/// The mean of the known values, or NaN if they are fewer than half, and their number.
+fn mean_of_most(values: impl ExactSizeIterator<Item = f32>) -> (f32, usize) {
     let count = values.len();
     let mut sum = 0.0;
     let mut known = 0;
@@ -116,7 +121,8 @@ fn mean_of_most(values: impl ExactSizeIterator<Item = f32>) -> f32 {
         sum += value;
         known += 1;
     }
-    if 2 * known >= count { sum / known as f32 } else { f32::NAN }
+    let mean = if 2 * known >= count { sum / known as f32 } else { f32::NAN };
+    (mean, known)
 }
 
 /// The mean of the last `width` of `samples`, with short gaps bridged, if half of them are known.
@@ -189,5 +195,14 @@ impl View {
             patch = patch.map(|value| (value - centre) * gain);
         }
         Some(patch)
+    }
+
+    /// The part of a patch's distance that its missing samples cannot account for.
+    pub fn beyond_doubt(self, distance: f32, blocks: &[Block]) -> f32 {
+        let doubts: Patch = std::array::from_fn(|place| blocks[place].doubt);
+        match self {
+            View::Steps | View::Bends => (distance.powi(2) - patch_mean(&doubts)).max(0.0).sqrt(),
+            View::Shape | View::Level => distance,
+        }
     }
 }
