@@ -1,17 +1,17 @@
 """A detector's scores for a live signal."""
 
 import copy
-from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 
 from .. import _core
 from .._base import checks
-from .._base.arrays import is_frame, is_instance, real_array, to_floats
+from .._base.arrays import is_frame, real_array, to_floats
 from .._base.errors import InputError
 from .._base.state import ArrayOf, Integer, Nested, Savable, State
 from .._base.types import Array
+from .._signals.sliding import pick_channels
 from .reading import read
 
 
@@ -91,26 +91,13 @@ class DetectorStream(Savable):
         return np.asarray(reading.arrange([scores])).reshape(-1)
 
     def _as_list(self, sample: Any) -> list[float]:
-        values = real_array(self._pick_channels(sample), "a sample")
+        values = real_array(pick_channels(sample, self._channels.names), "a sample")
         if values.ndim > 1 or values.size != self._channels.number:
             raise InputError(
                 f"a sample is one value for each channel, and there are {self._channels.number}, "
                 f"but this has the shape {values.shape}; extend takes many samples"
             )
         return to_floats(values.reshape(-1)).tolist()
-
-    def _pick_channels(self, sample: Any) -> Any:
-        """Return a sample that has names in the detector's order, and any other as it is."""
-        if is_instance(sample, "pandas", "Series"):
-            has_names = any(isinstance(name, str) for name in sample.index)
-        else:
-            has_names = isinstance(sample, Mapping)
-        if not has_names or self._channels.names is None:
-            return sample
-        absent = [name for name in self._channels.names if name not in sample]
-        if absent:
-            raise InputError(f"the sample lacks the channels {absent}; give NaN for a gap")
-        return [sample[name] for name in self._channels.names]
 
     def _restore(self, recent: Array, seen: int) -> None:
         core = self.detector._memory.core

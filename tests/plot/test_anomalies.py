@@ -1,0 +1,68 @@
+"""The figure of a detector's findings."""
+
+import io
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+
+import gramfield as gf
+
+plt.switch_backend("agg")
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
+
+
+def wave(length, seed):
+    return np.sin(np.arange(length) / 8) + np.random.default_rng(seed).normal(0, 0.05, length)
+
+
+def faulty():
+    x = wave(3000, 1)
+    x[2000:2040] = x[2000]
+    return x
+
+
+def test_the_worst_event_stands_beside_a_normal_stretch():
+    normal = wave(2000, 0)
+    detector = gf.FieldDetector(0).fit(normal)
+    signal, score, close_up = gf.plot.anomalies(detector, faulty())
+    np.testing.assert_array_equal(signal.lines[0].get_ydata(), faulty())
+    np.testing.assert_array_equal(score.lines[0].get_ydata(), detector.anomaly_scores(faulty()))
+    assert len(signal.patches) == len(detector.find(faulty()))
+    match, event = (line.get_ydata() for line in close_up.lines)
+    assert close_up.lines[1].get_xdata()[0] < 2000 < close_up.lines[1].get_xdata()[-1]
+    stretches = np.lib.stride_tricks.sliding_window_view(normal, len(event))
+    np.testing.assert_array_equal(match, stretches[((stretches - event) ** 2).sum(axis=1).argmin()])
+
+
+def test_after_fit_scores_the_event_is_not_its_own_match():
+    detector = gf.FieldDetector(0)
+    detector.fit_scores(faulty())
+    signal, _, close_up = gf.plot.anomalies(detector, faulty(), k=3)
+    assert len(signal.patches) == 3
+    match, event = (line.get_ydata() for line in close_up.lines)
+    assert abs(match - event).max() > 0.5
+
+
+def test_a_frame_with_many_channels_and_gaps_is_drawn():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 8))).add_prefix("sensor ")
+    table[r"$\flow$"] = faulty()
+    table.iloc[1800:1850] = np.nan
+    table.index = pd.date_range("2024-01-01", periods=3000, freq="min")
+    detector = gf.FieldDetector(0).fit(table[:1500])
+    signal, _, close_up = gf.plot.anomalies(detector, table[1500:])
+    signal.figure.savefig(io.BytesIO())
+    assert "6 of 9 channels" in signal.get_title("left")
+    assert close_up.get_ylabel() == r"\$\flow\$"
+
+
+def test_a_recording_with_nothing_odd_is_drawn():
+    signal, _, close_up = gf.plot.anomalies(gf.FieldDetector().fit(np.ones(300)), np.ones(300))
+    assert signal.get_title("left") == "No alarms"
+    assert not close_up.axison
