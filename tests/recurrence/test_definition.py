@@ -89,7 +89,7 @@ def calibrated(distances, training, fixed=0.0, relative=0.0, leeway=0.0):
         peaks.append(training[place] - typical)
         training[max(0, place - 26) : place + 27] = typical
     excess = min(peaks[0], 3 * peaks[-1] + leeway)
-    return (smoothed(distances) - typical) / (1.25 * (excess + fixed + relative * typical + 0.01))
+    return (smoothed(distances) - typical) / (4 / 3 * (excess + fixed + relative * typical + 0.01))
 
 
 def reference_scores(normal, x):

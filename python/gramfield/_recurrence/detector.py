@@ -28,7 +28,7 @@ from .._base.types import Array, Seed
 from .._estimators.base import atomic_fit, atomic_update
 from .events import Event, events_of
 from .live import DetectorStream
-from .memory import MOST_KEPT, Learner, PatchMemory
+from .memory import MOST_LEARNT, Learner, PatchMemory
 from .reading import Channels, Reading, Track, join, read
 
 #: The finest scale needs four patches' worth of samples in a row.
@@ -68,8 +68,8 @@ class FieldDetector(Savable, BaseEstimator):
     n_samples_seen_ : int
         The number of samples that were given as normal.
     normal_ : array of shape (n_channels, n)
-        The samples that the memory was learnt from: all of them, or a varied excerpt of about
-        65,536. NaN stands between stretches that did not follow one another.
+        The normal samples: all of them, or a varied excerpt of about 65,536.
+        NaN stands between stretches that did not follow one another.
 
     Examples
     --------
@@ -204,7 +204,7 @@ class FieldDetector(Savable, BaseEstimator):
 
     def _learn(self, values: Array, is_suspect: bool) -> None:
         channels, length = values.shape
-        size = min(_BYTES_PER_CHANNEL, _BYTES_PER_SAMPLE * length) + 24 * min(length, MOST_KEPT)
+        size = min(_BYTES_PER_CHANNEL, _BYTES_PER_SAMPLE * length) + 24 * min(length, MOST_LEARNT)
         require_memory(channels * size, f"a detector of {channels:,} channels", "choose fewer")
         random = check_random_state(self.random_state)
         learner = Learner(is_suspect, random, checks.threads(self.n_jobs))

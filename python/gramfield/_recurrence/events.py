@@ -39,16 +39,16 @@ class Event(NamedTuple):
 def events_of(
     track: Track, assessment: _core.Assessment, wanted: int, names: tuple[str, ...] | None
 ) -> list[Event]:
-    """Return the alarms of one track, and lesser events if that takes to have `wanted`."""
+    """Return the alarms of one track, and lesser events until there are `wanted`."""
     times = track.recording.times
     events = []
-    for first, end, highest, score, channel in assessment.events(wanted):
-        start = track.samples_before(first)
-        stop = track.samples_before(end)
+    for first, end, highest, score, channel in assessment.events(wanted).reshape(-1, 5).tolist():
+        start = track.samples_before(int(first))
+        stop = track.samples_before(int(end))
         if start == stop:  # The event lies wholly within a hole in the clock.
             continue
-        peak = min(track.samples_before(highest), stop - 1)
-        blamed = channel if names is None else names[channel]
+        peak = min(track.samples_before(int(highest)), stop - 1)
+        blamed = int(channel) if names is None else names[int(channel)]
         event = Event(start, stop, peak, score, blamed, recording=track.recording.id)
         if times is not None:
             event = event._replace(

@@ -105,7 +105,7 @@ class DetectorStream(Savable):
         self.n_seen = seen
 
     def _saved_state(self) -> dict[str, Any]:
-        recent = np.array(self._engine.recent())
+        recent = self._engine.recent().reshape(self._channels.number, -1)
         return {"detector": self.detector, "recent": recent, "seen": self.n_seen}
 
     @classmethod

@@ -9,10 +9,12 @@ from .._base.state import ArrayOf, State, require
 from .._base.types import Array
 from .reading import BREAK
 
-#: The most samples of each channel that are kept. Twice as many are no more accurate.
-MOST_KEPT = 2**16
+#: The most samples of each channel that patches are drawn from, and the most that are then kept for
+#: `partial_fit` and for figures. A quarter of the first number was less accurate on long signals.
+MOST_LEARNT = 2**18
+_MOST_KEPT = 2**16
 
-#: A longer recording is kept in pieces of this many samples: four of the widest patches.
+#: A longer recording is taken in pieces of this many samples: four of the widest patches.
 _PIECE = 2048
 
 
@@ -63,30 +65,31 @@ class Learner(NamedTuple):
     threads: int | None
 
     def learn(self, values: Array) -> tuple[PatchMemory, Array]:
-        """Return the memory of (channels, time), and the excerpt that it was learnt from."""
-        if values.shape[1] <= MOST_KEPT:
+        """Return the memory of (channels, time), and an excerpt that stands for those samples."""
+        if values.shape[1] <= _MOST_KEPT:
             return PatchMemory.around(self._learn_all(values)), values.copy()
-        excerpt, columns = _excerpt(values, self._choose_pieces(values))
-        tables = self._learn_all(excerpt).tables()
+        pieces = self._rank_pieces(values)
+        learnt, columns = _excerpt(values, pieces[: MOST_LEARNT // _PIECE])
+        tables = self._learn_all(learnt).tables()
         # A stretch is told from its own patches by their place in the whole.
         tables["starts"] = columns[tables["starts"]]
-        return PatchMemory(tables), excerpt
+        kept, _ = _excerpt(values, pieces[: _MOST_KEPT // _PIECE])
+        return PatchMemory(tables), kept
 
     def _learn_all(self, values: Array) -> _core.Detector:
         draws = self.random.standard_exponential(values.shape[1] + 1).astype(np.float32)
         return _core.Detector.learn(values, self.is_suspect, draws, self.threads)
 
-    def _choose_pieces(self, values: Array) -> Array:
-        """Return pieces from all over a long recording, and as many that those explain worst."""
+    def _rank_pieces(self, values: Array) -> Array:
+        """Return pieces from all over a long recording, then the rest, the least explained first."""
         starts = np.arange(0, values.shape[1], _PIECE)
-        wanted = MOST_KEPT // _PIECE
-        spread = _spread_pieces(values, starts, wanted // 2)
+        spread = _spread_pieces(values, starts, _MOST_KEPT // _PIECE // 2)
         draft = self._learn_all(_excerpt(values, spread)[0])
         scores = np.empty(values.shape[1])
         draft.assess(values, False, None, self.threads).write_scores(scores, False)
         oddness = np.maximum.reduceat(scores, starts)
         oddness[spread] = np.inf
-        return np.sort(np.argsort(-oddness, kind="stable")[: max(wanted, len(spread))])
+        return np.argsort(-oddness, kind="stable")
 
 
 def _spread_pieces(values: Array, starts: Array, count: int) -> Array:
@@ -102,6 +105,7 @@ def _spread_pieces(values: Array, starts: Array, count: int) -> Array:
 
 def _excerpt(values: Array, pieces: Array) -> tuple[Array, Array]:
     """Return some pieces with breaks between them, and each column's place in `values`."""
+    pieces = np.sort(pieces)
     runs = np.split(pieces, np.flatnonzero(np.diff(pieces) > 1) + 1)
     columns = []
     is_break = []

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.arrays import to_floats
 from .._base.errors import InputError, option
+from .._base.limits import check_signal_channels
 from .._base.types import Array
 from .._estimators.names import require_same_names
 from .._signals.sampling import USUAL_MAX_GAP, as_span, find_pace
@@ -94,6 +95,7 @@ def join(stretches: list[Array]) -> tuple[Array, list[int]]:
 
 def as_doubles(values: Array) -> Array:
     """Return (channels, time) in double precision and in C order, and refuse an infinity."""
+    check_signal_channels(values.shape)
     doubles = np.require(to_floats(values), np.float64, ["C", "A"])
     is_infinite = np.isinf(doubles)
     if is_infinite.any():

@@ -26,6 +26,9 @@ _MOST_CHANNELS = 6
 _MOST_SHADED = 200
 _MOST_NUMBERED = 9
 
+#: Past this, the scores' axis is logarithmic, or the alarm level would be lost at its foot.
+_HIGHEST_LINEAR_SCORE = 8
+
 #: The close-up shows the event within these bounds on its length, in samples.
 _CLOSE_UP = (64, 400)
 
@@ -115,6 +118,10 @@ def _label(channel: int, names: tuple[str, ...] | None) -> str:
     return f"channel {channel}" if names is None else literal(names[channel])
 
 
+def _value_label(track: Track, channel: int, names: tuple[str, ...] | None) -> str:
+    return "value" if names is None and len(track.values) == 1 else _label(channel, names)
+
+
 def _channels_to_draw(
     track: Track, events: list[Event], names: tuple[str, ...] | None
 ) -> list[int]:
@@ -139,7 +146,7 @@ def _draw_signal(
     """Draw one channel in its own units, or several in lanes of equal height."""
     lanes = [track.at_samples(track.values[channel]) for channel in channels]
     if len(lanes) == 1:
-        ax.set_ylabel("value" if names is None else _label(0, names))
+        ax.set_ylabel(_value_label(track, 0, names))
     else:
         lanes = [0.85 * (_to_unit_range(lane) - 0.5) - row for row, lane in enumerate(lanes)]
         ax.set_yticks(-np.arange(len(lanes)), [_label(channel, names) for channel in channels])
@@ -160,9 +167,12 @@ def _draw_scores(ax: Any, times: Array, scores: Array) -> None:
     ax.plot(times, scores, color="black", linewidth=0.8)
     ax.axhline(1, color=_ALARM_COLOUR, linestyle="--", linewidth=0.8)
     highest = scores.max(initial=1)
-    if highest > 8:  # Or the alarm level would be lost at the bottom.
+    top = 1.25 * highest
+    if highest > _HIGHEST_LINEAR_SCORE:
         ax.set_yscale("symlog", linthresh=1)
-    ax.set(ylabel="score", ylim=(0, 1.3 * highest))
+        ax.yaxis.set_major_formatter("{x:g}")
+        top = 1.5 * highest**1.15
+    ax.set(ylabel="score", ylim=(0, top))
     ax.margins(x=0)
     if times.dtype.kind == "M":
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
@@ -196,7 +206,7 @@ def _draw_close_up(
         ax.plot(positions, match, color=_NORMAL_COLOUR, label="the most alike normal stretch")
     colour = _ALARM_COLOUR if event.score > 1 else _LESSER_COLOUR
     ax.plot(positions, stretch, color=colour, linewidth=1, label="the worst event")
-    ax.set(xlabel="sample", ylabel=_label(channel, names))
+    ax.set(xlabel="sample", ylabel=_value_label(track, channel, names))
     ax.set_title(f"The worst event scores {event.score:.3g}", loc="left")
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0)
     ax.margins(x=0)

@@ -27,9 +27,14 @@ fn table<T: Element + Copy>(tables: &Bound<PyAny>, name: &str) -> PyResult<Vec<T
     copied(read_flat(&tables.get_item(name)?)?.as_slice()?)
 }
 
+fn with_capacity<T>(count: usize) -> PyResult<Vec<T>> {
+    let mut values = Vec::new();
+    values.try_reserve_exact(count).map_err(|_| PyMemoryError::new_err(()))?;
+    Ok(values)
+}
+
 fn copied<T: Copy>(values: &[T]) -> PyResult<Vec<T>> {
-    let mut copy = Vec::new();
-    copy.try_reserve_exact(values.len()).map_err(|_| PyMemoryError::new_err(()))?;
+    let mut copy = with_capacity(values.len())?;
     copy.extend_from_slice(values);
     Ok(copy)
 }
@@ -129,9 +134,6 @@ impl Detector {
     }
 }
 
-/// An event's start, stop, peak, score and channel.
-type EventFields = (usize, usize, usize, f32, usize);
-
 /// The evidence at each sample of a recording.
 #[pyclass(frozen, module = "gramfield._core")]
 pub struct Assessment(Vec<recurrence::Evidence>);
@@ -143,12 +145,15 @@ impl Assessment {
         Ok(())
     }
 
-    fn events(&self, py: Python, wanted: usize) -> PyResult<Vec<EventFields>> {
+    /// Each event's start, stop, peak, score and channel, end to end.
+    fn events<'py>(&self, py: Python<'py>, wanted: usize) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let events = run(py, None, |_| recurrence::find_events(&self.0, wanted))?;
-        let fields = |event: recurrence::Event| {
-            (event.samples.start, event.samples.end, event.peak, event.score, event.channel)
-        };
-        Ok(events.into_iter().map(fields).collect())
+        let mut fields = with_capacity(5 * events.len())?;
+        for event in events {
+            fields.extend([event.samples.start, event.samples.end, event.peak].map(|at| at as f64));
+            fields.extend([f64::from(event.score), event.channel as f64]);
+        }
+        Ok(PyArray1::from_vec(py, fields))
     }
 }
 
@@ -184,8 +189,12 @@ impl DetectorStream {
         Ok(self.lock()?.latest().channel())
     }
 
-    fn recent<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyArray1<f64>>>> {
-        Ok(self.lock()?.recent().map(|values| PyArray1::from_slice(py, values)).collect())
+    /// Each channel's recent samples, end to end.
+    fn recent<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let stream = self.lock()?;
+        let mut samples = with_capacity(stream.recent().map(<[f64]>::len).sum())?;
+        samples.extend(stream.recent().flatten());
+        Ok(PyArray1::from_vec(py, samples))
     }
 
     fn push(&self, sample: Vec<f64>) -> PyResult<f64> {

@@ -1,7 +1,7 @@
 //! From distances to scores, on which 0 is typical and 1 is the edge of what is normal.
 
 use super::memory::PATCH;
-use super::statistics::quantile;
+use super::statistics::{WILD_DEVIATIONS, quantile};
 use crate::Result;
 use crate::workers::memory::collect;
 
@@ -16,7 +16,7 @@ pub(super) const LEAST_TOLERANCE: f64 = 0.01;
 
 /// An alarm takes this many times the tolerance. On stationary noise, that is what it takes for
 /// false alarms to be thousands of samples apart, with thirty measures watching.
-const HEADROOM: f64 = 1.25;
+const HEADROOM: f64 = 4.0 / 3.0;
 
 /// The peak of the distances, counted from the highest, that is taken to be surely normal.
 const TRUSTED_PEAK: usize = 3;
@@ -27,6 +27,9 @@ const PATCHES_PER_PEAK: usize = 4 * REACH;
 
 /// A peak more than this many times as high as the trusted one, and the leeway, is a glitch.
 const GLITCH_RATIO: f64 = 3.0;
+
+/// Where the highest peaks are set aside, the others may be exceeded by this factor.
+const SUSPECT_MARGIN: f64 = 1.2;
 
 /// What is known of the recording that a detector learns from.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -91,12 +94,13 @@ fn greatest_normal_excess(smoothed: Vec<f64>, typical: f64, leeway: f64, purity:
         Purity::Normal => {
             let peaks = highest_peaks(smoothed, 1 + spare_peaks, typical);
             let trusted = peaks[peaks.len() - 1];
+            let leeway = if peaks[0] > WILD_DEVIATIONS { 0.0 } else { leeway };
             (peaks[0] - typical).min(GLITCH_RATIO * (trusted - typical) + leeway)
         }
         // Twice as many peaks are set aside, and always one, since anomalies are expected.
         Purity::Suspect => {
             let peaks = highest_peaks(smoothed, 2 + 2 * spare_peaks, typical);
-            peaks[peaks.len() - 1] - typical
+            SUSPECT_MARGIN * (peaks[peaks.len() - 1] - typical)
         }
     }
 }

@@ -275,7 +275,7 @@ mod tests {
 
     fn patches(most: usize) -> impl Strategy<Value = Vec<Patch>> {
         // Small whole numbers make ties common, and every sum exact.
-        let patch = prop::array::uniform16((-2..3).prop_map(|value: i8| f32::from(value)));
+        let patch = prop::array::uniform16((-2..3_i8).prop_map(f32::from));
         prop::collection::vec(patch, 0..most)
     }
 

@@ -153,7 +153,11 @@ impl Examples {
         }
         let early = self.part(0, count / 2);
         let late = self.part(count / 2, count - count / 2);
-        if early.carries_over_to(&late) && late.carries_over_to(&early) { self.ridge() } else { None }
+        if early.carries_over_to(&late) && late.carries_over_to(&early) {
+            self.ridge()
+        } else {
+            None
+        }
     }
 
     fn part(&self, first: usize, count: usize) -> Examples {

@@ -10,6 +10,9 @@ const GLITCH_DISTANCE: f64 = 100.0;
 /// No sample counts as more than this many deviations in a mean or a regression.
 pub(super) const GLITCH_DEVIATIONS: f64 = 20.0;
 
+/// Nothing this many deviations out is a reading, however spiky the signal.
+pub(super) const WILD_DEVIATIONS: f64 = 1000.0;
+
 /// The value that `share` of `values` do not exceed. Reorders `values`, which must not be empty.
 pub(super) fn quantile(values: &mut [f64], share: f64) -> f64 {
     let rank = (share * (values.len() - 1) as f64).round() as usize;

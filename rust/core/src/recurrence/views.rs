@@ -82,7 +82,8 @@ pub(super) struct Block {
 }
 
 impl Block {
-    pub const MISSING: Block = Block { mean: f32::NAN, log_step: f32::NAN, log_bend: f32::NAN, doubt: 0.0 };
+    pub const MISSING: Block =
+        Block { mean: f32::NAN, log_step: f32::NAN, log_bend: f32::NAN, doubt: 0.0 };
 
     /// The block of the last `width` of `samples`.
     pub fn ending(samples: &[f32], width: usize, softening: &Softening) -> Block {

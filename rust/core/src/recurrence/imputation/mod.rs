@@ -15,8 +15,8 @@ use self::series::{Series, find_gaps, line};
 use super::memory::{Memory, Patch};
 use super::signal::Standard;
 use crate::error::ensure;
-use crate::workers::memory::{TryGrow, collect, zeros};
 use crate::workers::Cancellation;
+use crate::workers::memory::{TryGrow, collect, zeros};
 use crate::{Result, Workers};
 
 /// The stretches that one gap is filled from. From 32 to 128, the error is the same.
@@ -117,7 +117,8 @@ impl Candidates {
         let first = region.0.max(outline.before);
         let end = region.1.min((series.len() + 1).saturating_sub(outline.length + outline.after));
         let passed = gaps.partition_point(|gap| gap.end < first);
-        let mut obstacles = gaps[passed..].iter().filter(|gap| outline.is_spoilt_by(gap)).peekable();
+        let mut obstacles =
+            gaps[passed..].iter().filter(|gap| outline.is_spoilt_by(gap)).peekable();
         let mut starts = Vec::new();
         for start in (first..end).step_by(stride(outline)) {
             while obstacles.next_if(|gap| gap.end < start).is_some() {}
@@ -171,14 +172,16 @@ fn fill_group(
     let probes: Vec<usize> = (0..outline.length).step_by(outline.length.div_ceil(PROBES)).collect();
     for job in group {
         cancellation.check()?;
-        let neighbours = candidates.nearest(&cells.patch(series, job.start))?;
+        let mut neighbours = candidates.nearest(&cells.patch(series, job.start))?;
+        neighbours.retain(|&start| !series.has_glitch(start..start + outline.length));
         if neighbours.len() < FEWEST_NEIGHBOURS {
             continue;
         }
         let surroundings: Vec<_> = neighbours.iter().map(|&at| cells.detail(series, at)).collect();
-        let shares = blend(&cells.detail(series, job.start), &surroundings, probes.len(), |k, probe| {
-            outline.departure(series, neighbours[k], probes[probe])
-        });
+        let shares =
+            blend(&cells.detail(series, job.start), &surroundings, probes.len(), |k, probe| {
+                outline.departure(series, neighbours[k], probes[probe])
+            });
         for (offset, sample) in job.samples.iter_mut().enumerate() {
             let parts = neighbours.iter().zip(&shares);
             let departure: f64 =

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::Result;
 use crate::recurrence::signal::Standard;
+use crate::recurrence::statistics::WILD_DEVIATIONS;
 use crate::workers::memory::{TryGrow, collect, with_capacity};
 
 /// The runs of NaN.
@@ -55,6 +56,10 @@ impl Series {
 
     pub fn len(&self) -> usize {
         self.values.len()
+    }
+
+    pub fn has_glitch(&self, samples: Range<usize>) -> bool {
+        self.values[samples].iter().any(|value| value.abs() > WILD_DEVIATIONS)
     }
 
     pub fn sum(&self, start: usize, end: usize) -> f64 {
