@@ -15,6 +15,8 @@ _Threads: TypeAlias = int | None
 #: A sliding window's recent samples, the number that it has seen, and each channel's present gap.
 _WindowState: TypeAlias = tuple[Array, int, list[int]]
 _Result = TypeVar("_Result")
+#: Takes the samples of the windows that are due, and whether any of them is dead.
+_UseWindows: TypeAlias = Callable[[Array, bool], _Result]
 
 VERSION: Final[str]
 
@@ -207,9 +209,9 @@ class SlidingWindow:
     @property
     def seen(self) -> int: ...
     def push(
-        self, sample: Sequence[float], use_windows: Callable[[Array], _Result]
+        self, sample: Sequence[float], use_windows: _UseWindows[_Result]
     ) -> _Result | None: ...
-    def extend(self, signal: Array, use_windows: Callable[[Array], _Result]) -> _Result | None: ...
+    def extend(self, signal: Array, use_windows: _UseWindows[_Result]) -> _Result | None: ...
     def state(self) -> _WindowState: ...
     def restore(self, state: _WindowState) -> None: ...
 

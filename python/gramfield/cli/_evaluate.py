@@ -50,7 +50,8 @@ def run(arguments: Namespace) -> None:
         started = time.perf_counter()
         outcome = _test_on_split(dataset, arguments)
 
-    report = {"dataset": _name_of(arguments.inputs), "model": type(outcome.model).__name__}
+    report: dict[str, Any] = {"dataset": _name_of(arguments.inputs)}
+    report["model"] = type(outcome.model).__name__
     report |= outcome.method
     report |= scores(outcome.predictions)
     report["seconds"] = time.perf_counter() - started
@@ -94,7 +95,7 @@ def _load_dataset(arguments: Namespace) -> Any:
     return gf.datasets.Dataset(X[train], y[train], X[test], y[test])
 
 
-def _as_targets(task: str, y: Array) -> tuple[Array, list[Any] | None]:
+def _as_targets(task: str, y: Any) -> tuple[Array, list[Any] | None]:
     """Return a regression's targets, or else each label's position among the classes, and those."""
     labels = _task.labels_for(task, y)
     if task == "regress":
@@ -126,7 +127,7 @@ def _test_on_split(dataset: Any, arguments: Namespace) -> _Outcome:
 
 def _cross_validate(examples: Examples, arguments: Namespace) -> _Outcome:
     task = _task.choose_task(examples, arguments)
-    targets, classes = _as_targets(task, np.asarray(examples.y))
+    targets, classes = _as_targets(task, examples.y)
     is_regression = classes is None
     strata = None if is_regression else targets
     repeats = 1 if arguments.repeats is None else arguments.repeats
@@ -182,7 +183,7 @@ def _save_demo_figure(dataset: Any) -> dict[str, str]:
 
 
 def _print_report(report: dict[str, Any]) -> None:
-    lines = {}
+    lines: dict[str, Any] = {}
     for key, value in report.items():
         if key == "recall":
             lines |= {f"recall of {label}": share for label, share in value.items()}

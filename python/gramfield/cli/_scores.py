@@ -18,7 +18,7 @@ class Predictions(NamedTuple):
     classes: list[Any] | None
 
 
-def error_of(truth: Array, predicted: Array, is_regression: bool) -> float:
+def error_of(truth: Array, predicted: Any, is_regression: bool) -> float:
     """Return the root mean squared error of a regression, or else the share that is wrong."""
     if is_regression:
         return float(np.sqrt(np.mean(np.square(predicted - truth))))

@@ -66,7 +66,7 @@ def _looks_like_a_quantity(y: Array, are_windows: bool) -> bool:
     return are_windows or not is_numbered or per_value < _LEAST_PER_NUMBERED_CLASS
 
 
-def labels_for(task: str, y: Array) -> Array:
+def labels_for(task: str, y: Any) -> Array:
     """Return labels as the task's model takes them. A classifier takes fractions only as text."""
     if task == "regress":
         return y.astype(np.float64)
