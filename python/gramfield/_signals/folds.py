@@ -5,6 +5,7 @@ import numpy as np
 from .._base import checks
 from .._base.errors import InputError
 from .._base.types import Array
+from .._tables.order import number_by_appearance
 
 Fold = tuple[Array, Array]
 
@@ -33,9 +34,7 @@ def split(
 def _codes(values: Array) -> Array:
     """Number the distinct values. They come in runs, so only the first of each run is looked up."""
     starts = np.flatnonzero(np.append(True, values[1:] != values[:-1])[: len(values)])
-    known: dict[object, int] = {}
-    codes = [known.setdefault(value, len(known)) for value in values[starts].tolist()]
-    return np.repeat(np.array(codes, np.intp), np.diff(starts, append=len(values)))
+    return np.repeat(number_by_appearance(values[starts]), np.diff(starts, append=len(values)))
 
 
 def _by_group(groups: Array, count: int, y: Array | None) -> list[Fold]:

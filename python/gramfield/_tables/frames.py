@@ -1,5 +1,6 @@
 """A pandas, polars or Arrow frame as a table."""
 
+import contextlib
 import copy
 from collections.abc import Sequence
 from types import SimpleNamespace
@@ -186,11 +187,14 @@ class FrameTable(Table):
         cells = self._column(column)
         if isinstance(cells.dtype, pd.PeriodDtype):
             return np.asarray(pd.PeriodIndex(cells).to_timestamp())
-        if cells.dtype.kind == "M":
-            dates = pd.DatetimeIndex(cells, copy=False)
-            return np.asarray(dates if dates.tz is None else dates.tz_convert(None))
         if cells.dtype.kind == "m":
-            return np.asarray(pd.TimedeltaIndex(cells, copy=False))
+            return np.array(pd.TimedeltaIndex(cells))
+        if cells.dtype.kind != "M":
+            with contextlib.suppress(ValueError, TypeError):  # Other text is read word by word.
+                cells = pd.to_datetime(cells, format="ISO8601", utc=True)
+        if cells.dtype.kind == "M":
+            dates = pd.DatetimeIndex(cells)
+            return np.array(dates if dates.tz is None else dates.tz_convert(None))
         codes, names = pd.factorize(cells)
         return Keys(codes, codes < 0, np.array([*map(str, names), ""], object))
 

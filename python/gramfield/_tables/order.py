@@ -13,6 +13,8 @@ from .table import Keys, Table
 
 #: Moving a row or a block into place breaks the sequence of rows in at most this many places.
 _BREAKS_PER_FALL = 4
+#: Numbering this many values in Python takes as long as importing pandas to do it.
+_MANY_RUNS = 1 << 20
 
 
 class Order(NamedTuple):
@@ -105,18 +107,27 @@ def group_rows(ids: list[Keys], height: int) -> tuple[Array | None, Array]:
     """Return the rows with each id's together, unless they already are, and the ids' bounds."""
     starts = run_starts(ids, height)
     bounds = np.append(starts, height)
-    # Each run is keyed by the first run that has the same id.
-    owners = np.zeros(len(starts), np.intp)
-    for keys in ids:
-        codes = np.unique(keys.codes[starts], return_inverse=True)[1]
-        pairs = owners * len(starts) + codes
-        _, firsts, inverse = np.unique(pairs, return_index=True, return_inverse=True)
-        owners = firsts[inverse]
-    if (owners == np.arange(len(starts))).all():
+    if len(starts) < 2:
         return None, bounds
-    owners = np.repeat(owners, np.diff(bounds))
-    sizes = np.bincount(owners)
-    return np.argsort(owners, kind="stable"), np.append(0, np.cumsum(sizes[sizes > 0]))
+    numbers = number_by_appearance(ids[0].codes[starts])
+    for keys in ids[1:]:
+        pairs = numbers * len(starts) + number_by_appearance(keys.codes[starts])
+        numbers = number_by_appearance(pairs)
+    if numbers[-1] == len(starts) - 1:  # No id comes back.
+        return None, bounds
+    # NumPy sorts integers of up to 16 bits in linear time.
+    numbers = np.repeat(numbers.astype(np.min_scalar_type(numbers.max())), np.diff(bounds))
+    return np.argsort(numbers, kind="stable"), np.append(0, np.cumsum(np.bincount(numbers)))
+
+
+def number_by_appearance(values: Array) -> Array:
+    """Number the distinct values from 0, in the order in which they first appear."""
+    if len(values) > _MANY_RUNS:
+        import pandas as pd
+
+        return pd.factorize(values, use_na_sentinel=False)[0]
+    known: dict[Any, int] = {}
+    return np.array([known.setdefault(value, len(known)) for value in values.tolist()], np.intp)
 
 
 def _sort(times: Array, bounds: Array) -> Array:

@@ -114,6 +114,7 @@ impl<'a> CellParser<'a> {
         Ok([count, filled, 1])
     }
 
+    #[inline]
     fn without_quotes<'c>(&self, cell: &'c [u8]) -> &'c [u8] {
         match cell {
             [first, inner @ .., last] if *first == self.dialect.quote && first == last => inner,
