@@ -246,6 +246,8 @@ def test_the_roles_can_be_seen(write):
     assert str(recording.roles) == "time: Time; id: run; label: label; channels: flow"
     assert recording.rows.tolist() == [1, 0]
     assert recording.labels.tolist() == [None, "up"]
+    (recording,) = as_recordings(write("a,note,b\n1,x,2\n"), skip_columns=["note"])
+    assert recording.channels == ("a", "b")
     found = load_series(write("id,subject,t0,t1\n1,ann,1,2\n2,ann,3,4\n3,bo,5,6\n"))
     assert found.groups.tolist() == ["ann", "ann", "bo"]
     assert str(found.roles) == "time: none; id: id, subject; label: none; samples: t0, t1"

@@ -214,8 +214,8 @@ def windows(
     pure : bool
         Whether to leave out the windows within which the label changes.
     **file_options
-        `delimiter`, `decimal`, `header`, `encoding`, `skip_rows` and `dayfirst`, as in
-        `gramfield.datasets.read_series`.
+        `skip_columns`, `delimiter`, `decimal`, `header`, `encoding`, `skip_rows` and `dayfirst`, as
+        in `gramfield.datasets.read_series`.
 
     Examples
     --------

@@ -4,8 +4,8 @@ import csv
 import itertools
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Self
 
 from .._base import checks
 from .._base.errors import InputError, option
@@ -30,6 +30,15 @@ class FileOptions:
     encoding: str = "utf-8"
     skip_rows: int | None = None
     dayfirst: bool | None = None
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> Self:
+        """Check options that were given by keyword."""
+        names = [field.name for field in fields(cls)]
+        for name in options:
+            if name not in names:
+                raise TypeError(f"there is no option {name!r}; a file takes {', '.join(names)}")
+        return cls(**options)
 
     def __post_init__(self) -> None:
         mark = self.delimiter

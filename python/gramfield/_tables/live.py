@@ -49,7 +49,7 @@ def read_live(
     Only at the start does it wait, for `first_rows` rows, from which it finds the layout and the
     roles. Every row above a bad byte or cell is yielded before the error is raised.
     """
-    options = FileOptions(**file_options)
+    options = FileOptions.of(file_options)
     arrivals = _arrivals(pipe, options.encoding)
     names = asked_headings([columns, time, id, label])
     text, layout, fault = _await_layout(arrivals, options, names, first_rows)

@@ -86,13 +86,16 @@ def load_recordings(
     time: Any = "auto",
     id: Any = "auto",
     label: Any = "auto",
+    skip_columns: Any = None,
     **file_options: Any,
 ) -> list[Recordings]:
     """Return the recordings of each source. In a list, the id defaults to the path or position."""
-    FileOptions(**file_options)
+    FileOptions.of(file_options)
     if isinstance(source, Iterator):
         source = list(source)
     roles = {"time": time, "id": id, "label": label}
+    if skip_columns is not None and np.size(skip_columns):
+        roles["skip_columns"] = skip_columns
     if not is_list(source):
         return [load_source(source, columns, roles, file_options)]
     parts: list[Recordings] = []

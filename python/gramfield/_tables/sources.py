@@ -56,7 +56,7 @@ def open_source(source: Any, *role_options: Any, **file_options: Any) -> Table |
 
     A heading among the `role_options`, such as the value of `label`, helps to find the header.
     """
-    options = FileOptions(**file_options)
+    options = FileOptions.of(file_options)
     if isinstance(source, Table):
         return source
     table: Table

@@ -5,7 +5,7 @@ use std::sync::PoisonError;
 use memchr::{memchr, memchr_iter};
 
 use super::cells::{CellParser, ColumnKinds, Dialect, RowShape, Words};
-use crate::workers::memory::TryGrow;
+use crate::workers::memory::{self, TryGrow};
 use crate::{Result, Workers};
 
 /// A block takes about a quarter of a millisecond, so that threads finish together.
@@ -135,6 +135,11 @@ impl Block<'_> {
                 }
             }
             return Ok(());
+        }
+        if self.text.len() > 2 * BLOCK_BYTES {
+            // The splitter keeps a row and its cells' places, and aborts if it cannot. Each of
+            // its buffers may double, and its first row is copied twice more.
+            memory::with_capacity::<u8>(4 * (self.text.len() + 16 * self.most_cells))?;
         }
         let mut reader = dialect.reader(self.text);
         // Reading from memory, with rows of any length allowed, cannot fail.

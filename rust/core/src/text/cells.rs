@@ -12,6 +12,11 @@ use crate::workers::memory::TryGrow;
 /// A word is stored as this NaN, with the word's position in its low bits.
 const QUIET_NAN: u64 = 0x7ff8 << 48;
 
+/// A thread remembers so many words of up to this length, which bounds the memory that it takes
+/// without a check. Any other word is listed again each time that it occurs.
+const MOST_KNOWN_WORDS: usize = 1 << 10;
+const LONGEST_CELL: usize = 400;
+
 /// The splitter copies a row that straddles two reads, so they should be longer than most rows.
 const READ_BYTES: usize = 1 << 15;
 
@@ -64,7 +69,8 @@ pub(super) struct CellParser<'a> {
     kinds: ColumnKinds<'a>,
     words: &'a Words,
     known_words: HashMap<Vec<u8>, f64>,
-    last_word: (Option<Vec<u8>>, f64),
+    last_word: Vec<u8>,
+    last_stored: Option<f64>,
     respelt: Vec<u8>,
 }
 
@@ -75,7 +81,8 @@ impl<'a> CellParser<'a> {
             kinds,
             words,
             known_words: HashMap::new(),
-            last_word: (None, 0.0),
+            last_word: Vec::new(),
+            last_stored: None,
             respelt: Vec::new(),
         }
     }
@@ -128,7 +135,7 @@ impl<'a> CellParser<'a> {
         if matches!(cell, [b'0', b'0'..=b'9', ..]) {
             return None;
         }
-        if self.dialect.decimal_comma {
+        if self.dialect.decimal_comma && cell.len() <= LONGEST_CELL {
             self.respelt.clear();
             self.respelt.extend(cell.iter().copied().map(swap_marks));
             cell = &self.respelt;
@@ -136,27 +143,31 @@ impl<'a> CellParser<'a> {
         fast_float2::parse(cell).ok().filter(|number: &f64| !number.is_nan())
     }
 
+    /// Labels come in runs, so the last word is usually the next, and needs no hashing.
     fn word(&mut self, cell: &[u8]) -> Result<f64> {
-        // Labels come in runs, so the last word is usually the next, and needs no hashing.
-        let (last, _) = &self.last_word;
-        if last.as_deref() != Some(cell) {
-            let stored = self.look_up(cell)?;
-            let (last, value) = &mut self.last_word;
-            cell.clone_into(last.get_or_insert_default());
-            *value = stored;
+        if cell.len() > LONGEST_CELL {
+            return self.new_word(cell);
         }
-        Ok(self.last_word.1)
+        if let Some(stored) = self.last_stored.filter(|_| self.last_word == cell) {
+            return Ok(stored);
+        }
+        let stored = match self.known_words.get(cell) {
+            Some(&known) => known,
+            None => self.new_word(cell)?,
+        };
+        cell.clone_into(&mut self.last_word);
+        self.last_stored = Some(stored);
+        Ok(stored)
     }
 
-    fn look_up(&mut self, cell: &[u8]) -> Result<f64> {
-        if let Some(&known) = self.known_words.get(cell) {
-            return Ok(known);
-        }
+    fn new_word(&mut self, cell: &[u8]) -> Result<f64> {
         let (text, count) = &mut *self.words.lock().unwrap_or_else(PoisonError::into_inner);
         text.try_extend(cell.iter().copied().chain([0]))?;
         let stored = f64::from_bits(QUIET_NAN | *count);
         *count += 1;
-        self.known_words.insert(cell.to_vec(), stored);
+        if cell.len() <= LONGEST_CELL && self.known_words.len() < MOST_KNOWN_WORDS {
+            self.known_words.insert(cell.to_vec(), stored);
+        }
         Ok(stored)
     }
 }
