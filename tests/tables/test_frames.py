@@ -111,6 +111,13 @@ def test_arrays_and_plain_files_do_not_import_pandas(python, write):
     assert python(code) == "False"
 
 
+@pytest.mark.parametrize("dtype", [object, "Float64", "category"])
+def test_a_missing_sample_of_any_type_is_nan(dtype):
+    column = pd.Series([1.5, pd.NA, None], dtype=dtype)
+    assert_array_equal(as_signal(pd.DataFrame({"v": column})), [[1.5, np.nan, np.nan]])
+    assert_array_equal(as_signal(column.tolist()), [[1.5, np.nan, np.nan]])
+
+
 def test_windows_do_not_change_with_their_frame():
     table = pd.DataFrame({"time": [0.0, 1.0], "x": [1.0, 2.0], "y": [3.0, 4.0], "label": [5, 6]})
     w = gf.windows(table, 2)

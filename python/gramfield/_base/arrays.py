@@ -47,6 +47,10 @@ def real_array(values: Any, name: str = "X") -> Array:
     _refuse_other_kinds(array, name)
     if array.dtype != object:
         return array
+    pandas = sys.modules.get("pandas")
+    if pandas and type(array) is np.ndarray:
+        is_missing = np.array([value is pandas.NA for value in array.flat], bool)
+        array = np.where(is_missing.reshape(array.shape), np.nan, array)
     try:
         return array.astype(np.float64)
     except (TypeError, OverflowError) as error:

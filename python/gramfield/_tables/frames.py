@@ -136,9 +136,7 @@ class FrameTable(Table):
         import pandas as pd
 
         cells = self._column(column)
-        if cells.dtype.kind == "O":
-            cells = np.where(pd.isna(cells), np.nan, np.asarray(cells, object))
-        elif isinstance(cells, pd.Index):
+        if isinstance(cells, pd.Index):
             cells = pd.Series(cells)
         return real_array(cells, f"the column {self.name(column)!r}")
 
