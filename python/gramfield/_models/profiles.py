@@ -23,9 +23,10 @@ _HEIGHT_RANGES = (1.0, 30.0, 1000.0, np.inf)
 #: Where spikes are signal, those up to this many times as high as the training's are kept too.
 _KEPT_MARGIN = 4.0
 
-#: In a long tail, most spikes are within this multiple of the least, and each is within it of the
-#: next lower one.
-_WIDEST_RUNG = 4.0
+#: A natural tail starts within this multiple of the highest ordinary peak, and most of its spikes
+#: are within the second multiple of the least.
+_WIDEST_GAP = 2.0
+_USUAL_TAIL_HEIGHT = 4.0
 
 #: Values are clipped at this many usual spreads, which leaves running sums about seven digits.
 _CEILING = 2.0**30
@@ -106,18 +107,19 @@ class Profiles(NamedTuple):
         """Return whether the spikes that one source keeps look like part of its channel's signal.
 
         A meter's faults stand apart from the ordinary peaks, whereas the greatest rains continue
-        them. And whoever standardised a series with its spikes in it took them for signal.
+        them. If series came standardised, it is enough to see whether their spikes were in them
+        at the time.
         """
         heights = self._heights(cleaned)[:, 0]
         is_kept = (heights > 1) & (self._heights(with_spikes)[:, 0] <= 1)
         if not is_kept.any():
             return False
-        if self._are_standard(length)[is_kept, cleaned.channel[0]].all():
-            return True
+        is_standard = self._are_standard(length)[:, cleaned.channel[0]]
+        if is_standard.any():
+            return bool(is_standard[is_kept].mean() > 0.5)
         spikes = np.sort(heights[is_kept])
-        lower = np.concatenate([[heights[heights <= 1].max(initial=0)], spikes[:-1]])
-        is_unbroken = (spikes / _WIDEST_RUNG <= lower).all()
-        return bool(is_unbroken and spikes[len(spikes) // 2] <= _WIDEST_RUNG)
+        is_attached = spikes[0] <= _WIDEST_GAP * heights[heights <= 1].max(initial=0)
+        return bool(is_attached and spikes[len(spikes) // 2] <= _USUAL_TAIL_HEIGHT)
 
     @np.errstate(all="ignore")
     def strays(self, sources: Sources, strata: Array) -> Array:

@@ -48,8 +48,10 @@ _FALSE_DISCOVERY_RATE = 0.02
 _CROWD_DISCOVERY_RATE = 0.002
 _LAST_RESORT_RATE = 0.25
 
-#: Two probes of one channel seldom differ by this much in their scores, by chance.
-_CLEAR_DIFFERENCE = 1.5
+#: What spikes must add to their channel's score to be kept, if they look natural and if they look
+#: like faults. By chance, two probes of one channel differ by about 1.
+_LEAST_NATURAL_GAIN = -1.5
+_LEAST_FAULTY_GAIN = 3.0
 
 #: Pairs of channels are probed where there are at most this many pairs to try.
 _MOST_PAIRS = 28
@@ -133,11 +135,10 @@ class Screen:
             spiky = with_spikes.take([number])
             evidence = self._evidence(np.hstack([features, self._probe(spiky, self._alone)]))
             gain = evidence.score - max(trial.evidence.score for trial in [main, *extras])
-            # A natural tail need only do no harm, but what looks like faults must prove its use.
             is_natural = self._profiles.are_natural(source, spiky, self._length)
-            if is_natural and gain > -_CLEAR_DIFFERENCE:
+            if is_natural and gain > _LEAST_NATURAL_GAIN:
                 main = _Trial(spiky, evidence)
-            elif gain > _CLEAR_DIFFERENCE:
+            elif gain > _LEAST_FAULTY_GAIN:
                 extras = [_Trial(spiky, evidence)]
         return [main, *extras]
 

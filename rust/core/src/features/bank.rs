@@ -3,7 +3,6 @@
 use fearless_simd::prelude::*;
 
 use super::band::{Band, FIELDS, FILTERS, Limits};
-use super::evidence::{Evidence, LinearScores, Weighted, spread};
 use super::patches::Path;
 use super::pooling::Pooling;
 use super::responses::{Filters, PerFilter, Responder};
@@ -14,18 +13,14 @@ use crate::error::ensure;
 use crate::series::Batch;
 use crate::simd::vectorized;
 use crate::workers::Cancellation;
-use crate::workers::memory::TryGrow;
 use crate::{Result, Workers};
 
 /// The nanoseconds that a band takes whatever the series, and for each time that it visits.
 const BAND_COST: usize = 300;
 const TIME_COST: usize = 20;
 
-/// An explanation walks each band twice, and does more at each time on the second walk.
-const EXPLANATION_COST: usize = 3;
-
 /// Within a series longer than this, an interrupt is looked for after each band.
-const LONG_SERIES: usize = 1 << 14;
+pub(super) const LONG_SERIES: usize = 1 << 14;
 
 /// Filters on bands of the fields, which turn a series of any length into one row of features.
 ///
@@ -51,16 +46,16 @@ const LONG_SERIES: usize = 1 << 14;
 /// ```
 #[derive(Debug, Clone)]
 pub struct FilterBank {
-    sources: Vec<Source>,
-    bands: Vec<FittedBand>,
+    pub(super) sources: Vec<Source>,
+    pub(super) bands: Vec<FittedBand>,
 }
 
 #[derive(Debug, Clone)]
-struct FittedBand {
-    band: Band,
+pub(super) struct FittedBand {
+    pub(super) band: Band,
     limits: Limits,
-    filters: [Filters; FIELDS],
-    biases: [PerFilter; FIELDS],
+    pub(super) filters: [Filters; FIELDS],
+    pub(super) biases: [PerFilter; FIELDS],
 }
 
 /// One thread's working memory.
@@ -68,8 +63,6 @@ struct FittedBand {
 struct Scratch {
     buffers: Vec<Buffers>,
     responder: Responder,
-    /// The evidence at each time of a band.
-    by_time: Vec<f32>,
 }
 
 /// Checks what both a bank and its learning start from.
@@ -121,30 +114,6 @@ impl FilterBank {
         }
     }
 
-    /// Fills `out`, of shape (series, channels, longest series), with each sample's part of its
-    /// series' score. A series' parts add up to that score, and its padding gets zeros.
-    pub fn explain(
-        &self,
-        batch: &Batch,
-        scores: LinearScores,
-        out: &mut [f64],
-        workers: &Workers,
-    ) -> Result<()> {
-        let width = batch.channels() * batch.longest();
-        ensure!(out.len() == batch.count() * width, "out has the wrong size");
-        let outputs = scores.weights.len() / self.features();
-        let is_matched = scores.means.len() == self.features()
-            && scores.rows.len() == batch.count()
-            && scores.rows.iter().all(|&row| row < outputs);
-        ensure!(is_matched, "the scores do not match the features");
-        let unread = self.unread_channels(batch);
-        let cost = EXPLANATION_COST * self.cost(batch.longest());
-        workers.fill_rows(out, width, cost, |scratch, index, out, cancellation| {
-            check_values(batch, index, &unread)?;
-            self.explain_series(batch, index, scores, scratch, out, cancellation)
-        })
-    }
-
     /// Shares the series of a batch among the threads.
     fn transform_many(&self, batch: &Batch, out: &mut [f32], workers: &Workers) -> Result<()> {
         let unread = self.unread_channels(batch);
@@ -169,7 +138,7 @@ impl FilterBank {
         &self,
         batch: &Batch,
         index: usize,
-        Scratch { buffers, responder, .. }: &mut Scratch,
+        Scratch { buffers, responder }: &mut Scratch,
         out: &mut [f32],
         cancellation: &Cancellation,
     ) -> Result<()> {
@@ -183,45 +152,7 @@ impl FilterBank {
         Ok(())
     }
 
-    fn explain_series(
-        &self,
-        batch: &Batch,
-        index: usize,
-        scores: LinearScores,
-        Scratch { buffers, responder, by_time }: &mut Scratch,
-        out: &mut [f64],
-        cancellation: &Cancellation,
-    ) -> Result<()> {
-        let signals = read_all(&self.sources, batch, index, buffers)?;
-        let length = signals[0].samples.len();
-        let room = out.len() / batch.channels();
-        let weights = &scores.weights[scores.rows[index] * self.features()..];
-        let mut values = [0.0; BAND_FEATURES];
-        out.fill(0.0);
-        for (number, fitted) in self.bands.iter().enumerate() {
-            if length > LONG_SERIES {
-                cancellation.check()?;
-            }
-            fitted.pool(&signals, responder, &mut values)?;
-            let first = number * BAND_FEATURES;
-            let means = &scores.means[first..];
-            let features = Weighted { values: &values, weights: &weights[first..], means };
-            let times = fitted.band.times(length);
-            by_time.clear();
-            by_time.try_resize(times.count, 0.0)?;
-            vectorized!(simd => fitted.trace(simd, &signals, responder, features, by_time))?;
-            for (side, source) in fitted.band.sources.into_iter().enumerate() {
-                let steps = &mut out[self.sources[source].channel * room..][..length];
-                spread(&fitted.band, side, times, by_time, steps);
-            }
-        }
-        for steps in out.chunks_exact_mut(room) {
-            accumulate(&mut steps[..length]);
-        }
-        Ok(())
-    }
-
-    fn unread_channels(&self, batch: &Batch) -> Vec<usize> {
+    pub(super) fn unread_channels(&self, batch: &Batch) -> Vec<usize> {
         let mut is_read = vec![false; batch.channels()];
         for source in self.sources.iter().filter(|source| source.channel < batch.channels()) {
             is_read[source.channel] = true;
@@ -230,18 +161,23 @@ impl FilterBank {
     }
 
     /// The nanoseconds for one series.
-    fn cost(&self, length: usize) -> usize {
+    pub(super) fn cost(&self, length: usize) -> usize {
         let times: usize = self.bands.iter().map(|fitted| fitted.band.times(length).count).sum();
         self.bands.len() * (BAND_COST + length) + TIME_COST * times
     }
 }
 
 impl FittedBand {
-    fn path<'a>(&'a self, signals: &'a [Signal]) -> Path<'a> {
+    pub(super) fn path<'a>(&'a self, signals: &'a [Signal]) -> Path<'a> {
         Path { band: &self.band, limits: &self.limits, signals }
     }
 
-    fn pool(&self, signals: &[Signal], responder: &mut Responder, out: &mut [f32]) -> Result<()> {
+    pub(super) fn pool(
+        &self,
+        signals: &[Signal],
+        responder: &mut Responder,
+        out: &mut [f32],
+    ) -> Result<()> {
         vectorized!(simd => self.pool_with(simd, signals, responder, out))
     }
 
@@ -260,39 +196,14 @@ impl FittedBand {
         pooling.write(simd, out);
         Ok(())
     }
-
-    /// Adds to `by_time` what the band's `features` add to a score at each of its times.
-    #[inline(always)]
-    fn trace<S: Simd>(
-        &self,
-        simd: S,
-        signals: &[Signal],
-        responder: &mut Responder,
-        features: Weighted,
-        by_time: &mut [f32],
-    ) -> Result<()> {
-        let path = self.path(signals);
-        let times = self.band.times(path.length());
-        let mut evidence = Evidence::new(simd, &self.biases, features, by_time);
-        responder.walk(simd, &path, &self.filters, times, &mut evidence)
-    }
 }
 
 /// Refuses a bad value in channels that no band reads, so that what is accepted does not depend
 /// on where the bands fell.
-fn check_values(batch: &Batch, index: usize, channels: &[usize]) -> Result<()> {
+pub(super) fn check_values(batch: &Batch, index: usize, channels: &[usize]) -> Result<()> {
     let mut buffer = Vec::new();
     for &channel in channels {
         Samples::read(batch, index, channel, &mut buffer)?;
     }
     Ok(())
-}
-
-/// Replaces each value by the sum so far.
-fn accumulate(values: &mut [f64]) {
-    let mut sum = 0.0;
-    for value in values {
-        sum += *value;
-        *value = sum;
-    }
 }

@@ -1,29 +1,19 @@
-//! The visitor that traces a linear score back to the samples.
+//! The visitor that traces a linear score back to the times of a band.
 //!
 //! A feature adds `weight × (value − training mean)` to a score. Every feature but the peak is a
-//! mean over time, or the root of one, so that amount is a sum with one term for each time. The
-//! terms of all the filters at one time are then shared among the samples under the patch.
+//! mean over time, or the root of one, so that amount is a sum with one term for each time.
+
+use std::ops::Range;
 
 use fearless_simd::{f32x16, prelude::*};
 
-use super::band::{Band, FIELDS, FILTERS, SIDE};
-use super::pooling::{indicator, winning_levels};
-use super::responses::{HALVES, PerFilter, Visitor};
+use super::band::FIELDS;
+use super::patches::STRIP;
+use super::pooling::winning_levels;
+use super::responses::{HALVES, LANES, PerFilter, Visitor};
 use super::statistics::{
     FIELD_FEATURES, QUARTERS, STATISTICS, Statistic, part_in_quarter, quarter_range,
 };
-use super::times::Times;
-
-/// The scores to explain, one for each series: `weights[rows[series]] · (features − means)`.
-#[derive(Debug, Clone, Copy)]
-pub struct LinearScores<'a> {
-    /// Of shape (outputs, features).
-    pub weights: &'a [f32],
-    /// The output to explain for each series.
-    pub rows: &'a [usize],
-    /// The features' means in training.
-    pub means: &'a [f32],
-}
 
 /// Some features of one series, with their weights and their means in training.
 #[derive(Clone, Copy)]
@@ -55,6 +45,8 @@ struct Rates {
     excess: PerFilter,
     /// Turning on.
     start: PerFilter,
+    /// That rate if the filter is off at present, else 0.
+    next_start: PerFilter,
     win: PerFilter,
     /// Reaching `peak_height`, for the first time.
     peak: PerFilter,
@@ -82,7 +74,7 @@ impl Rates {
         let mut always = zero;
         let mut share_on = zero;
         for (row, (statistic, ..)) in STATISTICS.into_iter().enumerate() {
-            let feature = features.part(row * HALVES + half, FILTERS / HALVES);
+            let feature = features.part(row * HALVES + half, LANES);
             let value = f32x16::from_slice(simd, feature.values);
             let weight = f32x16::from_slice(simd, feature.weights);
             let mean = f32x16::from_slice(simd, feature.means);
@@ -118,6 +110,7 @@ impl Rates {
                 }
                 Statistic::Stretches => {
                     self.start.set_half(half, of_square);
+                    self.next_start.set_half(half, of_square);
                     always -= of_square * mean * mean;
                 }
                 Statistic::Wins => {
@@ -143,12 +136,13 @@ fn ratio<S: Simd>(simd: S, above: f32x16<S>, below: f32x16<S>) -> f32x16<S> {
 pub(super) struct Evidence<'a> {
     biases: &'a [PerFilter; FIELDS],
     rates: [Rates; FIELDS],
-    was_on: [PerFilter; FIELDS],
+    /// The sums so far at each time of the present strip, still spread over a vector's lanes.
+    terms: [[f32; LANES]; STRIP],
     by_time: &'a mut [f32],
 }
 
 impl<'a> Evidence<'a> {
-    /// Takes the band's pooled features, and zeros for each of its times.
+    /// Takes the band's pooled features, and a place for each of its times.
     #[inline(always)]
     pub fn new<S: Simd>(
         simd: S,
@@ -160,39 +154,48 @@ impl<'a> Evidence<'a> {
         for (field, rates) in rates.iter_mut().enumerate() {
             *rates = Rates::new(simd, features.part(field, FIELD_FEATURES), by_time.len());
         }
-        Evidence { biases, rates, was_on: Default::default(), by_time }
+        Evidence { biases, rates, terms: [[0.0; LANES]; STRIP], by_time }
     }
 
-    /// What one field's filters add at one time.
+    /// Adds to `terms` what one field's filters add at some consecutive times of one quarter.
     #[inline(always)]
-    fn term<S: Simd>(
+    fn add_terms<S: Simd>(
         &mut self,
         simd: S,
         field: usize,
         quarter: usize,
-        response: &PerFilter,
-    ) -> f32 {
+        responses: &[PerFilter],
+        part: Range<usize>,
+    ) {
         let rates = &mut self.rates[field];
-        let response = response.load(simd);
-        let winning = f32x16::block_splat(winning_levels(response));
-        let mut sum = f32x16::splat(simd, 0.0);
-        for (half, response) in response.into_iter().enumerate() {
-            let above = response - self.biases[field].half(simd, half);
-            let is_on = indicator(simd, above.simd_gt(0.0));
-            let was_off = f32x16::splat(simd, 1.0) - self.was_on[field].half(simd, half);
-            self.was_on[field].set_half(half, is_on);
-            let if_on = rates.on[quarter].half(simd, half)
-                + rates.excess.half(simd, half) * above
-                + rates.start.half(simd, half) * was_off;
-
-            let is_peak = indicator(simd, above.simd_ge(rates.peak_height.half(simd, half)));
-            let for_peak = rates.peak.half(simd, half) * is_peak;
-            rates.peak.set_half(half, rates.peak.half(simd, half) - for_peak);
-
-            let for_win = rates.win.half(simd, half) * indicator(simd, response.simd_ge(winning));
-            sum += rates.always[quarter].half(simd, half) + if_on * is_on + for_peak + for_win;
+        let zero = f32x16::splat(simd, 0.0);
+        let bias = self.biases[field].load(simd);
+        let on = rates.on[quarter].load(simd);
+        let excess = rates.excess.load(simd);
+        let start = rates.start.load(simd);
+        let win = rates.win.load(simd);
+        let peak_height = rates.peak_height.load(simd);
+        let always = rates.always[quarter].half(simd, 0) + rates.always[quarter].half(simd, 1);
+        let mut next_start = rates.next_start.load(simd);
+        let mut peak = rates.peak.load(simd);
+        for time in part {
+            let response = responses[time].load(simd);
+            let winning = f32x16::block_splat(winning_levels(response));
+            let mut sum = f32x16::load_array_ref(simd, &self.terms[time]) + always;
+            for half in 0..HALVES {
+                let above = response[half] - bias[half];
+                let is_on = above.simd_gt(0.0);
+                let is_peak = above.simd_ge(peak_height[half]);
+                let if_on = excess[half].mul_add(above, on[half] + next_start[half]);
+                let for_win = response[half].simd_ge(winning).select(win[half], zero);
+                sum += is_on.select(if_on, zero) + is_peak.select(peak[half], zero) + for_win;
+                next_start[half] = is_on.select(zero, start[half]);
+                peak[half] = is_peak.select(zero, peak[half]);
+            }
+            sum.store_array(&mut self.terms[time]);
         }
-        sum.reduce_sum()
+        rates.next_start.store(next_start);
+        rates.peak.store(peak);
     }
 }
 
@@ -200,28 +203,16 @@ impl Visitor for Evidence<'_> {
     #[inline(always)]
     fn visit<S: Simd>(&mut self, simd: S, field: usize, index: usize, responses: &[PerFilter]) {
         for quarter in 0..QUARTERS {
-            for offset in part_in_quarter(quarter, self.by_time.len(), index, responses.len()) {
-                self.by_time[index + offset] += self.term(simd, field, quarter, &responses[offset]);
+            let part = part_in_quarter(quarter, self.by_time.len(), index, responses.len());
+            if !part.is_empty() {
+                self.add_terms(simd, field, quarter, responses, part);
             }
         }
-    }
-}
-
-/// Shares half of the evidence at each time evenly among the samples under one side of the patch:
-/// its rows (0) or its columns (1). A side that overhangs the series is moved back within it, or
-/// the end samples would collect all that lies beyond them. `steps` holds each sample's evidence
-/// less that of the one before.
-pub(super) fn spread(band: &Band, side: usize, times: Times, by_time: &[f32], steps: &mut [f64]) {
-    let offset = band.corner()[side] - (band.dilation / 2) as i64;
-    let span = (SIDE * band.dilation + band.view.overhang()).min(steps.len());
-    let latest = (steps.len() - span) as i64;
-    let share = 0.5 / span as f64;
-    for (index, &evidence) in by_time.iter().enumerate() {
-        let start = (times.at(index) + offset).clamp(0, latest) as usize;
-        let each = f64::from(evidence) * share;
-        steps[start] += each;
-        if let Some(after) = steps.get_mut(start + span) {
-            *after -= each;
+        if field == FIELDS - 1 {
+            for (time, total) in self.by_time[index..][..responses.len()].iter_mut().enumerate() {
+                *total = f32x16::load_array_ref(simd, &self.terms[time]).reduce_sum();
+                self.terms[time] = [0.0; LANES];
+            }
         }
     }
 }

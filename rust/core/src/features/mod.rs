@@ -10,12 +10,14 @@
 //! | `patches` | The angles under a band's patch, at each time |
 //! | `responses` | The filters' responses, which it hands to a visitor strip by strip |
 //! | `pooling` | The visitor that reduces them to the features of `statistics` |
-//! | `evidence` | The visitor that traces a linear score back to the samples |
+//! | `evidence` | The visitor that traces a linear score back to the times of a band |
+//! | `explanation` | That evidence, shared among the samples |
 //! | `learning` | The limits and the biases, from training series |
 
 mod band;
 mod bank;
 mod evidence;
+mod explanation;
 mod learning;
 mod patches;
 mod pooling;
@@ -30,7 +32,7 @@ mod view;
 
 pub use band::{Band, FIELDS, FILTERS, Field, Limits, TAPS};
 pub use bank::FilterBank;
-pub use evidence::LinearScores;
+pub use explanation::LinearScores;
 pub use learning::{Draws, learn};
 pub use profile::{PROFILE, profile};
 pub use source::Source;

@@ -82,7 +82,7 @@ impl Filters {
 /// Something that is made of a band's responses.
 pub(super) trait Visitor {
     /// Takes one field's responses at consecutive times of the band, from the one at `index`.
-    /// Strips come in the order of time. An implementation must be `#[inline(always)]`.
+    /// Strips come in order, each for every field in turn. It must be `#[inline(always)]`.
     fn visit<S: Simd>(&mut self, simd: S, field: usize, index: usize, responses: &[PerFilter]);
 }
 
