@@ -103,9 +103,9 @@ def test_gaps_may_span_many_pieces():
 def test_the_first_bad_value_is_named(function):
     x = make_series("noise")
     x[[280_001, 550_000]] = [np.nan, np.inf]
-    with pytest.raises(ValueError, match="^NaN at series 0, channel 0, position 280001"):
+    with pytest.raises(ValueError, match=r"^NaN at series 0, channel 0, position 280001"):
         function(x, SIDE)
-    with pytest.raises(ValueError, match="^infinity at series 0, channel 0, position 550000"):
+    with pytest.raises(ValueError, match=r"^infinity at series 0, channel 0, position 550000"):
         function(x, SIDE, missing="interpolate")
 
 

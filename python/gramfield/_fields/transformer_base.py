@@ -124,7 +124,7 @@ class ImageTransformer(Savable, _Flattener, SeriesEstimator, auto_wrap_output_ke
 
     def _remember_plain_input(self, X: Array) -> None:
         """Do as `_remember_input`, without a `Batch`, which takes as long as a small image."""
-        fitted = vars(self)
+        fitted = self.__dict__
         fitted.pop("feature_names_in_", None)
         fitted.pop("channel_names_", None)
         fitted.update(n_channels_=_channels_in(X.shape), n_features_in_=X.shape[-1])
@@ -172,7 +172,7 @@ class ImageTransformer(Savable, _Flattener, SeriesEstimator, auto_wrap_output_ke
             return images
         return _Flattener.transform(self, X, images)
 
-    @available_if(lambda transformer: transformer.flatten)
+    @available_if(lambda transformer: transformer.flatten)  # type: ignore[untyped-decorator]
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return the names of the flattened pixels, such as `gasf_0_5` for row 0 and column 5.
 

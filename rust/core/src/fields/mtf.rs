@@ -17,7 +17,9 @@ use crate::series::segments::Segments;
 use crate::simd::{Padded, RUN, vectorized};
 use crate::workers::memory::TryGrow;
 
-/// Up to this side, rows are so short that it pays to give them all the same number of terms.
+/// Up to this many bins and this side, rows are so alike and so short that it pays to give them
+/// the same number of terms. Both were found by timing.
+const FEW_BINS: usize = 16;
 const SHORT_ROW: usize = 128;
 
 /// Writes W, whose rows sum to 1, or to 0 for a bin that is never left.
@@ -85,7 +87,7 @@ impl Transitions {
         for first in (0..self.side).step_by(8) {
             self.set_shares(simd, &counts.points, first, bins, sizes);
         }
-        if bins <= WORD && self.side <= SHORT_ROW {
+        if bins <= FEW_BINS && self.side <= SHORT_ROW {
             even_out_terms(simd, &mut self.nonzero_in_matrix, bins);
             even_out_terms(simd, &mut self.nonzero_in_shares, self.side);
         }

@@ -4,8 +4,9 @@ use fearless_simd::{f64x8, i64x8, prelude::*};
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::extent::Extent;
+use super::labels::{map_to_u16, vector_bits};
 use super::per_channel::PerChannel;
-use super::ranks::{RankScratch, map_to_u16, select_ranks};
+use super::ranks::{RankScratch, select_ranks};
 use crate::Result;
 use crate::error::ensure;
 use crate::simd::vectorized;
@@ -14,8 +15,9 @@ use crate::workers::memory::TryGrow;
 /// The most bins: the transition matrix grows with their square.
 pub const MAX_BINS: usize = 1024;
 
-/// Up to this many edges, comparing a vector of values with each is quicker than searching.
-const MOST_COMPARED_EDGES: usize = 63;
+/// Comparing a vector of values with every edge is quicker than searching, while there is less than
+/// one edge to this many bits of the vector. It was found by timing.
+const BITS_A_COMPARED_EDGE: usize = 8;
 
 /// Where the edges between bins come from.
 #[derive(Debug, Clone, PartialEq)]
@@ -135,7 +137,7 @@ impl Binner {
     pub fn assign(&mut self, values: &[f64]) -> Result<()> {
         let Binner { edges, bins, .. } = self;
         bins.try_resize(values.len(), 0)?;
-        if edges.len() <= MOST_COMPARED_EDGES && values.len() >= 8 {
+        if values.len() >= 8 && edges.len() * BITS_A_COMPARED_EDGE < vector_bits() {
             vectorized!(simd => assign_by_comparing(simd, edges, values, bins));
         } else {
             for (bin, &value) in bins.iter_mut().zip(values) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::{prelude::*, u32x8, u64x8};
 
 use super::bins::Binner;
-use super::ranks::equal_bits;
+use super::labels::{WORD, equal_bits};
 use super::segments::{Segments, part_within};
 use crate::Result;
 use crate::simd::vectorized;
@@ -13,9 +13,6 @@ use crate::workers::memory::TryGrow;
 
 /// With at most this many bins, one vector holds a word of bits for each.
 const FEW_BINS: usize = 8;
-
-/// The points that one word of bits stands for.
-const WORD: usize = 64;
 
 /// From this many points a segment, counting bits is quicker than counting the points one by one.
 const LONG_SEGMENT: usize = 4;

@@ -35,7 +35,7 @@ pub(super) fn all_missing(start: Place) -> Error {
 
 /// Fills each NaN linearly between its neighbours, and at the ends with the nearest value.
 /// Values that are all NaN stay so.
-pub(crate) fn interpolate(values: &mut [f64]) {
+pub(super) fn interpolate(values: &mut [f64]) {
     interpolate_piece(values, 0, Neighbours::default());
 }
 

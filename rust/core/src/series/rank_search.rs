@@ -6,7 +6,8 @@
 use std::ops::Range;
 
 use super::extent::Extent;
-use super::ranks::{Grid, pick_ranks, to_key};
+use super::grid::Grid;
+use super::keys::{pick_ranks, to_key};
 use crate::simd::vectorized;
 use crate::workers::memory::{self, TryGrow};
 use crate::{Error, Result};
@@ -236,7 +237,11 @@ mod tests {
     proptest! {
         #![proptest_config(seeded())]
         #[test]
-        fn agrees_with_sorting(values in awkward_series(1..600), bins in 2..40_usize, held in 0..99_usize) {
+        fn agrees_with_sorting(
+            values in awkward_series(1..600),
+            bins in 2..40_usize,
+            held in 0..99_usize,
+        ) {
             check_against_sorting(&values, bins, held);
         }
     }
