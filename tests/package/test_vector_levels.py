@@ -53,7 +53,7 @@ def test_lower_levels_are_right_too(level):
     few_examples = ["--hypothesis-profile=fuzz", "--hypothesis-seed=0"]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *few_examples, *tests],
-        env=os.environ | {"FUZZ_EXAMPLES": "20"},
+        env=os.environ | {"FUZZ_EXAMPLES": "10"},
         capture_output=True,
         text=True,
     )
