@@ -89,7 +89,7 @@ def test_encode_stream_and_plot(run):
         ("encode numbers.csv a.npy", "--label none"),
         ("plot Set/Set_TRAIN.tsv signal.csv", "pass --overwrite to"),
         ("stream signal.csv --window 9", "names another file"),
-        ("encode signal.csv a.npy", "pass --window"),
+        ("encode signal.csv a.npy", "with --window N"),
         ("encode Set/Set_TRAIN.tsv a.npy --fields gaf", "'gaf'"),
         ("encode Set/Set_TRAIN.tsv a.npy --image-size 9999999", "at most"),
         ("stream signal.csv a.npy --window 999", "fewer than the window"),
