@@ -92,7 +92,7 @@ def test_encode_stream_and_plot(run):
         ("encode signal.csv a.npy", "with --window N"),
         ("encode Set/Set_TRAIN.tsv a.npy --fields gaf", "'gaf'"),
         ("encode Set/Set_TRAIN.tsv a.npy --image-size 9999999", "at most"),
-        ("stream signal.csv a.npy --window 999", "fewer than the window"),
+        ("stream signal.csv a.npy --window 999", "fewer than --window 999"),
         ("fit numbers.csv numbers.csv --overwrite", "is the input"),
         ("fit numbers.csv model --label none", "no labels"),
         ("fit Set/Set_TRAIN.tsv Set/Set_TEST.tsv --overwrite", "named like data"),

@@ -84,11 +84,11 @@ def test_overlapping_windows_do_not_vouch_for_each_other(run, rng, is_cut_alread
 
 @pytest.mark.parametrize("heading", ["subject", "id"])
 def test_a_subjects_series_stay_together(run, rng, heading):
-    subjects = np.arange(20).repeat(6)
-    X = rng.normal(size=(20, 40))[subjects] + rng.normal(0, 0.1, (120, 40))
+    subjects = np.arange(60).repeat(5)
+    X = rng.normal(size=(60, 40))[subjects] + rng.normal(0, 0.1, (300, 40))
     labels = np.array(["a", "b"])[subjects % 2]
     write(pd.DataFrame(X).add_prefix("t").assign(**{heading: subjects, "label": labels}))
-    assert json.loads(run("evaluate new.csv --json").out)["test_error"] > 0.25
+    assert json.loads(run("evaluate new.csv --json").out)["test_error"] > 0.3
     assert json.loads(run("evaluate new.csv --json --id none").out)["test_error"] < 0.05
 
 
