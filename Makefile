@@ -19,7 +19,8 @@ lint: .venv/built .venv/group-lint
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	$(BIN)/python -m mypy.stubtest gramfield._core
+# PyO3 adds `__all__`, which the stub has no need to repeat.
+	echo gramfield._core.__all__ | $(BIN)/python -m mypy.stubtest --allowlist /dev/stdin gramfield._core
 	$(BIN)/lint-imports --no-cache
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import gramfield as gf
 import pytest
+from gramfield._base.state import Optional
 from gramfield.cli._parser import make_parser
 
 ROOT = Path(__file__).parents[2]
@@ -42,6 +43,26 @@ def test_every_public_name_has_a_docstring():
     assert [value for value in public + methods if not value.__doc__] == []
 
 
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in (gf, gf.datasets, gf.plot)
+    for name in module.__all__
+    if callable(getattr(module, name))
+}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_docstrings_list_every_option_and_fitted_attribute(name):
+    public = PUBLIC[name]
+    parameters = inspect.signature(public).parameters.values()
+    names = {each.name for each in parameters if each.kind is not each.VAR_KEYWORD}
+    saved = public._STATE.kinds if hasattr(public, "_STATE") else {}
+    # Classes share their optional entries, even those that some of them never have.
+    always_saved = [entry for entry, kind in saved.items() if not isinstance(kind, Optional)]
+    names |= {entry for entry in always_saved if entry.endswith("_")}
+    assert names - set(re.findall(r"\w+", public.__doc__)) == set()
+
+
 @pytest.mark.parametrize("test", DOCTESTS, ids=lambda test: test.name)
 def test_docstring_examples(test):
     # An example must run as pasted, without the names of the module that it stands in.
@@ -51,7 +72,8 @@ def test_docstring_examples(test):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_pages(page):
-    text, namespace = page.read_text(encoding="utf-8"), {}
+    text = page.read_text(encoding="utf-8")
+    namespace = {}
     for code in re.findall(r"^```python\n(.*?)^```", text, re.S | re.M):
         exec(compile(code, page.name, "exec"), namespace)
     for command in re.findall(
@@ -73,3 +95,12 @@ def test_examples(path, capsys, monkeypatch):
     monkeypatch.setattr("sys.argv", [str(path)])
     runpy.run_path(str(path), run_name="__main__")
     assert capsys.readouterr().out
+
+
+def test_the_readme_needs_no_file_beside_it():
+    """A package index shows the README alone, so a relative link or picture would be broken."""
+    text = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert re.findall(r"\]\((?!https://)[^)]+\)", text) == []
+    pages = re.findall(r"`(docs/[\w-]+\.md)`", text)
+    assert pages
+    assert [page for page in pages if not (ROOT / page).exists()] == []
