@@ -90,20 +90,26 @@ def learn_bank(
         targets = np.zeros(len(batch), np.intp)
     examples = Examples(batch, targets, np.ones(len(batch)), groups)
 
-    order = _sampling_order(strata_of(targets), random)
     screened = int(np.clip(_SCREENED_SHARE * len(batch), _FEWEST_SCREENED, _MOST_SCREENED))
-    order = order[: _sample_size(examples, length, max(screened, _SAMPLED_SERIES))]
-    sample = batch if len(batch) == 1 else batch.take(order)
-    profiles = Profiles.of(sample, interpolate, threads)
+    if len(batch) <= _FEWEST_SAMPLED:
+        # So few series may be very long, and all are used alike, so they are not copied.
+        order = np.arange(len(batch))
+        sample = examples
+    else:
+        size = _sample_size(examples, length, max(screened, _SAMPLED_SERIES))
+        order = _sampling_order(examples.strata, random)[:size]
+        sample = examples.take(order)
+    profiles = Profiles.of(sample.batch, interpolate, threads)
     cleaned = profiles.cleaned_sources(standardize, length)
     with_spikes = profiles.spike_sources(cleaned)
 
-    places = np.argsort(order[:screened])
+    # The screen's folds need its series in their original order.
+    rows = np.argsort(order[:screened])
     has_choice = len(cleaned) + len(with_spikes) > 1
-    if has_choice and _can_judge(targets[order[places]]):
-        screened_profiles = Profiles(*(summary[places] for summary in profiles))
-        screened_examples = examples.take(order[places])
-        screen = Screen(screened_examples, screened_profiles, length, random, interpolate, threads)
+    if has_choice and _can_judge(sample.targets[rows]):
+        screen = Screen(
+            sample.take(rows), profiles.take(rows), length, random, interpolate, threads
+        )
         sources, shares = screen.choose(cleaned, with_spikes)
     else:
         sources = Sources.joined([cleaned, with_spikes])
@@ -114,10 +120,10 @@ def learn_bank(
     sources, pairs = _deal(sources, shares, n_bands, random)
     is_regression = targets.ndim == 2
     bands = draw_bands(pairs, length, is_regression, random)
-    is_stray = profiles.strays(sources, strata_of(targets[order]))
-    if 0 < 2 * is_stray.sum() < len(sample):
+    is_stray = profiles.strays(sources, sample.strata)
+    if 0 < 2 * is_stray.sum() < len(is_stray):
         sample = sample.take(np.flatnonzero(~is_stray))
-    block = sample.block(slice(None), interpolate)
+    block = sample.batch.block(slice(None), interpolate)
     margin = _REGRESSION_MARGIN if is_regression else USUAL_MARGIN
     return FeatureBank.fit(sources, bands, block, random, threads, margin)
 

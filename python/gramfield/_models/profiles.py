@@ -65,6 +65,10 @@ class Profiles(NamedTuple):
             _core.FilterBank.profile(batch.block(rows, interpolate), table[rows], threads)
         return cls(**dict(zip(names, np.moveaxis(table, 2, 0), strict=True)))
 
+    def take(self, rows: Array) -> Self:
+        """Return the summaries of some of the series."""
+        return type(self)(*(summary[rows] for summary in self))
+
     @np.errstate(all="ignore")
     def cleaned_sources(self, standardize: bool | Literal["auto"], length: int) -> Sources:
         """Return a source for each channel, which removes every spike."""
