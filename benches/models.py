@@ -13,7 +13,7 @@ from record import data_sets
 from timing import CORES, best_times, duration, header, once, ratio, row
 
 #: The training set's series, channels and points. As many series again are predicted.
-SHAPES = [(20, 1, 60), (301, 1, 333), (2000, 1, 24), (40, 1, 3000), (200, 6, 100)]
+SHAPES = [(20, 1, 60), (301, 1, 333), (1000, 1, 24), (2500, 1, 24), (40, 1, 3000), (200, 6, 100)]
 
 
 def walks(count, channels, length):
