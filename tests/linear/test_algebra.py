@@ -31,6 +31,7 @@ def test_products_equal_their_references(rows, outputs, rng):
     assert_array_equal(algebra.project(rows[:1], weights, None), projected[:1])
 
     coefficients = rng.normal(size=(len(rows), outputs)).T
+    coefficients[0, :16] = 0
     assert_allclose(algebra.mix(coefficients, rows, None), coefficients @ rows, atol=1e-10)
 
 

@@ -85,12 +85,18 @@ class Ridge:
         self.kernel = algebra.gram(features, threads)
 
     def solve(self, targets: Array, penalties: Array) -> Solution:
-        """Fit `targets`, of shape (examples, outputs), with a penalty for each output."""
+        """Fit `targets`, of shape (examples, outputs), with a penalty for each output.
+
+        This uses up the kernel, which is large, so it must be the last call.
+        """
+        kernel = self.kernel
+        del self.kernel
         dual = np.empty(targets.shape)
         with algebra.one_blas_thread():
             for penalty in np.unique(penalties):
                 outputs = penalties == penalty
-                factor = self._factorise(self.kernel, self.weights, penalty)
+                system = kernel if penalty == penalties.max() else kernel.copy()
+                factor = self._factorise(system, self.weights, penalty)
                 dual[:, outputs] = _solve_factorised(factor, targets[:, outputs])
         coef = algebra.mix(dual.T, self._features, self._threads)
         return Solution(coef.astype(np.float32), self._constant * dual.sum(axis=0))
@@ -109,7 +115,7 @@ class Ridge:
 
         @functools.cache
         def residuals(index: int) -> Array:
-            factor = self._factorise(kernel, weights[:, 0], PENALTIES[index])
+            factor = self._factorise(kernel.copy(), weights[:, 0], PENALTIES[index])
             return _held_out_residuals(factor, targets, folds)
 
         def error(outputs: slice, index: int) -> float:
@@ -135,7 +141,7 @@ class Ridge:
     def held_out(self, targets: Array, folds: list[Fold], penalty: float) -> Array:
         """Return every example's outputs from the model that is fitted without its fold."""
         with algebra.one_blas_thread():
-            factor = self._factorise(self.kernel, self.weights, penalty)
+            factor = self._factorise(self.kernel.copy(), self.weights, penalty)
             return targets - _held_out_residuals(factor, targets, folds)
 
     def kernel_of(self, rows: Array) -> Array:
@@ -145,10 +151,11 @@ class Ridge:
         return self.kernel[np.ix_(rows, rows)]
 
     def _factorise(self, kernel: Array, weights: Array, penalty: float) -> Array:
-        system = kernel + self._constant
+        """Add the intercept and the penalty to a kernel, and factorise it, all in place."""
         least = _LEAST_PENALTY * kernel.diagonal()
-        system.flat[:: len(system) + 1] += np.maximum(penalty * self._power / weights, least)
-        return _cholesky(system)
+        kernel += self._constant
+        kernel.flat[:: len(kernel) + 1] += np.maximum(penalty * self._power / weights, least)
+        return _cholesky(kernel)
 
 
 def _held_out_residuals(factor: Array, targets: Array, folds: list[Fold]) -> Array:

@@ -22,7 +22,7 @@ from .standardiser import Standardiser
 
 #: Cross-validation takes cubic time, so it looks at no more examples than this, unless there are
 #: many classes.
-_MOST_VALIDATED = 1024
+_MOST_VALIDATED = 768
 
 #: Whether a large set's examples resemble the next ones is judged from this many runs of them.
 _RUNS = 16

@@ -103,6 +103,7 @@ pub fn combine_rows(
     let (outputs, width) = out.dim();
     ensure!(
         !out.is_empty()
+            && out.is_standard_layout()
             && coefficients.nrows() == outputs
             && rows.len() == coefficients.ncols() * width,
         "the coefficients do not match the rows"
@@ -129,8 +130,10 @@ struct Strip {
     columns: usize,
     /// For each run of eight columns, the sums of each output.
     sums: Vec<[f64; 8]>,
-    /// For each output, the coefficients of the rows that are being added.
-    coefficients: Vec<[f64; COMBINED_ROWS]>,
+    outputs: usize,
+    /// Each output that the rows being added count for, with their coefficients. The mean of a
+    /// class takes only its own rows, so most outputs are often left out.
+    coefficients: Vec<(usize, [f64; COMBINED_ROWS])>,
 }
 
 impl Strip {
@@ -139,13 +142,19 @@ impl Strip {
         self.columns = columns;
         self.sums.clear();
         self.sums.try_resize(columns.div_ceil(8) * outputs, [0.0; 8])?;
-        self.coefficients.try_resize(outputs, [0.0; COMBINED_ROWS])
+        self.outputs = outputs;
+        self.coefficients.clear();
+        self.coefficients.make_room(outputs)
     }
 
     /// Takes the coefficients of up to [`COMBINED_ROWS`] rows. Those of absent rows are zero.
     fn set_coefficients(&mut self, coefficients: ArrayView2<f64>) {
-        for (to, from) in self.coefficients.iter_mut().zip(coefficients.rows()) {
-            *to = std::array::from_fn(|row| from.get(row).copied().unwrap_or(0.0));
+        self.coefficients.clear();
+        for (output, given) in coefficients.rows().into_iter().enumerate() {
+            let padded = std::array::from_fn(|row| given.get(row).copied().unwrap_or(0.0));
+            if padded != [0.0; COMBINED_ROWS] {
+                self.coefficients.push((output, padded));
+            }
         }
     }
 
@@ -155,7 +164,7 @@ impl Strip {
         let rows: [&[f32]; COMBINED_ROWS] = std::array::from_fn(|row| {
             &rows[row.min(last) * width + self.first_column..][..self.columns]
         });
-        let outputs = self.coefficients.len();
+        let outputs = self.outputs;
         let whole_runs = self.columns / 8;
         let runs = first_chunks::<COMBINED_ROWS, 8>(rows, whole_runs);
         for run in 0..whole_runs {
@@ -164,7 +173,8 @@ impl Strip {
                 values[row] = widen(simd, &runs[row][run]);
             }
             let sums = &mut self.sums[run * outputs..][..outputs];
-            for (stored, coefficients) in sums.iter_mut().zip(&self.coefficients) {
+            for (output, coefficients) in &self.coefficients {
+                let stored = &mut sums[*output];
                 let mut sum = f64x8::load_array_ref(simd, stored);
                 for row in 0..COMBINED_ROWS {
                     sum = values[row].mul_add(f64x8::splat(simd, coefficients[row]), sum);
@@ -173,21 +183,21 @@ impl Strip {
             }
         }
         for column in 8 * whole_runs..self.columns {
-            for (stored, coefficients) in
-                self.sums[whole_runs * outputs..].iter_mut().zip(&self.coefficients)
-            {
+            for (output, coefficients) in &self.coefficients {
                 let terms = rows.iter().zip(coefficients);
-                stored[column % 8] +=
-                    terms.map(|(row, by)| f64::from(row[column]) * by).sum::<f64>();
+                let sum: f64 = terms.map(|(row, factor)| f64::from(row[column]) * factor).sum();
+                self.sums[whole_runs * outputs + output][column % 8] += sum;
             }
         }
     }
 
     fn write(&self, mut out: ArrayViewMut2<f64>) {
-        let outputs = out.nrows();
-        for (output, mut row) in out.rows_mut().into_iter().enumerate() {
-            for (column, value) in row.iter_mut().enumerate() {
-                *value = self.sums[column / 8 * outputs + output][column % 8];
+        for (output, row) in out.rows_mut().into_iter().enumerate() {
+            let runs = self.sums[output..].iter().step_by(self.outputs);
+            for (values, run) in row.into_slice().unwrap_or_default().chunks_mut(8).zip(runs) {
+                for (value, sum) in values.iter_mut().zip(run) {
+                    *value = *sum;
+                }
             }
         }
     }
