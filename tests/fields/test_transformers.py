@@ -38,8 +38,9 @@ def test_a_transformer_that_learns_nothing_takes_any_channels():
     assert_array_equal(gf.GramianAngularField().fit(X[:, 0]).transform(X), gf.gasf(X))
 
 
-def test_windows_give_the_images_and_the_limits_of_their_array():
-    windows = windows_of("abc", hop=1)
+@pytest.mark.parametrize("hop", [50, 1], ids=["held at once", "in several passes"])
+def test_windows_give_the_images_and_the_limits_of_their_array(hop):
+    windows = windows_of("abc", hop)
     values = np.asarray(windows)
     encoder = gf.FieldEncoder(image_size=4, scaling="dataset", bin_edges="dataset")
     images = encoder.fit_transform(windows)

@@ -51,7 +51,8 @@ def learn_edges(
 ) -> Array:
     """Return each channel's inner bin edges, with all of a batch or Dask array taken as one series.
 
-    Quantiles are exact. They take three passes over most data, and hold a sixteenth of it at most.
+    Quantiles are exact. Beyond a million values they usually take three passes, and hold a
+    sixteenth of the values at most.
     """
     search = _core.PooledEdges(encoder)
     edges = None

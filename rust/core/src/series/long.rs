@@ -229,14 +229,13 @@ impl<'a> LongSeries<'a> {
     }
 
     fn find_edges(&self, binning: &Binning, cancellation: &Cancellation) -> Result<Vec<f64>> {
-        let mut search = EdgeSearch::new();
+        let mut search = EdgeSearch::new(0);
         loop {
             if let Some(edges) = search.edges() {
                 return Ok(edges.to_vec());
             }
             self.for_each_piece(0..self.length(), cancellation, &mut |piece| {
-                search.take(piece.values, piece.extent);
-                Ok(())
+                search.take(piece.values, piece.extent)
             })?;
             search.finish_pass(binning, self.start.channel)?;
         }

@@ -13,18 +13,17 @@ use crate::{Result, Workers};
 /// Roughly the nanoseconds that a point takes in one pass of the search for edges.
 const COST_A_POINT: usize = 2;
 
+/// Up to this many values over all the channels, 8 MiB, are held, and so need only one pass.
+const MOST_HELD: usize = 1 << 20;
+
 /// Visits one channel of every series, a piece at a time.
 fn for_each_piece(
     batch: &Batch,
     channel: usize,
     buffer: &mut Vec<f64>,
     cancellation: &Cancellation,
-    mut visit: impl FnMut(&Series),
+    mut visit: impl FnMut(&Series) -> Result<()>,
 ) -> Result<()> {
-    let mut visit = |piece: &Series| {
-        visit(piece);
-        Ok(())
-    };
     for index in 0..batch.count() {
         cancellation.check()?;
         batch.with_samples(index, channel, buffer, cancellation, |samples| {
@@ -41,7 +40,8 @@ pub fn channel_extents(batch: &Batch, workers: &Workers) -> Result<Vec<[f64; 2]>
     workers.fill_rows(&mut extents, 1, cost, |buffer, channel, out, cancellation| {
         let mut extent = Extent::EMPTY;
         for_each_piece(batch, channel, buffer, cancellation, |piece| {
-            extent = extent.union(piece.extent)
+            extent = extent.union(piece.extent);
+            Ok(())
         })?;
         out[0] = [extent.min, extent.max];
         Ok(())
@@ -62,7 +62,8 @@ impl PooledEdges {
     /// Starts the first pass.
     pub fn new(binning: Binning, channels: usize) -> Result<Self> {
         binning.check(channels)?;
-        let searches = memory::collect((0..channels).map(|_| EdgeSearch::new()))?;
+        let searches =
+            memory::collect((0..channels).map(|_| EdgeSearch::new(MOST_HELD / channels)))?;
         Ok(PooledEdges { binning, searches })
     }
 
@@ -72,7 +73,7 @@ impl PooledEdges {
         let cost = COST_A_POINT * batch.count() * batch.longest();
         workers.fill_rows(&mut self.searches, 1, cost, |buffer, channel, search, cancellation| {
             for_each_piece(batch, channel, buffer, cancellation, |piece| {
-                search[0].take(piece.values, piece.extent);
+                search[0].take(piece.values, piece.extent)
             })
         })
     }
