@@ -115,8 +115,9 @@ fn live_views(criterion: &mut Criterion) -> Result<()> {
 
 fn recorded_windows(criterion: &mut Criterion) -> Result<()> {
     let frames = 2000;
-    let cut = Cut::new(4096, 1)?;
-    let signal = walks(1, cut.window + frames - 1);
+    let window = 4096;
+    let cut = Cut::new(window, 1)?;
+    let signal = walks(1, window + frames - 1);
     let workers = Workers::default();
     let mut out = vec![0.0_f64; frames * SIDE * SIDE];
     for field in [Field::Gasf, Field::Mtf] {

@@ -117,3 +117,9 @@ def test_images_stay_arrays_under_a_global_setting():
     assert not hasattr(gf.FieldEncoder(), "set_output")
     with sklearn.config_context(transform_output="pandas"):
         assert gf.FieldEncoder().fit_transform(X).shape == (12, 9, 20, 20)
+
+
+def test_an_unfitted_transformer_names_its_output_and_stays_unfitted():
+    field = gf.GramianAngularField(2, flatten=True).set_output(transform="pandas")
+    assert list(field.transform(X[:, 0]).columns[-2:]) == ["gasf_1_0", "gasf_1_1"]
+    assert field.transform(X).shape == (12, 12)

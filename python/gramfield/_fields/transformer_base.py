@@ -1,5 +1,6 @@
 """What the image transformers share: fitting, checking new input, and flattening."""
 
+import copy
 import itertools
 from numbers import Integral
 from typing import Any, Self
@@ -135,6 +136,10 @@ class ImageTransformer(Savable, _Flattener, SeriesEstimator, auto_wrap_output_ke
         `X` is an array `(N, n)` or `(N, C, n)`, a list or a frame of series, or windows. A Dask
         array gives a lazy result.
         """
+        learnt = self._learnt_options()
+        if self.flatten and not learnt and "n_channels_" not in vars(self):
+            # The names of flat pixels follow from the input's shape, which only a fit records.
+            return copy.copy(self).fit_transform(X)
         if _is_plain_batch(X):
             source = X
             shape = X.shape
@@ -148,7 +153,6 @@ class ImageTransformer(Savable, _Flattener, SeriesEstimator, auto_wrap_output_ke
             source = self._check_batch(X)
             shape = (*source.shape, source.length)
             self._check_names(source)
-        learnt = self._learnt_options()
         self._check_length(shape[-1])
         if learnt or self.flatten:
             self._check_channels(_channels_in(shape))
