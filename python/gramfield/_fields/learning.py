@@ -59,5 +59,5 @@ def learn_edges(
     while edges is None:
         for block in _blocks(source, interpolate):
             search.take(block, threads)
-        edges = search.finish_pass()
+        edges = search.finish_pass(threads)
     return edges.reshape(-1, encoder.n_bins - 1)

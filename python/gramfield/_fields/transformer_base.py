@@ -17,10 +17,11 @@ from .._estimators.base import INPUT_STATE, SeriesEstimator, atomic_fit, check_v
 from .._estimators.lazy import is_dask
 from .drawing import check_drawing, draw
 from .learning import learn_edges, learn_limits
-from .options import DEFAULT, ImageOptions, image_options, is_learnt
+from .options import ImageOptions, image_options, is_learnt
 
 #: The options that can be "dataset". What is learnt is kept under the name with an underscore.
-_LEARNABLE = ("scaling", "bin_edges")
+#: Until then, these values stand in for it while the other options are checked.
+_STAND_INS = {"scaling": (0, 1), "bin_edges": None}
 
 
 class _Flattener(TransformerMixin):
@@ -62,7 +63,7 @@ class ImageTransformer(Savable, _Flattener, SeriesEstimator, auto_wrap_output_ke
 
     def _learnt_options(self) -> list[str]:
         given = vars(self)
-        return [name for name in _LEARNABLE if name in given and is_learnt(given[name])]
+        return [name for name in _STAND_INS if name in given and is_learnt(given[name])]
 
     def _options(self, learnt: list[str]) -> ImageOptions:
         given = self._given_options()
@@ -78,8 +79,7 @@ class ImageTransformer(Savable, _Flattener, SeriesEstimator, auto_wrap_output_ke
         `X` is as for `transform`, and may be None if nothing is to be learnt. `y` is ignored.
         """
         learnt = self._learnt_options()
-        # The defaults stand in for what is yet to be learnt.
-        stand_ins = {name: getattr(DEFAULT, name) for name in learnt}
+        stand_ins = {name: _STAND_INS[name] for name in learnt}
         options = image_options(**self._given_options() | stand_ins)
         if X is None and not learnt:
             return self
@@ -102,9 +102,7 @@ class ImageTransformer(Savable, _Flattener, SeriesEstimator, auto_wrap_output_ke
             self.bin_edges_ = learn_edges(
                 source, drawing.encoder, drawing.interpolate, drawing.threads
             )
-        if learnt:
-            self._options(learnt)  # What was learnt must go with the other options.
-        elif source is batch:
+        if not learnt and source is batch:
             check_values(batch, drawing.interpolate, drawing.threads)
         self._remember_input(batch)
         return self

@@ -209,8 +209,12 @@ impl PooledEdges {
     }
 
     /// Returns one channel's edges after another, or `None` if another pass is needed.
-    fn finish_pass<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Flat<'py, f64>>> {
-        run(py, None, |_| self.0.finish_pass())?;
+    fn finish_pass<'py>(
+        &mut self,
+        py: Python<'py>,
+        threads: Option<usize>,
+    ) -> PyResult<Option<Flat<'py, f64>>> {
+        run(py, threads, |workers| self.0.finish_pass(workers))?;
         Ok(checked(self.0.edges())?.map(|edges| edges.into_pyarray(py)))
     }
 }

@@ -37,6 +37,11 @@ impl EdgeSearch {
         }
     }
 
+    /// The number of values in the first pass.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
     pub fn edges(&self) -> Option<&[f64]> {
         match &self.stage {
             Stage::Done(edges) => Some(edges),

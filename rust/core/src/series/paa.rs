@@ -5,11 +5,13 @@ use super::means::Means;
 use super::samples::Samples;
 use super::segments::Segments;
 use crate::error::ensure;
-use crate::workers::Cancellation;
+use crate::workers::{Cancellation, memory};
 use crate::{Result, Workers};
 
-/// The means of this many segments are found at a time, so that working memory stays small.
-const SEGMENTS_AT_ONCE: usize = 1 << 16;
+/// A series with more segments than this is reduced a run of segments at a time, so that working
+/// memory stays in the cache. Threads share the runs.
+const MANY_SEGMENTS: usize = 1 << 16;
+const SEGMENTS_A_RUN: usize = 1 << 11;
 
 /// Roughly the nanoseconds that a series takes, beyond one for each point read or written.
 const COST_A_SERIES: usize = 40;
@@ -39,27 +41,38 @@ struct Reducer {
 }
 
 impl Reducer {
+    /// Fills `out` with the means from number `first`, of `size` in all.
     fn reduce<T: Float>(
         &mut self,
         samples: &dyn Samples,
+        size: usize,
+        first: usize,
         out: &mut [T],
         cancellation: &Cancellation,
     ) -> Result<()> {
-        let size = out.len();
-        for (index, out) in out.chunks_mut(SEGMENTS_AT_ONCE).enumerate() {
-            let first = index * SEGMENTS_AT_ONCE;
-            if first > 0 {
-                cancellation.check()?;
-            }
-            self.segments.cut_run(samples.length(), size, first..first + out.len())?;
-            samples.reduce(None, &self.segments, &mut self.means, cancellation)?;
-            self.means.restore_units();
-            for (to, &mean) in out.iter_mut().zip(self.means.values.iter()) {
-                *to = T::nearest(mean);
-            }
+        self.segments.cut_run(samples.length(), size, first..first + out.len())?;
+        samples.reduce(None, &self.segments, &mut self.means, cancellation)?;
+        self.means.restore_units();
+        for (to, &mean) in out.iter_mut().zip(self.means.values.iter()) {
+            *to = T::nearest(mean);
         }
         Ok(())
     }
+}
+
+fn reduce_in_runs<T: Float>(
+    samples: &dyn Samples,
+    out: &mut [T],
+    cancellation: &Cancellation,
+) -> Result<()> {
+    let size = out.len();
+    let mut outcomes = memory::filled(Ok(()), size.div_ceil(SEGMENTS_A_RUN))?;
+    let runs = out.chunks_mut(SEGMENTS_A_RUN).zip(&mut outcomes).enumerate();
+    cancellation.share(samples.length() + size, runs, |(run, (out, outcome))| {
+        let first = run * SEGMENTS_A_RUN;
+        *outcome = Reducer::default().reduce(samples, size, first, out, &Cancellation::unchecked());
+    })?;
+    outcomes.into_iter().collect()
 }
 
 /// Reduces or stretches every channel of every series to `size` points.
@@ -81,7 +94,11 @@ pub fn paa<T: Float>(batch: &Batch, size: usize, out: &mut [T], workers: &Worker
     workers.fill_rows(out, size, cost, |state: &mut (_, Reducer), row, out, cancellation| {
         let (buffer, reducer) = state;
         batch.with_samples(row / channels, row % channels, buffer, cancellation, |samples| {
-            reducer.reduce(samples, out, cancellation)
+            if size > MANY_SEGMENTS {
+                reduce_in_runs(samples, out, cancellation)
+            } else {
+                reducer.reduce(samples, size, 0, out, cancellation)
+            }
         })
     })
 }

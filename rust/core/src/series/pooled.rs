@@ -79,11 +79,11 @@ impl PooledEdges {
     }
 
     /// Ends a pass over all the batches.
-    pub fn finish_pass(&mut self) -> Result<()> {
-        for (channel, search) in self.searches.iter_mut().enumerate() {
-            search.finish_pass(&self.binning, channel)?;
-        }
-        Ok(())
+    pub fn finish_pass(&mut self, workers: &Workers) -> Result<()> {
+        let cost = COST_A_POINT * self.searches.first().map_or(0, EdgeSearch::count);
+        workers.fill_rows(&mut self.searches, 1, cost, |(), channel, search, _| {
+            search[0].finish_pass(&self.binning, channel)
+        })
     }
 
     /// One channel's edges after another, or `None` if another pass is needed.

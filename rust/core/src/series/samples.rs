@@ -12,7 +12,7 @@ use crate::{Error, Place, Result};
 
 /// One channel of one series. A [`Series`] is all in memory, a long one is read in pieces, and a
 /// stream's window keeps its sums and counts up to date.
-pub(crate) trait Samples {
+pub(crate) trait Samples: Sync {
     fn length(&self) -> usize;
 
     /// The place of the first value.
