@@ -16,6 +16,9 @@ const COST_A_POINT: usize = 2;
 /// Up to this many values over all the channels, 8 MiB, are held, and so need only one pass.
 const MOST_HELD: usize = 1 << 20;
 
+/// Looking for an interruption reads the clock, which takes as long as reading a short series.
+const SERIES_BETWEEN_CHECKS: usize = 32;
+
 /// Visits one channel of every series, a piece at a time.
 fn for_each_piece(
     batch: &Batch,
@@ -25,7 +28,9 @@ fn for_each_piece(
     mut visit: impl FnMut(&Series) -> Result<()>,
 ) -> Result<()> {
     for index in 0..batch.count() {
-        cancellation.check()?;
+        if index % SERIES_BETWEEN_CHECKS == 0 {
+            cancellation.check()?;
+        }
         batch.with_samples(index, channel, buffer, cancellation, |samples| {
             samples.for_each_piece(0..samples.length(), cancellation, &mut visit)
         })?;
