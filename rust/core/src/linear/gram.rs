@@ -141,8 +141,8 @@ fn pack_half<S: Simd>(simd: S, rows: [&[f32]; 16], half: usize, panel: &mut [Pac
         }
     }
     for feature in 16 * squares..panel.len() {
-        for row in 0..16 {
-            panel[feature].0[half][row] = rows[row][feature];
+        for (lane, row) in panel[feature].0[half].iter_mut().zip(rows) {
+            *lane = row[feature];
         }
     }
 }

@@ -167,12 +167,11 @@ impl Strip {
         let outputs = self.outputs;
         let whole_runs = self.columns / 8;
         let runs = first_chunks::<COMBINED_ROWS, 8>(rows, whole_runs);
-        for run in 0..whole_runs {
+        for (run, sums) in (0..whole_runs).zip(self.sums.chunks_exact_mut(outputs)) {
             let mut values = [f64x8::splat(simd, 0.0); COMBINED_ROWS];
             for row in 0..COMBINED_ROWS {
                 values[row] = widen(simd, &runs[row][run]);
             }
-            let sums = &mut self.sums[run * outputs..][..outputs];
             for (output, coefficients) in &self.coefficients {
                 let stored = &mut sums[*output];
                 let mut sum = f64x8::load_array_ref(simd, stored);
