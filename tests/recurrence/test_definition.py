@@ -77,7 +77,7 @@ class Reference:
         drift = np.std([means[first : first + part].mean() for first in range(0, len(means), part)])
         level = calibrated(distances, self.training, fixed=0.3 * means.std() + drift, leeway=3)
         swings = self.raw_patches(self.normal, self.width)[0].std(axis=1)
-        return [level, 0.6 * calibrated(patches.std(axis=1), swings, relative=0.1, leeway=3)]
+        return [level, 0.55 * calibrated(patches.std(axis=1), swings, relative=0.1, leeway=3)]
 
 
 def calibrated(distances, training, fixed=0.0, relative=0.0, leeway=0.0):
@@ -107,6 +107,12 @@ def reference_scores(normal, x):
     return causal, centred
 
 
+def with_shoulders(scores):
+    highest = sliding(np.pad(np.minimum(scores, 10), 199), 200).max(axis=1)
+    mean = sliding(highest, 200).mean(axis=1)
+    return np.maximum(scores, mean / np.hypot(1, mean))
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_scores_match_the_reference(seed):
     random = np.random.default_rng(seed)
@@ -119,14 +125,9 @@ def test_scores_match_the_reference(seed):
     ours = detector.anomaly_scores(x[600:], causal=True)
     np.testing.assert_allclose(ours[232:], causal[232:], rtol=2e-3, atol=2e-3)
 
-    # The shoulders only ever lift a score, and never to an alarm.
-    ours = detector.anomaly_scores(x[600:])[120:-120]
-    centred = centred[120:-120]
-    is_alarm = centred > 1
-    assert 0.1 < is_alarm.mean() < 0.9
-    np.testing.assert_allclose(ours[is_alarm], centred[is_alarm], rtol=2e-3)
-    assert (ours[~is_alarm] >= centred[~is_alarm] - 2e-3).all()
-    assert (ours[~is_alarm] < 1.002).all()
+    ours = detector.anomaly_scores(x[600:])
+    assert 0.1 < np.mean(ours > 1) < 0.9
+    np.testing.assert_allclose(ours[320:-320], with_shoulders(centred)[320:-320], rtol=2e-3)
 
 
 @pytest.mark.parametrize("size", [1, 31, 33, 1024])

@@ -3,14 +3,15 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use gramfield_core::recurrence::{self, Alignment, Memory, Purity, Tables};
+use gramfield_core::workers::memory;
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyReadonlyArrayDyn};
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{read_flat, write};
-use crate::call::{guarded, run, run_sized};
+use crate::call::{checked, guarded, run, run_sized};
 
 /// About how many values' worth of plain work it is to score one value.
 const SCORING_WEIGHT: usize = 1000;
@@ -24,19 +25,7 @@ fn channels<'a>(values: &'a PyReadonlyArrayDyn<f64>) -> PyResult<Vec<&'a [f64]>>
 }
 
 fn table<T: Element + Copy>(tables: &Bound<PyAny>, name: &str) -> PyResult<Vec<T>> {
-    copied(read_flat(&tables.get_item(name)?)?.as_slice()?)
-}
-
-fn with_capacity<T>(count: usize) -> PyResult<Vec<T>> {
-    let mut values = Vec::new();
-    values.try_reserve_exact(count).map_err(|_| PyMemoryError::new_err(()))?;
-    Ok(values)
-}
-
-fn copied<T: Copy>(values: &[T]) -> PyResult<Vec<T>> {
-    let mut copy = with_capacity(values.len())?;
-    copy.extend_from_slice(values);
-    Ok(copy)
+    checked(memory::copied(read_flat(&tables.get_item(name)?)?.as_slice()?))
 }
 
 /// Stores `values` as an array whose rows have the shape `row`.
@@ -141,14 +130,19 @@ pub struct Assessment(Vec<recurrence::Evidence>);
 #[pymethods]
 impl Assessment {
     fn write_scores(&self, out: &Bound<PyAny>, shoulders: bool) -> PyResult<()> {
-        recurrence::write_scores(&self.0, shoulders, write(out)?.as_slice_mut()?);
+        let mut out = write(out)?;
+        let out = out.as_slice_mut()?;
+        recurrence::write_scores(&self.0, out);
+        if shoulders {
+            guarded(|| recurrence::add_shoulders(out))?;
+        }
         Ok(())
     }
 
     /// Each event's start, stop, peak, score and channel, end to end.
     fn events<'py>(&self, py: Python<'py>, wanted: usize) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let events = run(py, None, |_| recurrence::find_events(&self.0, wanted))?;
-        let mut fields = with_capacity(5 * events.len())?;
+        let mut fields = checked(memory::with_capacity(5 * events.len()))?;
         for event in events {
             fields.extend([event.samples.start, event.samples.end, event.peak].map(|at| at as f64));
             fields.extend([f64::from(event.score), event.channel as f64]);
@@ -192,7 +186,7 @@ impl DetectorStream {
     /// Each channel's recent samples, end to end.
     fn recent<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let stream = self.lock()?;
-        let mut samples = with_capacity(stream.recent().map(<[f64]>::len).sum())?;
+        let mut samples = checked(memory::with_capacity(stream.recent().map(<[f64]>::len).sum()))?;
         samples.extend(stream.recent().flatten());
         Ok(PyArray1::from_vec(py, samples))
     }
@@ -240,7 +234,7 @@ fn search_patches(
     let queries = read_flat(queries)?;
     let queries = queries.as_slice()?.as_chunks().0;
     let patches = read_flat(patches)?;
-    let patches = copied(patches.as_slice()?.as_chunks().0)?;
+    let patches = checked(memory::copied(patches.as_slice()?.as_chunks().0))?;
     let mut out = write(out)?;
     let out = out.as_slice_mut()?;
     run(py, threads, |workers| Memory::new(patches)?.distances(queries, out, workers))

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::workers::memory::{TryGrow, filled};
+use crate::workers::memory::{TryGrow, filled, zeros};
 
 /// A score over this is an alarm.
 const ALARM: f32 = 1.0;
@@ -15,13 +15,12 @@ const EVENT_GAP: usize = 64;
 /// When more events are wanted than there are alarms, the threshold falls in this many steps to 0.
 const THRESHOLD_STEPS: usize = 10;
 
-/// The samples for which the shoulder of a high score stays level, and those in which it then falls
-/// by a factor of e. They were chosen on the NAB and SKAB data, whose labels are about that wide.
-const SHOULDER_WIDTH: usize = 100;
-const SHOULDER_DECAY: f64 = 200.0;
+/// The samples on each side of a high score that its shoulder covers. It was chosen on the NAB and
+/// SKAB data, whose labelled stretches are about that wide.
+const SHOULDER: usize = 200;
 
-/// No shoulder starts from a higher score than this, so a glitch casts no endless shadow.
-const HIGHEST_SHOULDER: f64 = 10.0;
+/// Higher scores cast the same shoulder as this, so that a running sum keeps no trace of them.
+const HIGHEST_SHOULDER: f32 = 10.0;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, bytemuck::Zeroable)]
 struct Claim {
@@ -78,34 +77,37 @@ impl Evidence {
     }
 }
 
-/// Writes each sample's score. With `shoulders`, the samples around a high score are lifted towards
-/// the alarm level, though never past it, so that they rank over those far from any oddity.
-pub fn write_scores(evidence: &[Evidence], shoulders: bool, out: &mut [f64]) {
+/// Writes each sample's score.
+pub fn write_scores(evidence: &[Evidence], out: &mut [f64]) {
     for (score, evidence) in out.iter_mut().zip(evidence) {
         *score = evidence.score().into();
     }
-    if shoulders {
-        add_shoulders(out.iter_mut().zip(evidence));
-        add_shoulders(out.iter_mut().zip(evidence).rev());
-    }
 }
 
-fn add_shoulders<'a>(samples: impl Iterator<Item = (&'a mut f64, &'a Evidence)>) {
-    let decay = (-1.0 / SHOULDER_DECAY).exp();
-    let mut envelope = 0.0;
-    let mut age = 0;
-    for (score, evidence) in samples {
-        age += 1;
-        if age > SHOULDER_WIDTH {
-            envelope *= decay;
-        }
-        let height = f64::from(evidence.score()).min(HIGHEST_SHOULDER);
-        if height >= envelope {
-            envelope = height;
-            age = 0;
-        }
-        *score = score.max(envelope / (1.0 + envelope * envelope).sqrt());
+/// Lifts the scores around a high one towards the alarm level, though never past it, so that they
+/// rank over those that are far from any oddity. The lift follows the mean, over all the windows of
+/// [`SHOULDER`] samples that hold a sample, of each window's highest score.
+pub fn add_shoulders(scores: &mut [f64]) -> Result<()> {
+    let mut highest: Vec<f32> = zeros(SHOULDER - 1 + scores.len())?;
+    for (value, &score) in highest[SHOULDER - 1..].iter_mut().zip(&*scores) {
+        *value = (score as f32).min(HIGHEST_SHOULDER);
     }
+    let mut covered = 1;
+    while covered < SHOULDER {
+        let shift = covered.min(SHOULDER - covered);
+        for start in 0..highest.len() - shift {
+            highest[start] = highest[start].max(highest[start + shift]);
+        }
+        covered += shift;
+    }
+    let mut sum: f64 = highest[..SHOULDER - 1].iter().map(|&value| f64::from(value)).sum();
+    for (time, score) in scores.iter_mut().enumerate() {
+        sum += f64::from(highest[time + SHOULDER - 1]);
+        let mean = sum / SHOULDER as f64;
+        *score = score.max(mean / (1.0 + mean * mean).sqrt());
+        sum -= f64::from(highest[time]);
+    }
+    Ok(())
 }
 
 /// A stretch of high scores.

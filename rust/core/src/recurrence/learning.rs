@@ -38,7 +38,7 @@ const DRIFT_PARTS: usize = 4;
 
 /// The swing may grow by a tenth. A greater weight would rank a tall heartbeat over a misshapen one.
 const SWING: Allowance =
-    Allowance { fixed: 0.0, relative: 0.1, leeway: UNBOUNDED_LEEWAY, weight: 0.6 };
+    Allowance { fixed: 0.0, relative: 0.1, leeway: UNBOUNDED_LEEWAY, weight: 0.55 };
 
 /// About what learning takes, in nanoseconds for each sample.
 const COST: usize = 3000;
@@ -83,7 +83,7 @@ impl Lesson<'_> {
             let allowance;
             if view == View::Level {
                 allowance = level_allowance(&blocks)?;
-                let swings = collect(aligned.iter().map(|patch| swing(patch)))?;
+                let swings = collect(aligned.iter().map(swing))?;
                 scale.calibrations[MEASURES - 1] = Calibration::learn(&swings, SWING, self.purity)?;
             } else {
                 allowance = sampling_allowance(aligned.len());
@@ -179,8 +179,11 @@ impl Blocks {
         let mut starts = Vec::new();
         patches.make_room(windows.len())?;
         starts.make_room(windows.len())?;
+        let mut blocks = [Block::MISSING; PATCH];
         for (number, window) in windows.enumerate() {
-            let blocks: [Block; PATCH] = std::array::from_fn(|place| window[place * phases]);
+            for (place, block) in blocks.iter_mut().enumerate() {
+                *block = window[place * phases];
+            }
             if let Some(patch) = view.patch(&blocks, &self.softening) {
                 patches.push(patch);
                 starts.push(number * hop);

@@ -101,7 +101,7 @@ impl DetectorStream {
         ensure!(out.len() == run[0].len(), "out has the wrong size");
         if out.len() >= LONG_RUN {
             let evidence = self.extend_at_once(run, workers)?;
-            write_scores(&evidence[evidence.len() - out.len()..], false, out);
+            write_scores(&evidence[evidence.len() - out.len()..], out);
         } else {
             for (time, score) in out.iter_mut().enumerate() {
                 *score = self.accept(run.iter().map(|values| values[time]));

@@ -22,7 +22,7 @@ mod views;
 
 pub use calibration::Purity;
 pub use detector::{Alignment, Detector};
-pub use evidence::{Event, Evidence, find_events, write_scores};
+pub use evidence::{Event, Evidence, add_shoulders, find_events, write_scores};
 pub use imputation::impute;
 pub use live::DetectorStream;
 pub use memory::{Memory, Nearest, PATCH, Patch};

@@ -54,7 +54,8 @@ impl Softening {
         let times = || 0..samples.len();
         let ends = (width..=samples.len()).step_by(width);
         let means = collect(ends.map(|end| block_mean(&samples[..end], width)))?;
-        let swings = means.windows(PATCH).map(|patch| f64::from(swing(patch)));
+        let swings =
+            means.windows(PATCH).map(|means| f64::from(swing(&patch_of(means, |&mean| mean))));
         let mut swings = collect(swings.filter(|swing| !swing.is_nan()))?;
         let median_swing = if swings.is_empty() { 0.0 } else { quantile(&mut swings, 0.5) };
         Ok(Softening {
@@ -160,49 +161,60 @@ fn bridge(samples: &[f32], time: usize) -> f32 {
     }
 }
 
-fn patch_mean(values: &[f32]) -> f32 {
-    // Four sums side by side, which the compiler turns into one vector.
-    let mut sums = [0.0; 4];
-    for quartet in values.as_chunks::<4>().0 {
-        for (sum, value) in sums.iter_mut().zip(quartet) {
-            *sum += value;
+/// Adds halves together, which the compiler does a vector at a time.
+#[inline]
+fn patch_mean(mut values: Patch) -> f32 {
+    for half in [8, 4, 2, 1] {
+        for place in 0..half {
+            values[place] += values[place + half];
         }
     }
-    sums.iter().sum::<f32>() / PATCH as f32
+    values[0] / PATCH as f32
+}
+
+/// One value from each of the first [`PATCH`] of `items`.
+#[inline]
+fn patch_of<T>(items: &[T], value: impl Fn(&T) -> f32) -> Patch {
+    let mut patch = [0.0; PATCH];
+    for (place, item) in items[..PATCH].iter().enumerate() {
+        patch[place] = value(item);
+    }
+    patch
 }
 
 /// The standard deviation of a patch's values.
-pub(super) fn swing(values: &[f32]) -> f32 {
-    let centre = patch_mean(values);
-    let squares: Patch = std::array::from_fn(|place| (values[place] - centre).powi(2));
-    patch_mean(&squares).sqrt()
+#[inline]
+pub(super) fn swing(patch: &Patch) -> f32 {
+    let centre = patch_mean(*patch);
+    patch_mean(patch_of(patch, |value| (value - centre).powi(2))).sqrt()
 }
 
 impl View {
     /// The patch of [`PATCH`] blocks, unless one of them is missing.
     pub fn patch(self, blocks: &[Block], softening: &Softening) -> Option<Patch> {
-        let blocks = &blocks[..PATCH];
-        let mut patch: Patch = match self {
-            View::Shape | View::Level => std::array::from_fn(|place| blocks[place].mean),
-            View::Steps => std::array::from_fn(|place| blocks[place].log_step),
-            View::Bends => std::array::from_fn(|place| blocks[place].log_bend),
+        let mut patch = match self {
+            View::Shape | View::Level => patch_of(blocks, |block| block.mean),
+            View::Steps => patch_of(blocks, |block| block.log_step),
+            View::Bends => patch_of(blocks, |block| block.log_bend),
         };
-        let centre = patch_mean(&patch);
+        let centre = patch_mean(patch);
         if centre.is_nan() {
             return None;
         }
         if self == View::Shape {
             let gain = (swing(&patch).powi(2) + softening.swing.powi(2)).sqrt().recip();
-            patch = patch.map(|value| (value - centre) * gain);
+            patch = patch_of(&patch, |value| (value - centre) * gain);
         }
         Some(patch)
     }
 
     /// The part of a patch's distance that its missing samples cannot account for.
     pub fn beyond_doubt(self, distance: f32, blocks: &[Block]) -> f32 {
-        let doubts: Patch = std::array::from_fn(|place| blocks[place].doubt);
         match self {
-            View::Steps | View::Bends => (distance.powi(2) - patch_mean(&doubts)).max(0.0).sqrt(),
+            View::Steps | View::Bends => {
+                let doubt = patch_mean(patch_of(blocks, |block| block.doubt));
+                (distance.powi(2) - doubt).max(0.0).sqrt()
+            }
             View::Shape | View::Level => distance,
         }
     }
