@@ -11,12 +11,11 @@ import argparse
 import json
 from pathlib import Path
 
+import gramfield as gf
 import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
 from timing import header, row
-
-import gramfield as gf
 
 #: The archive's own rule: the top score must be this near the anomaly.
 TOLERANCE = 100

@@ -5,12 +5,11 @@ python benches/detector.py [SIGNAL.npy]     # at least 100,000 samples; by defau
 
 import sys
 
+import gramfield as gf
 import numpy as np
 import stumpy
-from timing import best_times, duration, header, ratio, row
-
-import gramfield as gf
 from gramfield import _core
+from timing import best_times, duration, header, ratio, row
 
 NORMAL, TOTAL = 35_000, 100_000
 WINDOW = 100

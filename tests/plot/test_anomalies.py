@@ -2,12 +2,11 @@
 
 import io
 
+import gramfield as gf
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-
-import gramfield as gf
 
 plt.switch_backend("agg")
 

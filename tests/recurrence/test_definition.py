@@ -1,12 +1,11 @@
 """The detector against a slow reference, written from the method in docs/anomalies.md."""
 
+import gramfield as gf
 import numpy as np
 import pytest
+from gramfield import _core
 from numpy.lib.stride_tricks import sliding_window_view as sliding
 from scipy.spatial.distance import cdist
-
-import gramfield as gf
-from gramfield import _core
 
 VIEWS = ["shape", "steps", "bends", "level"]
 

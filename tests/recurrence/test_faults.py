@@ -1,9 +1,8 @@
 """Each kind of fault is noticed where it is, and clean signal is left alone."""
 
+import gramfield as gf
 import numpy as np
 import pytest
-
-import gramfield as gf
 
 TRAIN, TEST = 4000, 4000
 FAULT = slice(2000, 2150)
@@ -76,6 +75,7 @@ def test_a_fault_is_the_worst_event_and_an_alarm(detectors, make, fault):
     scores = detectors[make].anomaly_scores(x)
     assert is_at_fault(worst)
     assert worst.start <= worst.peak < worst.stop
+    assert FAULT.start - 120 < worst.start <= FAULT.start + 75 < worst.stop < FAULT.stop + 120
     assert worst.score == scores.max() == scores[worst.peak] > 1
     assert np.mean(np.r_[scores[:1400], scores[2750:]] > 1) < 0.01
 
@@ -90,6 +90,7 @@ def test_a_new_level_stays_an_alarm_to_the_end(detectors):
     x = wave(TEST, 1)
     x[1000:] += 1.5
     assert (detectors[wave].anomaly_scores(x)[1000:] > 1).all()
+    assert [event.stop for event in detectors[wave].find(x)] == [TEST]
 
 
 def test_a_level_between_two_normal_ones_is_an_alarm():
@@ -143,15 +144,13 @@ def test_the_faulty_channel_is_blamed(channel, fault):
     assert detector.find(x)[0].channel == channel
 
 
-def test_events_come_worst_first_and_cover_the_alarms(detectors):
+def test_events_come_worst_first_and_hug_their_faults(detectors):
     x = wave(9000, 1)
     x[[1500, 4500, 7500]] += [10, 1000, 100]
     events = detectors[wave].find(x)
     assert [round(event.peak, -2) for event in events] == [4500, 7500, 1500]
-    is_covered = np.zeros(len(x), bool)
     for event in events:
-        is_covered[event.start : event.stop] = True
-    assert is_covered[detectors[wave].anomaly_scores(x) > 1].all()
+        assert event.start <= round(event.peak, -2) < event.stop < event.start + 100
 
     assert detectors[wave].find(x, k=2) == events[:2]
     more = detectors[wave].find(x, k=6)

@@ -1,9 +1,8 @@
 """Filling gaps."""
 
+import gramfield as gf
 import numpy as np
 import pytest
-
-import gramfield as gf
 
 
 def beats(length, seed=0):

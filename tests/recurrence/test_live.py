@@ -3,11 +3,10 @@
 import copy
 import pickle
 
+import gramfield as gf
 import numpy as np
 import pandas as pd
 import pytest
-
-import gramfield as gf
 
 
 def pair(length, seed):

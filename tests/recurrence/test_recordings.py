@@ -2,13 +2,12 @@
 
 import pickle
 
+import gramfield as gf
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-
-import gramfield as gf
 
 
 def wave(length, seed):

@@ -12,7 +12,8 @@ class Event(NamedTuple):
     Attributes
     ----------
     start, stop : int
-        The event is the samples `start:stop` of its recording, counted in order of time.
+        The event is the samples `start:stop` of its recording, counted in order of time. It
+        leaves out the flanks, over which only the wide scales have spread the oddity.
     peak : int
         The sample with the highest score.
     score : float

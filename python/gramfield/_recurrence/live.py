@@ -49,7 +49,7 @@ class DetectorStream(Savable):
     )
 
     def __init__(self, detector: Any) -> None:
-        # Fitting replaces a detector's attributes and never changes one, so this copy stays as it is.
+        # Fitting replaces attributes and never changes one, so a shallow copy stays as it is.
         self.detector = copy.copy(detector)
         self._channels = detector._channels
         self.reset()

@@ -81,7 +81,7 @@ class Learner(NamedTuple):
         return _core.Detector.learn(values, self.is_suspect, draws, self.threads)
 
     def _rank_pieces(self, values: Array) -> Array:
-        """Return pieces from all over a long recording, then the rest, the least explained first."""
+        """Return pieces from all over a long recording, and then the rest, oddest first."""
         starts = np.arange(0, values.shape[1], _PIECE)
         spread = _spread_pieces(values, starts, _MOST_KEPT // _PIECE // 2)
         draft = self._learn_all(_excerpt(values, spread)[0])

@@ -29,8 +29,8 @@ _MOST_NUMBERED = 9
 #: Past this, the scores' axis is logarithmic, or the alarm level would be lost at its foot.
 _HIGHEST_LINEAR_SCORE = 8
 
-#: The close-up shows the event within these bounds on its length, in samples.
-_CLOSE_UP = (64, 400)
+#: The close-up is three times as long as the event, within these bounds in samples.
+_CLOSE_UP = (64, 600)
 
 
 def anomalies(
@@ -193,7 +193,7 @@ def _draw_close_up(
 ) -> None:
     channel = _position(event, names)
     samples = track.at_samples(track.values[channel])
-    length = min(len(samples), int(np.clip(event.stop - event.start, *_CLOSE_UP)))
+    length = min(len(samples), int(np.clip(3 * (event.stop - event.start), *_CLOSE_UP)))
     start = int(np.clip(event.peak - length // 2, 0, len(samples) - length))
     stretch = samples[start : start + length]
     normal = detector.normal_[channel]

@@ -168,7 +168,7 @@ fn spread(
             }
         };
         for sample in samples {
-            sample.add(witness, scores[source]);
+            sample.add(witness, width, scores[source]);
         }
     }
 }

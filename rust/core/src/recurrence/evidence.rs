@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::calibration::REACH;
+use super::scale::WIDTHS;
 use crate::Result;
 use crate::workers::memory::{TryGrow, filled, zeros};
 
@@ -11,6 +13,12 @@ const ALARM: f32 = 1.0;
 /// High scores that are at most this many samples apart belong to one event: two of the widest
 /// blocks.
 const EVENT_GAP: usize = 64;
+
+/// The furthest that the widest scale spreads an oddity to one side, in samples.
+const LONGEST_FLANK: usize = (REACH / 2 + 2) * WIDTHS[WIDTHS.len() - 1];
+
+/// The widest blocks of a fine scale. They spread an oddity by at most 60 samples.
+const WIDEST_FINE: usize = 4;
 
 /// When more events are wanted than there are alarms, the threshold falls in this many steps to 0.
 const THRESHOLD_STEPS: usize = 10;
@@ -49,10 +57,15 @@ pub(super) enum Witness {
 pub struct Evidence {
     alone: Claim,
     related: Claim,
+    /// The highest score at a fine scale, which places an oddity best.
+    fine_score: f32,
 }
 
 impl Evidence {
-    pub(super) fn add(&mut self, witness: Witness, score: f32) {
+    pub(super) fn add(&mut self, witness: Witness, width: usize, score: f32) {
+        if width <= WIDEST_FINE {
+            self.fine_score = self.fine_score.max(score);
+        }
         match witness {
             Witness::Channel(channel) => self.alone.raise(Claim { score, channel: channel as u32 }),
             Witness::Relation(channel) => {
@@ -113,7 +126,7 @@ pub fn add_shoulders(scores: &mut [f64]) -> Result<()> {
 /// A stretch of high scores.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Event {
-    /// Its samples.
+    /// Its samples, without the low flanks.
     pub samples: Range<usize>,
     /// The sample with the highest score.
     pub peak: usize,
@@ -134,8 +147,21 @@ impl Event {
             whole.alone.raise(evidence[time].alone);
             whole.related.raise(evidence[time].related);
         }
-        Event { samples, peak, score: whole.score(), channel: whole.channel() }
+        let run = &evidence[samples.clone()];
+        let start = (samples.start + flank_length(run.iter())).min(peak);
+        let end = (samples.end - flank_length(run.iter().rev())).max(peak + 1);
+        Event { samples: start..end, peak, score: whole.score(), channel: whole.channel() }
     }
+}
+
+/// The samples at one end of a run over which the wide scales have spread an oddity: those before
+/// the score is half way up its first rise, and before a fine scale raises an alarm, if one does.
+fn flank_length<'a>(run: impl Iterator<Item = &'a Evidence> + Clone) -> usize {
+    let mut flank = run.take(LONGEST_FLANK);
+    let top = flank.clone().map(Evidence::score).fold(0.0, f32::max);
+    let half_way = flank.clone().position(|evidence| evidence.score() >= top / 2.0);
+    let fine_alarm = flank.position(|evidence| evidence.fine_score > ALARM);
+    half_way.max(fine_alarm).unwrap_or(0)
 }
 
 /// The alarms, and as many lesser events as it takes to have `wanted`, if there are that many.

@@ -157,7 +157,7 @@ impl DetectorStream {
                 if (time + 1).is_multiple_of(scale.width) && scale.is_used() {
                     state.advance(scale, &self.signals[signal], &mut self.queries);
                 }
-                self.latest.add(detector.witness(signal), state.score);
+                self.latest.add(detector.witness(signal), scale.width, state.score);
             }
         }
     }
