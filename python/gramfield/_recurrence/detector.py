@@ -94,6 +94,8 @@ class FieldDetector(Savable, BaseEstimator):
         _own_starts=ListOf(Integer(), "recordings"),
     )
 
+    n_samples_seen_: int
+
     def __init__(self, random_state: Seed = None, *, n_jobs: int | None = None) -> None:
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -120,7 +122,7 @@ class FieldDetector(Savable, BaseEstimator):
         tracks = self._read(recording, options).tracks
         values, _ = join([self.normal_, *(track.values for track in tracks)])
         self._learn(values, is_suspect=False)
-        self.n_samples_seen_ = self.n_samples_seen_ + _count_samples(tracks)
+        self.n_samples_seen_ += _count_samples(tracks)
         return self
 
     @atomic_fit
