@@ -275,6 +275,20 @@ def test_an_option_may_be_any_array_like():
     assert_array_equal(gf.load("model").bin_edges, [0, 1])
 
 
+def test_a_lack_of_memory_is_a_memory_error(monkeypatch):
+    class FullBuffer(io.BytesIO):
+        def write(self, content):
+            if self.tell() + len(content) > 600:
+                self.close()
+                raise MemoryError
+            return super().write(content)
+
+    model = SAMPLES["FieldEncoder"].make()
+    monkeypatch.setattr(io, "BytesIO", FullBuffer)
+    with pytest.raises(MemoryError, match="saving the model"):
+        gf.save(model, "model")
+
+
 def test_a_pickle_is_not_loaded():
     Path("pickled").write_bytes(pickle.dumps(gf.RecurrencePlot()))
     with pytest.raises(ValueError, match="not a model"):

@@ -36,6 +36,19 @@ def build_archive(document: dict[str, Any], arrays: list[Array]) -> memoryview:
     if len(text) > _MAX_JSON_BYTES or size > MAX_MODEL_BYTES:
         raise ValueError("the model is past the limit of 4 GiB for a saved file")
     buffer = io.BytesIO()
+    try:
+        _write_members(buffer, text, arrays)
+    except ValueError:
+        # A buffer that cannot grow closes itself, and the ZIP writer then reports only that.
+        if buffer.closed:
+            raise MemoryError(f"saving the model needs {describe_bytes(size)} more") from None
+        raise
+    content = buffer.getbuffer()
+    content[-_CHECKSUM_BYTES:] = _checksum(content)
+    return content
+
+
+def _write_members(buffer: io.BytesIO, text: str, arrays: list[Array]) -> None:
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.comment = b"0" * _CHECKSUM_BYTES
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), text)
@@ -43,9 +56,6 @@ def build_archive(document: dict[str, Any], arrays: list[Array]) -> memoryview:
             in_c_order = np.asarray(array, order="C")
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, in_c_order, (1, 0), allow_pickle=False)
-    content = buffer.getbuffer()
-    content[-_CHECKSUM_BYTES:] = _checksum(content)
-    return content
 
 
 def read_archive(path: str | os.PathLike[str]) -> bytes:
