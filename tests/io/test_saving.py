@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from gramfield._base import registry
-from gramfield._base.state import Savable
+from gramfield._base.state import Savable, from_record, to_record
 from gramfield._io.migrations.upgrade import FORMAT_VERSION
 from hypothesis import given
 from hypothesis import strategies as st
@@ -186,7 +186,7 @@ def test_entries_are_checked_in_every_format(version):
         ("model.json", b'"version": 1', b'"version": 99', "format 99, newer"),
         ("model.json", b'"FieldEncoder"', b'"export"', "'export' is not a class"),
         ("model.json", b'"FieldEncoder"', b'"FieldDataset"', "'FieldDataset' is not a class"),
-        ("model.json", b'"state": {', b'"state": {"spare_": 1, ', "spare_ is not an entry"),
+        ("model.json", b'"state": {', b'"state": {"fit": 1, ', "fit must not be among the added"),
         ("model.json", b'{"array": 1}', b'{"array": 0}', "used twice"),
         ("1.npy", b"'<f8'", b"'|O8'", "bin_edges_ cannot be read"),
         ("1.npy", b"(2, 7), }" + b" " * 12, b"(2, 7" + b"0" * 12 + b"), }", "cannot be read"),
@@ -197,6 +197,26 @@ def test_a_crafted_or_newer_file_is_refused(member, old, new, message):
     assert old in members[member]
     with pytest.raises(ValueError, match=message):
         load_members(members | {member: members[member].replace(old, new, 1)})
+
+
+@pytest.mark.parametrize("name", ["FieldEncoder", "FieldClassifier", "TiledCNNClassifier"])
+def test_an_attribute_that_a_user_added_in_format_1_is_kept(name, tmp_path):
+    members = read_members((FORMAT_1 / f"{name}.gramfield").read_bytes())
+    document = json.loads(members["model.json"])
+    document["model"]["object"]["state"]["note_"] = {"tuple": ["pump", 3]}
+    model = load_members(members | {"model.json": json.dumps(document).encode()})
+    assert model.note_ == ("pump", 3)
+    gf.save(model, tmp_path / "again")
+    assert gf.load(tmp_path / "again").note_ == ("pump", 3)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_only_what_a_user_added_is_saved_as_added(name):
+    model = SAMPLES[name].make()
+    SAMPLES[name].result(model)
+    model.note_ = gf.FieldEncoder(image_size=7)
+    assert list(to_record(model).added) == ["note_"]
+    assert from_record(to_record(model)).note_.image_size == 7
 
 
 def test_a_spare_array_is_refused():

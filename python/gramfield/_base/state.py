@@ -42,6 +42,8 @@ class Record:
     options: dict[str, Any]
     #: The entries that its class declares.
     state: dict[str, Any]
+    #: The attributes that a user gave it, such as `note_`.
+    added: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 
 class Savable:
@@ -297,11 +299,29 @@ def is_savable(value: Any) -> bool:
 
 def to_record(value: Savable) -> Record:
     """Return a savable object as plain data."""
-    options = dict(value._saved_options())
-    for name, option in options.items():
-        if is_savable(option):
-            options[name] = to_record(option)
-    return Record(type(value).__name__, options, value._STATE.to_plain(value._saved_state()))
+    options = _with_records(value._saved_options())
+    state = value._STATE.to_plain(value._saved_state())
+    added = _with_records(_added_attributes(value))
+    return Record(type(value).__name__, options, state, added)
+
+
+def is_fitted_name(name: str) -> bool:
+    """Return whether `name` is that of a public fitted attribute, by scikit-learn's convention."""
+    return name.endswith("_") and not name.startswith("_")
+
+
+def _added_attributes(value: Savable) -> dict[str, Any]:
+    """Return the attributes that are named like fitted ones, but are not the class's own."""
+    return {
+        name: attribute
+        for name, attribute in vars(value).items()
+        if is_fitted_name(name) and name not in value._STATE.kinds
+    }
+
+
+def _with_records(values: dict[str, Any]) -> dict[str, Any]:
+    """Replace each savable object among `values` by its record."""
+    return {name: to_record(item) if is_savable(item) else item for name, item in values.items()}
 
 
 def check_record(record: Record) -> None:
@@ -321,23 +341,35 @@ def from_record(record: Record) -> Any:
 
 def _build(record: Record) -> Any:
     cls = _find_class(record.class_name)
-    return cls._from_saved(_build_options(record), cls._STATE.from_plain(record.state))
+    built = cls._from_saved(_with_objects(record.options), cls._STATE.from_plain(record.state))
+    _restore_added(built, record)
+    return built
 
 
 def _build_unfitted(record: Record) -> Savable:
-    return _find_class(record.class_name)(**_build_options(record))
+    built = _find_class(record.class_name)(**_with_objects(record.options))
+    _restore_added(built, record)
+    return built
 
 
-def _build_options(record: Record) -> dict[str, Any]:
-    options = dict(record.options)
-    for name, option in options.items():
-        if not isinstance(option, Record):
+def _restore_added(built: Savable, record: Record) -> None:
+    for name in record.added:
+        is_users = is_fitted_name(name) and name not in built._STATE.kinds
+        require(is_users, f"{record.class_name}.{name}", "not be among the added attributes")
+    vars(built).update(_with_objects(record.added))
+
+
+def _with_objects(values: dict[str, Any]) -> dict[str, Any]:
+    """Replace each record among `values` by its object."""
+    built = dict(values)
+    for name, value in values.items():
+        if not isinstance(value, Record):
             continue
-        if option.state:
-            options[name] = from_record(option)
+        if value.state:
+            built[name] = from_record(value)
         else:  # An estimator that is an option need not be fitted.
-            options[name] = _build_unfitted(option)
-    return options
+            built[name] = _build_unfitted(value)
+    return built
 
 
 def _find_class(name: str) -> type[Savable]:

@@ -55,9 +55,13 @@ class Packer:
     def _pack_record(self, record: Record) -> dict[str, Any]:
         return {
             "class": record.class_name,
-            "options": {name: self.pack(value) for name, value in record.options.items()},
-            "state": {name: self.pack(value) for name, value in record.state.items()},
+            "options": self._pack_named(record.options),
+            "state": self._pack_named(record.state),
+            "added": self._pack_named(record.added),
         }
+
+    def _pack_named(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.pack(value) for name, value in values.items()}
 
 
 def _pack_single(value: Any) -> Any:
@@ -75,7 +79,8 @@ def _pack_single(value: Any) -> Any:
 
 def _cannot_keep(value: Any) -> TypeError:
     return TypeError(
-        f"save cannot keep {value!r}: labels and options must be numbers, text, or tuples of them"
+        f"save cannot keep {value!r}: labels, options and added attributes must be numbers, text, "
+        "or tuples of them"
     )
 
 
@@ -130,7 +135,8 @@ class Unpacker:
         class_name = content["class"]
         options = self._unpack_pairs(content["options"].items(), class_name)
         state = self._unpack_pairs(content["state"].items(), class_name)
-        return Record(class_name, options, state)
+        added = self._unpack_pairs(content.get("added", {}).items(), class_name)
+        return Record(class_name, options, state, added)
 
 
 def _random_state(state: Any) -> np.random.RandomState:

@@ -8,15 +8,15 @@ record's inner records are migrated before it is. A class that is not listed nee
 from collections.abc import Callable
 
 from ..._base.state import Record
-from . import features, images, models
+from . import added, features, images, models
 
 FORMAT_VERSION = 2
 
 Migrations = dict[str, Callable[[Record], None]]
 
-#: For each old format, the migrations to the next one, by the name of the class.
-_STEPS: dict[int, Migrations] = {
-    1: features.FROM_FORMAT_1 | images.FROM_FORMAT_1 | models.FROM_FORMAT_1,
+#: For each old format, the migrations to the next one, in order, by the name of the class.
+_STEPS: dict[int, list[Migrations]] = {
+    1: [added.FROM_FORMAT_1, features.FROM_FORMAT_1, images.FROM_FORMAT_1, models.FROM_FORMAT_1],
 }
 
 
@@ -26,9 +26,10 @@ def upgrade(record: Record, version: int) -> None:
         _migrate(record, _STEPS[old_version])
 
 
-def _migrate(record: Record, migrations: Migrations) -> None:
-    for value in (*record.options.values(), *record.state.values()):
+def _migrate(record: Record, steps: list[Migrations]) -> None:
+    for value in (*record.options.values(), *record.state.values(), *record.added.values()):
         if isinstance(value, Record):
-            _migrate(value, migrations)
-    if record.class_name in migrations:
-        migrations[record.class_name](record)
+            _migrate(value, steps)
+    for migrations in steps:
+        if record.class_name in migrations:
+            migrations[record.class_name](record)
