@@ -131,7 +131,7 @@ class Screen:
         features = self._probe(source, self._alone)
         main = _Trial(source, self._evidence(features))
         extras: list[_Trial] = []
-        for number in np.flatnonzero(with_spikes.channel == channel):
+        for number in np.flatnonzero(with_spikes.channel == channel).tolist():
             spiky = with_spikes.take([number])
             evidence = self._evidence(np.hstack([features, self._probe(spiky, self._alone)]))
             gain = evidence.score - max(trial.evidence.score for trial in [main, *extras])
