@@ -48,9 +48,9 @@ def test_every_type_of_time_is_a_clock(frame, times):
 
 
 def test_cells_that_hold_series(frame):
-    batch = as_batch(
-        frame({"u": [[1.0, 2], [3, 4, 5]], "v": [[6.0, 7], [8, 9, 0]], "label": ["a", "b"]})
-    )
+    u = [[1.0, 2.0], [3.0, 4.0, 5.0]]
+    v = [[6.0, 7.0], [8.0, 9.0, 0.0]]
+    batch = as_batch(frame({"u": u, "v": v, "label": ["a", "b"]}))
     assert [series.tolist() for series in batch.series] == [
         [[1, 2], [6, 7]],
         [[3, 4, 5], [8, 9, 0]],
