@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -282,3 +283,16 @@ def test_compressed_and_parquet_files(write):
     assert_array_equal(read_signal("a.parquet"), [1.5, 2.5])
     with pytest.raises(InputError, match="not a whole Parquet file"):
         read_signal(write("a,b\n1,2\n", "b.parquet"))
+
+
+def test_a_compressed_file_past_the_limit_is_refused_without_being_kept(write, monkeypatch):
+    limit = 1 << 23
+    monkeypatch.setattr("gramfield._tables.sources.MAX_FILE_BYTES", limit)
+    # The file states only the size of its last part.
+    path = write(gzip.compress(b"1\n" * limit) + gzip.compress(b"2\n"), "a.csv.gz")
+    tracemalloc.start()
+    with pytest.raises(InputError, match="limit for text"):
+        read_signal(path)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < limit / 4

@@ -12,7 +12,7 @@ import numpy as np
 from .._base.arrays import is_frame, real_array
 from .._base.errors import InputError, option
 from .._base.extras import require_extra
-from .._base.memory import describe_bytes, require_memory
+from .._base.memory import require_memory
 from .._base.types import Array
 from .frames import FrameTable
 from .layout import FileOptions, find_layout
@@ -24,8 +24,6 @@ from .words import quoted
 MAX_FILE_BYTES = 1 << 33
 #: A smaller `.npy` file is copied into memory in a few hundredths of a second.
 MAPPED_BYTES = 1 << 26
-
-_MOST_COMPRESSION = 1032  # The limit of the deflate format.
 
 #: These files are not tables. They hold one array, or series that their header describes.
 OTHER_FORMATS = (".npy", ".ts", ".arff")
@@ -77,9 +75,9 @@ def open_source(source: Any, *role_options: Any, **file_options: Any) -> Table |
 def read_text(path: Path, encoding: str, errors: str = "strict") -> str:
     """Return the text of a file, which may be compressed, with a line feed after each line."""
     is_compressed = path.suffix.lower() == ".gz"
-    size = max(path.stat().st_size, _size_in_trailer(path) if is_compressed else 0)
+    size = _unpacked_size(path) if is_compressed else path.stat().st_size
     if size > MAX_FILE_BYTES:
-        raise InputError(f"{path} has {describe_bytes(size)}, but the limit for text is 8 GiB")
+        raise InputError(f"{path} holds more than the limit for text, which is 8 GiB; split it")
     require_memory(4 * size, f"reading {path}", "split the file, or use .npy")
     open_file: Any = gzip.open if is_compressed else open
     try:
@@ -89,8 +87,6 @@ def read_text(path: Path, encoding: str, errors: str = "strict") -> str:
         raise not_text(path, encoding, error) from None
     except LookupError:
         raise unknown_encoding(encoding) from None
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path} is not a whole gzip file: {error}") from None
     if "\0" in text:
         raise not_text(path, encoding, "it has a zero byte")
     if "\x1a" in text:  # Old programs end a file with it.
@@ -98,12 +94,16 @@ def read_text(path: Path, encoding: str, errors: str = "strict") -> str:
     return text.removeprefix("\ufeff")
 
 
-def _size_in_trailer(path: Path) -> int:
-    """Return the size that a gzip file says it unpacks to, modulo 4 GiB, if that is possible."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        file.seek(max(0, size - 4))
-        return min(int.from_bytes(file.read(4), "little"), _MOST_COMPRESSION * size)
+def _unpacked_size(path: Path) -> int:
+    """Return the bytes that a gzip file unpacks to, counting no further than past the limit.
+
+    The size that the file states is only that of its last part, and wraps round at 4 GiB.
+    """
+    try:
+        with gzip.open(path) as file:
+            return file.seek(MAX_FILE_BYTES + 1)  # This keeps nothing, and stops at the end.
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is not a whole gzip file: {error}") from None
 
 
 def not_text(source: Any, encoding: str, cause: Any) -> InputError:
