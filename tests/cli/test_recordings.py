@@ -270,3 +270,14 @@ def test_advice_names_flags_and_works(run, table):
 def test_a_spelt_flag_reads_back_as_its_value(name, value):
     arguments = make_parser().parse_args(["fit", "a", "b", *shlex.split(spell_flag(name, value))])
     assert getattr(arguments, name) == value
+
+
+@pytest.mark.parametrize("as_numbers", [False, True])
+def test_predict_prints_times_to_the_nanosecond(run, model, as_numbers):
+    frame = pump(5)
+    frame["time"] = frame["time"].dt.as_unit("ns") + pd.Timedelta(789, "ns")
+    if as_numbers:
+        frame["time"] = frame["time"].astype("int64")
+    text = write(frame)
+    for source in ("new.csv", "-"):
+        assert rows_of(run(f"predict model {source}", pipe=text))[0][0] == str(frame["time"][39])

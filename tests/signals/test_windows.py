@@ -210,3 +210,16 @@ def test_folds_of_one_group_leave_out_just_the_overlap(rng):
         is_apart = (w.stop < w.start[test].min()) | (w.start > w.stop[test].max())
         assert_array_equal(train, np.flatnonzero(is_apart))
         assert (np.diff(np.sort(w.start[test])) == 3).all()
+
+
+@pytest.mark.parametrize("form", ["file", "nullable"])
+def test_nanoseconds_since_1970_stay_exact(form):
+    # The rows are closer together than floats of this size are.
+    times = 1_710_925_200_123_456_789 + 100 * np.arange(20)
+    frame = pd.DataFrame({"timestamp": times, "v": np.arange(20)}).sample(frac=1, random_state=0)
+    frame.to_csv("a.csv", index=False)
+    source = "a.csv" if form == "file" else frame.convert_dtypes()
+    w = gf.windows(source, 4, 4)
+    assert w.start.tolist() == times[::4].tolist()
+    assert_array_equal(np.ravel(w), np.arange(20))
+    assert gf.windows(source, 2, 1, rate=3e6).start[:2].tolist() == [times[0], times[0] + 333]

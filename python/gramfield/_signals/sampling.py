@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base import checks
-from .._base.arrays import to_floats
+from .._base.arrays import LARGEST_EXACT_INTEGER, to_floats
 from .._base.errors import InputError, option
 from .._base.memory import require_memory
 from .._base.types import Array
@@ -145,7 +145,9 @@ def resample(
     size = 8 * (count - first) * (2 * len(values) + 4)
     require_memory(size, f"resampling to {count:,} samples", advice)
     grid = np.arange(first - 1, count) * step
-    if times.dtype.kind in "Mm" or (ticks.dtype.kind == "i" and step.is_integer()):
+    # A float could not hold the fractions of so large a time, nor even its last digits.
+    stays_whole = step.is_integer() or abs(start) >= LARGEST_EXACT_INTEGER
+    if times.dtype.kind in "Mm" or (ticks.dtype.kind == "i" and stays_whole):
         grid = np.round(grid).astype(np.int64)
     bounds = np.searchsorted(offsets - slack, grid, "right")
     latest = bounds[1:] - 1

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._base.arrays import LARGEST_EXACT_INTEGER
 from .._base.errors import option
 from .._base.types import Array
 from .dates import day_orders, may_start_with_year, parse_times
@@ -79,7 +80,7 @@ def _read_column(table: Table, column: int, is_order_enough: bool) -> Clock:
 
 
 def _from_numbers(table: Table, column: int) -> Clock:
-    times = table.numbers([column])[0]
+    times = _exact_numbers(table, column)
     is_float = times.dtype.kind == "f"
     if is_float and np.isinf(times).any():
         raise table.error(np.isinf(times).argmax(), "the time is infinite", column)
@@ -90,6 +91,14 @@ def _from_numbers(table: Table, column: int) -> Clock:
         parts = {"year": times // 10_000, "month": times // 100 % 100, "day": times % 100}
         return _from_parts(table, parts)
     return Clock(times, unit_of(heading) or _usual_unit(heading, times[0]))
+
+
+def _exact_numbers(table: Table, column: int) -> Array:
+    """Return a column's numbers. Floats would round the nanoseconds since 1970, so not as those."""
+    numbers = table.numbers([column])[0]
+    may_be_rounded = numbers.dtype.kind == "f" and numbers.max() >= LARGEST_EXACT_INTEGER
+    integers = table.integers(column) if may_be_rounded else None
+    return numbers if integers is None else integers
 
 
 def _usual_unit(heading: str, first: float) -> float | None:

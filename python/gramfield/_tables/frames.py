@@ -140,6 +140,11 @@ class FrameTable(Table):
             cells = pd.Series(cells)
         return real_array(cells, f"the column {self.name(column)!r}")
 
+    def integers(self, column: int) -> Array | None:
+        keys = self.keys(column)
+        values = keys.values()
+        return values if values.dtype.kind == "i" and not keys.is_missing.any() else None
+
     def series(self, column: int) -> list[Array]:
         """Return a column whose cells are series."""
         name = f"each cell of the column {self.name(column)!r}"

@@ -155,6 +155,10 @@ class Table(ABC):
         """Return columns of numbers, as (columns, rows), with NaN for gaps."""
 
     @abstractmethod
+    def integers(self, column: int) -> Array | None:
+        """Return a column exactly, or None unless each of its cells is an integer of 64 bits."""
+
+    @abstractmethod
     def keys(self, column: int, as_written: bool = False) -> Keys:
         """Return a column as labels. With `as_written`, as for ids, 1.1 and 1.10 stay apart."""
 

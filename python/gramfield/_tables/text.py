@@ -116,6 +116,13 @@ class TextTable(Table):
             message += f"; if the data starts further down, pass {option('skip_rows')}"
         return self.error(row, message, column)
 
+    def integers(self, column: int) -> Array | None:
+        codes, words = self.text(column)
+        try:
+            return np.array(words, np.int64)[codes]
+        except (ValueError, OverflowError):
+            return None
+
     def keys(self, column: int, as_written: bool = False) -> Keys:
         values = self._parsed_cells(column)
         if values is not None and column not in self.cells.layout.date_columns:

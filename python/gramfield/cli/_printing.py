@@ -24,7 +24,8 @@ def print_rows(rows: Iterable[Iterable[Any]]) -> None:
 def plain_times(times: Array) -> list[Any]:
     """Return times as JSON can hold them: dates as text, and durations as seconds."""
     if times.dtype.kind == "M":
-        texts = np.datetime_as_string(times, unit="us").tolist()
+        with_fractions = times.astype(np.promote_types(times.dtype, "datetime64[us]"))
+        texts = np.datetime_as_string(with_fractions).tolist()
         return [text.replace("T", " ").rstrip("0").removesuffix(".") for text in texts]
     if times.dtype.kind == "m":
         times = times / np.timedelta64(1, "s")
