@@ -281,3 +281,11 @@ def test_predict_prints_times_to_the_nanosecond(run, model, as_numbers):
     text = write(frame)
     for source in ("new.csv", "-"):
         assert rows_of(run(f"predict model {source}", pipe=text))[0][0] == str(frame["time"][39])
+
+
+@pytest.mark.filterwarnings("default")
+@pytest.mark.parametrize("source", ["new.csv", "-"])
+def test_detect_warns_of_another_rate_than_the_normal_one(run, source):
+    run("fit run0.csv alarm --task detect")
+    printed = run(f"detect {source} --model alarm", pipe=write(pump(5, hertz=25)))
+    assert "0.04 s apart, but the detector was fitted on samples 0.02 s apart" in printed.err

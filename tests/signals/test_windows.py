@@ -223,3 +223,28 @@ def test_nanoseconds_since_1970_stay_exact(form):
     assert w.start.tolist() == times[::4].tolist()
     assert_array_equal(np.ravel(w), np.arange(20))
     assert gf.windows(source, 2, 1, rate=3e6).start[:2].tolist() == [times[0], times[0] + 333]
+
+
+def test_local_time_that_repeats_an_hour_gives_a_warning_whose_advice_works():
+    zoned = pd.date_range("2024-10-26", periods=300, freq="15min", tz="Europe/Berlin")
+    frame = pd.DataFrame({"time": zoned.tz_localize(None), "v": np.arange(300)})
+    with pytest.warns(UserWarning, match="row 108: .* summer time .* time=None"):
+        gf.windows(frame, 300)
+    assert_array_equal(np.ravel(gf.windows(frame, 300, time=None)), np.arange(300))
+
+
+def test_rows_are_not_averaged_away_unasked_and_unseen():
+    frame = pd.DataFrame({"seconds": np.arange(200) // 10, "v": np.arange(200)})
+    with pytest.warns(UserWarning, match="200 rows are averaged into 20 samples"):
+        gf.windows(frame, "5s")
+    assert gf.windows(frame, 50, 50).shape == (4, 1, 50)
+    assert gf.windows(frame, "5s", "5s", rate=1).shape == (4, 1, 5)
+
+
+def test_a_model_warns_of_windows_at_another_rate():
+    frame = pd.DataFrame({"seconds": np.arange(400) / 10, "v": np.sin(np.arange(400))})
+    frame["label"] = np.arange(400) // 200
+    model = gf.FieldClassifier(random_state=0).fit(gf.windows(frame, 20))
+    with pytest.warns(UserWarning, match=r"0.2 s apart, .* rate=10.0"):
+        model.predict(gf.windows(frame[::2], 20))
+    model.predict(gf.windows(frame[::2], 20, rate=10.0))

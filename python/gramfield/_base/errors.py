@@ -1,6 +1,8 @@
 """Errors that carry their place, and the way that a message names an option."""
 
+import inspect
 import math
+import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, Self
@@ -20,6 +22,16 @@ def option(name: str, *value: Any) -> str:
     ``option("skip_rows", 3)`` is ``skip_rows=3`` in Python and ``--skip-rows 3`` in a command.
     """
     return OPTION_SPELLING.get()(name, *value)
+
+
+def warn_caller(message: str) -> None:
+    """Warn at the line that called into the package, however deep the calls are by now."""
+    frame = inspect.currentframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith("gramfield."):
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, stacklevel=level)
 
 
 class InputError(ValueError):

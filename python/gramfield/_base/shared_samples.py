@@ -12,6 +12,15 @@ from .types import Array
 #: Windows are gathered about this many values at a time, so that the work stays in the cache.
 _GATHERED_VALUES = 1 << 16
 
+#: A model takes samples whose step is within this share of its own as they are. A step that is
+#: judged from a pipe's first few rows carries their jitter, so the share is generous.
+_RATE_TOLERANCE = 0.1
+
+
+def is_other_rate(step: float | None, fitted: float | None) -> bool:
+    """Return whether samples are known to come at another rate than a model was fitted on."""
+    return step is not None and fitted is not None and abs(step / fitted - 1) > _RATE_TOLERANCE
+
 
 class Windowing(NamedTuple):
     """How windows were cut. A model keeps this, to cut a new recording in the same way."""

@@ -10,8 +10,8 @@ from sklearn.exceptions import NotFittedError
 
 from .. import _core
 from .._base.batch import Batch
-from .._base.errors import InputError
-from .._base.shared_samples import Windowing
+from .._base.errors import InputError, option, warn_caller
+from .._base.shared_samples import Windowing, is_other_rate
 from .._base.state import Integer, Labels, Optional, Real, State
 from .._base.types import Array
 from .._tables.inputs import as_batch
@@ -135,7 +135,19 @@ class SeriesEstimator(BaseEstimator):
             )
         self._check_channels(batch.channels)
         self._check_names(batch)
+        self._warn_of_other_rate(batch)
         return batch
+
+    def _warn_of_other_rate(self, batch: Batch) -> None:
+        """Filters are measured in samples, so at another rate the results mean little."""
+        fitted = vars(self).get("windowing_")
+        given = batch.windowing
+        if fitted is not None and given is not None and is_other_rate(given.step, fitted.step):
+            warn_caller(
+                f"the windows' samples are {given.step:g} s apart, but {type(self).__name__} was "
+                f"fitted on samples {fitted.step:g} s apart; cut them with "
+                f"{option('rate', 1 / fitted.step)}"
+            )
 
     def _check_channels(self, channels: int) -> None:
         """Refuse another number of channels than `fit` saw, if it saw any."""

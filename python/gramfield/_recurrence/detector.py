@@ -10,8 +10,9 @@ from sklearn.utils import check_random_state
 
 from .. import _core
 from .._base import checks
-from .._base.errors import InputError
+from .._base.errors import InputError, warn_caller
 from .._base.memory import require_memory
+from .._base.shared_samples import is_other_rate
 from .._base.state import (
     ArrayOf,
     Integer,
@@ -19,6 +20,7 @@ from .._base.state import (
     ListOf,
     Optional,
     Part,
+    Real,
     Savable,
     State,
     Text,
@@ -26,6 +28,7 @@ from .._base.state import (
 )
 from .._base.types import Array, Seed
 from .._estimators.base import atomic_fit, atomic_update
+from .._signals.sampling import usual_seconds
 from .events import Event, events_of
 from .live import DetectorStream
 from .memory import MOST_LEARNT, Learner, PatchMemory
@@ -67,6 +70,8 @@ class FieldDetector(Savable, BaseEstimator):
         Their names, if the recording had any.
     n_samples_seen_ : int
         The number of samples that were given as normal.
+    step_ : float or None
+        The usual seconds between them, if the first recording had a clock.
     normal_ : array of shape (n_channels, n)
         The normal samples: all of them, or a varied excerpt of about 65,536.
         NaN stands between stretches that did not follow one another.
@@ -89,6 +94,7 @@ class FieldDetector(Savable, BaseEstimator):
         channel_names_=Optional(Labels("channels")),
         n_samples_seen_=Integer(),
         normal_=ArrayOf(np.float64, "channels", None, finite=False),
+        step_=Optional(Real()),
         _memory=Part(PatchMemory),
         _own_digests=ListOf(Text(), "recordings"),
         _own_starts=ListOf(Integer(), "recordings"),
@@ -190,7 +196,20 @@ class FieldDetector(Savable, BaseEstimator):
 
     def _read(self, recording: Any, options: dict[str, Any]) -> Reading:
         self._require_fitted()
-        return read(recording, options, self._channels)
+        reading = read(recording, options, self._channels)
+        for track in reading.tracks:
+            self._warn_of_other_rate(track.recording.times, track.recording.unit)
+        return reading
+
+    def _warn_of_other_rate(self, times: Array | None, unit: float | None) -> None:
+        """Patches are measured in samples, so at another rate what is normal looks odd."""
+        step = usual_seconds(times, unit)
+        fitted = vars(self).get("step_")
+        if is_other_rate(step, fitted):
+            warn_caller(
+                f"the samples are {step:g} s apart, but the detector was fitted on samples "
+                f"{fitted:g} s apart, so its scores mean little; fit one at this rate"
+            )
 
     def _start(self, reading: Reading, is_suspect: bool) -> list[int]:
         """Learn from nothing but `reading`, and return where each track starts among all."""
@@ -199,6 +218,8 @@ class FieldDetector(Savable, BaseEstimator):
         if reading.channel_names is not None:
             self.channel_names_ = np.array(reading.channel_names, object)
         self.n_samples_seen_ = _count_samples(reading.tracks)
+        first = reading.tracks[0].recording
+        self.step_ = usual_seconds(first.times, first.unit)
         if self.n_samples_seen_ < _FEWEST_SAMPLES:
             raise _too_short(self.n_channels_, self.n_samples_seen_)
         self._learn(values, is_suspect)

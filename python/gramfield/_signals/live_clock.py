@@ -9,15 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.errors import InputError, option
+from .._base.shared_samples import is_other_rate
 from .._base.types import Array
 from .._tables.clock import Clock
 from .._tables.live import Chunk
 from .._tables.recordings import Recording
 from .sampling import USUAL_MAX_GAP, as_span, as_ticks, find_pace, longest_step, resample
-
-#: A clock whose usual step is within this share of the wanted one is not resampled. A step that
-#: is judged from a pipe's first few rows carries their jitter, so the share is generous.
-_SAME_RATE = 0.1
 
 
 class ClockRules(NamedTuple):
@@ -120,14 +117,15 @@ class _Clock:
         max_gap = as_span("max_gap", USUAL_MAX_GAP if rules.max_gap is None else rules.max_gap)
         pace = find_pace(times, unit, max_gap)
         if rules.step is not None and unit is not None:
-            is_other_rate = abs(pace.step * unit / rules.step - 1) > _SAME_RATE
-            if is_other_rate and not rules.always_resamples:
+            rate_differs = is_other_rate(pace.step * unit, rules.step)
+            if rate_differs and not rules.always_resamples:
                 warnings.warn(
                     f"the samples are {pace.step * unit:g} s apart, so they are resampled to the "
-                    f"model's {rules.step:g} s",
+                    f"model's {rules.step:g} s; if the rows already come at that rate, pass "
+                    f"{option('time', None)}",
                     stacklevel=1,
                 )
-            if is_other_rate or rules.always_resamples:
+            if rate_differs or rules.always_resamples:
                 self._resampler = _Resampler(float(f"{rules.step / unit:.15g}"))
         return math.inf if math.isnan(pace.step) else longest_step(pace.step, unit, max_gap)
 

@@ -101,6 +101,14 @@ def find_pace(times: Array, unit: float | None, max_gap: Span) -> Pace:
     return Pace(step, holes + 1, bool(steps.min() >= low and not has_long_steps))
 
 
+def usual_seconds(times: Array | None, unit: float | None) -> float | None:
+    """Return the usual seconds from one sample to the next, if there is a running clock."""
+    if times is None or unit is None:
+        return None
+    step = find_pace(times, unit, as_span("max_gap", USUAL_MAX_GAP)).step
+    return None if math.isnan(step) else step * unit
+
+
 def longest_step(usual: float, unit: float | None, max_gap: Span) -> float:
     """Return the longest step that is no hole, on a clock that counts `unit` seconds."""
     if max_gap.seconds is None or unit is None:

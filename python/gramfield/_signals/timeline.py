@@ -8,15 +8,17 @@ import numpy as np
 
 from .._base import checks
 from .._base.arrays import to_floats
-from .._base.errors import InputError, bad_option, option
+from .._base.errors import InputError, bad_option, option, warn_caller
 from .._base.types import Array
 from .._tables.clock import Clock
 from .._tables.recordings import Recordings
-from .._tables.table import Keys, warn_caller
+from .._tables.table import Keys
 from .sampling import Pace, Span, find_pace, for_resampling, resample
 
 #: Recordings whose usual steps differ by less than this share have one rate.
 _SAME_RATE = 0.01
+#: Resampling that nobody asked for gives a warning if it leaves less than this share of the rows.
+_LEAST_KEPT = 0.95
 
 
 class Timeline(NamedTuple):
@@ -69,7 +71,23 @@ def lay_out(parts: list[Recordings], max_gap: Span, spans: list[Span], rate: Any
     seconds = float(f"{step * clock.unit:.12g}")
     if rate is None and (is_even or not durations):
         return timeline._replace(step=seconds)
-    return _resampled(timeline, clock, rate or 1 / seconds)
+    resampled = _resampled(timeline, clock, rate or 1 / seconds)
+    if rate is None:
+        _warn_of_merged_rows(timeline, resampled, durations[0])
+    return resampled
+
+
+def _warn_of_merged_rows(before: Timeline, after: Timeline, duration: str) -> None:
+    """A clock that is written more coarsely than the rows come seems slower than they are."""
+    rows = before.samples.shape[1]
+    samples = after.samples.shape[1]
+    if samples < _LEAST_KEPT * rows:
+        warn_caller(
+            f"the clock is uneven or repeats its times, so {rows:,} rows are averaged into "
+            f"{samples:,} samples, {after.step:g} s apart. To keep every row, give "
+            f"{option(duration)} and the other lengths in samples; to choose the rate, pass "
+            f"{option('rate')}"
+        )
 
 
 def _no_clock(name: str, source: str) -> InputError:

@@ -80,7 +80,8 @@ def find_order(table: Table, roles: Roles, ids: list[Keys], is_order_enough: boo
     if falls.any():
         by_time = _sort(times, bounds)
         if "time" not in roles.given:
-            _doubt_sorting(table, roles, int(falls.sum()), by_time)
+            table_rows = order.arrange(np.arange(table.height))
+            _doubt_sorting(table, roles, table_rows[1:][falls], by_time)
         times = times[by_time]
         rows = by_time if rows is None else rows[by_time]
     return Order(rows, bounds, order.ids, Clock(times, clock.unit))
@@ -140,8 +141,11 @@ def _sort(times: Array, bounds: Array) -> Array:
     return np.lexsort((times, recordings))
 
 
-def _doubt_sorting(table: Table, roles: Roles, falls: int, by_time: Array) -> None:
-    """Ask before sorting by what may be no clock, or by one that starts again for each run."""
+def _doubt_sorting(table: Table, roles: Roles, falls: Array, by_time: Array) -> None:
+    """Ask before sorting by what may be no clock, or by one that starts again for each run.
+
+    `falls` are the rows at which the clock steps back.
+    """
     name = table.name(roles.time[0])
     heading = table.heading(roles.time[0])
     advice = f"Pass {option('time', name)} to sort by it; {keep_order()}"
@@ -150,6 +154,13 @@ def _doubt_sorting(table: Table, roles: Roles, falls: int, by_time: Array) -> No
         message = f"the column {name!r} is out of order. {advice}"
         raise table.doubt("time", f"{message}; or name it in {option('columns')} as a channel")
     breaks = np.count_nonzero(np.diff(by_time) != 1)
-    if breaks > max(_BREAKS_PER_FALL * falls, len(by_time) // 10):
+    if breaks <= _BREAKS_PER_FALL * len(falls):
+        return
+    if breaks > len(by_time) // 10:
         message = f"the clock {name!r} starts again, so sorting would mix separate runs. {advice}"
         raise table.doubt("id", f"{message}; or name the column of runs in {option('id')}")
+    table.warn(
+        falls[0],
+        f"the clock {name!r} goes over some times twice, as when summer time ends, so sorting "
+        f"mixes the rows of both passes; {keep_order()}",
+    )

@@ -1,8 +1,6 @@
 """The one model of a table, which a file and a frame both become."""
 
 import functools
-import inspect
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -12,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._base.arrays import LARGEST_EXACT_INTEGER
-from .._base.errors import InputError, option
+from .._base.errors import InputError, option, warn_caller
 from .._base.types import Array
 from .headings import Role
 
@@ -109,16 +107,6 @@ def cut_advice() -> str:
     """Return how to read a recording where series were expected."""
     in_python = "cut it with gramfield.windows(source, window), or read it with read_signal"
     return advice(in_python, f"cut it into windows with {option('window', 'N')}")
-
-
-def warn_caller(message: str) -> None:
-    """Warn at the line that called into the package, however deep the readers are by now."""
-    frame = inspect.currentframe()
-    level = 1
-    while frame and frame.f_globals.get("__name__", "").startswith("gramfield."):
-        frame = frame.f_back
-        level += 1
-    warnings.warn(message, stacklevel=level)
 
 
 class Table(ABC):

@@ -1,5 +1,6 @@
 """`gramfield detect`: the events in a file, or alarms from a pipe as they happen."""
 
+import itertools
 import json
 import shlex
 from argparse import Namespace
@@ -121,6 +122,10 @@ def _watch(arguments: Namespace) -> None:
         )
     changes = _reading_changes(detector, arguments)
     chunks = _reading.read_pipe(arguments.input, _FIRST_ROWS, arguments, **changes)
+    first = list(itertools.islice(chunks, 1))
+    for chunk in first:
+        detector._warn_of_other_rate(chunk.times, chunk.unit)
+    chunks = itertools.chain(first, chunks)
     watchers: dict[Any, _Watcher] = {}
     for piece in unbroken_pieces(chunks, ClockRules(_FIRST_ROWS, arguments.max_gap)):
         _reading.check_channel_count(detector, len(piece.values))
