@@ -289,3 +289,26 @@ def test_detect_warns_of_another_rate_than_the_normal_one(run, source):
     run("fit run0.csv alarm --task detect")
     printed = run(f"detect {source} --model alarm", pipe=write(pump(5, hertz=25)))
     assert "0.04 s apart, but the detector was fitted on samples 0.02 s apart" in printed.err
+
+
+def test_the_advice_for_a_status_column_works_beside_a_label(run):
+    write(pump(5).assign(status="ok", mode="auto"))
+    error = run("evaluate new.csv --window 40", status=1).err
+    assert "--columns flow,heat " in error
+    assert "--label" not in error
+    run("fit new.csv model --window 40 --columns flow,heat")
+
+
+@pytest.mark.parametrize("source", ["new.csv", "-"])
+def test_an_infinite_reading_is_refused_with_its_line(run, model, source):
+    frame = pump(5)
+    frame.loc[200, "heat"] = np.inf
+    printed = run(f"predict model {source}", status=1, pipe=write(frame))
+    assert "line 202, column 3: the value is infinite; write a missing reading" in printed.err
+    assert len(rows_of(printed)) == (9 if source == "-" else 0)
+
+
+def test_files_whose_clocks_differ_are_named(run):
+    write(pump(5).assign(time=np.arange(600)))
+    error = run("evaluate run0.csv new.csv --window 40", status=1).err
+    assert "recording new.csv and recording run0.csv" in error

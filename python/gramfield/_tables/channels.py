@@ -10,6 +10,7 @@ from .._base.types import Array
 from .headings import TIME_STEMS, stem_of
 from .roles import Roles, find_roles
 from .table import Kind, Table, advice
+from .words import GAP_ADVICE
 
 #: A column is suspected of being a clock by this many of its first rows.
 _JUDGED_ROWS = 1000
@@ -53,11 +54,30 @@ def recording_roles(table: Table, columns: Any, **options: Any) -> tuple[Table, 
         if column in table.kinds and columns is None:
             keys = table.keys(column)
             row = keys.is_missing.argmin()
-            name = table.name(column)
-            cure = f"pass {option('label', name)}, {option('id', name)}, or {choose}"
+            cure = _advice_for_text(table, roles, column)
             message = f"{str(keys.values(row))[:40]!r} is neither a number nor a time; {cure}"
             raise table.error(row, message, column, "columns")
     return table, roles
+
+
+def _advice_for_text(table: Table, roles: Roles, column: int) -> str:
+    """Return the ways to keep a column of text out of the channels, with the roles still free."""
+    numeric = [table.name(channel) for channel in roles.channels if channel not in table.kinds]
+    ways = [f"{option('columns', numeric)} to take only the numbers"] if numeric else []
+    if not roles.label:
+        ways.append(f"{option('label', table.name(column))} if it holds the labels")
+    if not roles.id:
+        ways.append(f"{option('id', table.name(column))} if it tells runs apart")
+    return "pass " + ", or ".join(ways) if ways else "no column holds numbers"
+
+
+def refuse_infinity(table: Table, roles: Roles, values: Array) -> None:
+    """Refuse an infinite sample here, where its line is still known."""
+    is_infinite = np.isinf(values)
+    if is_infinite.any():
+        row = is_infinite.any(axis=0).argmax()
+        column = roles.channels[is_infinite[:, row].argmax()]
+        raise table.error(row, f"the value is infinite; {GAP_ADVICE}", column)
 
 
 def not_a_recording(source: Any, reason: str, way_to_insist: str = "") -> InputError:

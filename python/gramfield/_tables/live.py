@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .._base.errors import InputError
 from .._base.types import Array
-from .channels import doubt_clock, recording_roles
+from .channels import doubt_clock, recording_roles, refuse_infinity
 from .clock import read_clock
 from .layout import HEAD_LINES, FileOptions, Layout, find_layout
 from .order import id_values, read_ids, run_starts
@@ -179,6 +179,7 @@ class _Reader:
         if table.height == 0:
             return []
         values = table.numbers(roles.channels)
+        refuse_infinity(table, roles, values)
         clock = read_clock(table, roles, False) if roles.time else None
         self._dayfirst = table.dayfirst
         labels = None if self._label is None else table.keys(self._label).values_or_gaps()

@@ -13,7 +13,7 @@ from .._base.arrays import as_channels, is_frame, is_instance
 from .._base.errors import InputError, option
 from .._base.limits import check_signal_channels
 from .._base.types import Array
-from .channels import doubt_clock, doubt_series, not_a_recording, recording_roles
+from .channels import doubt_clock, doubt_series, not_a_recording, recording_roles, refuse_infinity
 from .clock import Clock
 from .frames import FrameTable
 from .layout import FileOptions
@@ -162,7 +162,8 @@ def load_source(
 ) -> Recordings:
     """Return the recordings of one array, frame or file. `roles` has `time`, `id` and `label`."""
     if isinstance(source, Recording):
-        return _of_recording(source, name or "the recording")
+        own_name = name if source.id is None else f"recording {source.id}"
+        return _of_recording(source, own_name or "the recording")
     labels = roles["label"] if _is_values(roles["label"]) else None
     if labels is not None:
         roles = roles | {"label": None}
@@ -203,6 +204,8 @@ def _of_table(
     if not is_order_enough or table.is_file:  # A stream takes a frame of a few rows at a time.
         doubt_series(table, roles)
     values = table.numbers(roles.channels)
+    if table.is_file and not is_order_enough:  # `read_signal` returns whatever is written.
+        refuse_infinity(table, roles, values)
     doubt_clock(table, roles)
     label = roles.one_label(table)
     ids = read_ids(table, roles)

@@ -12,7 +12,7 @@ from .._base.types import Array
 from .cells import Cells
 from .layout import Layout
 from .table import LAST_CELL, Keys, Kind, Table
-from .words import GAPS, as_keys, as_text_keys, is_date, is_number, number, quoted
+from .words import GAP_ADVICE, GAPS, as_keys, as_text_keys, is_date, is_number, number, quoted
 
 #: A column's kind is that of most of its first cells. A later cell that differs is an error.
 _TYPED_ROWS = 64
@@ -111,9 +111,9 @@ class TextTable(Table):
         return None
 
     def _not_a_number(self, word: str, row: int, column: int) -> InputError:
-        message = f"{quoted(word)} is not a number"
+        message = f"{quoted(word)} is not a number; {GAP_ADVICE}"
         if row == 0 and self._lines is None:
-            message += f"; if the data starts further down, pass {option('skip_rows')}"
+            message += f". If the data starts further down, pass {option('skip_rows')}"
         return self.error(row, message, column)
 
     def integers(self, column: int) -> Array | None:

@@ -11,6 +11,7 @@ from .._base.types import Array
 from .table import Keys
 
 GAPS = frozenset({"", "?", "-", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"})
+GAP_ADVICE = "write a missing reading as NaN, or leave its cell empty"
 #: Among labels that are text, the other gaps may be names, such as `None` beside `Mild`.
 _MISSING_TEXT = frozenset({"", "?", "NaN", "nan"})
 
