@@ -312,3 +312,29 @@ def test_files_whose_clocks_differ_are_named(run):
     write(pump(5).assign(time=np.arange(600)))
     error = run("evaluate run0.csv new.csv --window 40", status=1).err
     assert "recording new.csv and recording run0.csv" in error
+
+
+@pytest.mark.filterwarnings("default")
+def test_windows_with_a_dead_sensor_are_left_out_of_training(run):
+    frame = pump(5)
+    frame.loc[400:, "heat"] = np.nan
+    write(frame)
+    error = run("fit run0.csv new.csv model --window 40").err
+    assert "heat has no values in the window from 2024-05-01 00:00:08 in recording new.csv" in error
+    assert "9 of 58 windows" in error
+    assert "on 49 windows" in error
+
+    write(frame.assign(heat=np.nan))
+    assert "--columns" in run("evaluate new.csv --window 40", status=1).err
+
+
+@pytest.mark.filterwarnings("always")
+@pytest.mark.parametrize("source", ["new.csv", "-"])
+def test_detect_warns_once_of_a_sensor_that_dies(run, monkeypatch, source):
+    monkeypatch.setattr("gramfield._tables.live._READ_BYTES", 1000)
+    frame = pump(5)
+    frame.loc[100:120, "flow"] = np.nan
+    frame.loc[400:, "heat"] = np.nan
+    error = run(f"detect {source} --normal run0.csv", pipe=write(frame)).err
+    assert error.count("warning") == 1
+    assert "heat has had no values for 64 samples at 2024-05-01 00:00:09.26;" in error

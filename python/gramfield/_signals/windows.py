@@ -125,6 +125,15 @@ class Windows(BatchSource):
         span = self.windowing.window + self._horizon
         return split(self.groups, self._starts, span, count, self.y)
 
+    def _dead_channels(self) -> Array:
+        """Return whether each channel has no value at all in each window, (windows, channels)."""
+        stops = self._starts + self.windowing.window
+        is_dead = np.empty(self.shape[:2], bool)
+        for channel, samples in enumerate(self._timeline.samples):
+            known_before = np.append(0, np.cumsum(~np.isnan(samples)))
+            is_dead[:, channel] = known_before[stops] == known_before[self._starts]
+        return is_dead
+
     def _samples(self) -> SharedSamples:
         return SharedSamples(self._timeline.samples, self._starts, self.windowing.window)
 

@@ -1,6 +1,5 @@
 """`gramfield detect`: the events in a file, or alarms from a pipe as they happen."""
 
-import itertools
 import json
 import shlex
 from argparse import Namespace
@@ -16,7 +15,9 @@ from .._base.errors import InputError, option
 from .._io.spreadsheet import spreadsheet_text
 from .._recurrence.events import Event
 from .._signals.live_clock import ClockRules, Piece, unbroken_pieces
+from .._tables.live import Chunk
 from . import _reading
+from ._dead_sensors import GapWatcher
 from ._figures import FigureFile
 from ._printing import note, plain_times, print_rows
 
@@ -82,6 +83,11 @@ def _list_events(arguments: Namespace) -> None:
     else:
         recordings = [_reading.with_channels_of(detector, each) for each in recordings]
 
+    for recording in recordings:
+        rows = np.arange(recording.values.shape[1])
+        times = rows if recording.times is None else recording.times
+        GapWatcher(detector, recording.id).take(recording.values, times)
+
     # In a list, a recording without an id would be given its position as one.
     source = recordings if len(recordings) > 1 else recordings[0]
     options = {"k": arguments.top, "max_gap": arguments.max_gap}
@@ -122,15 +128,12 @@ def _watch(arguments: Namespace) -> None:
         )
     changes = _reading_changes(detector, arguments)
     chunks = _reading.read_pipe(arguments.input, _FIRST_ROWS, arguments, **changes)
-    first = list(itertools.islice(chunks, 1))
-    for chunk in first:
-        detector._warn_of_other_rate(chunk.times, chunk.unit)
-    chunks = itertools.chain(first, chunks)
+    chunks = _with_rate_checked(chunks, detector)
     watchers: dict[Any, _Watcher] = {}
     for piece in unbroken_pieces(chunks, ClockRules(_FIRST_ROWS, arguments.max_gap)):
         _reading.check_channel_count(detector, len(piece.values))
         if piece.starts_stretch:
-            watchers[piece.id] = _Watcher(detector)
+            watchers[piece.id] = _Watcher(detector, piece.id)
         for alarm in watchers[piece.id].take(piece):
             if arguments.json:
                 print(json.dumps(alarm), flush=True)
@@ -138,14 +141,24 @@ def _watch(arguments: Namespace) -> None:
                 print_rows([_cells(alarm)])
 
 
+def _with_rate_checked(chunks: Iterator[Chunk], detector: Any) -> Iterator[Chunk]:
+    """Pass the chunks on. The first has the rows that were awaited, so it shows the rate."""
+    for number, chunk in enumerate(chunks):
+        if number == 0:
+            detector._warn_of_other_rate(chunk.times, chunk.unit)
+        yield chunk
+
+
 class _Watcher:
     """Follows one unbroken stretch, and reports each alarm at the sample that raises it."""
 
-    def __init__(self, detector: Any) -> None:
+    def __init__(self, detector: Any, id: Any) -> None:
         self._stream = detector.stream()
+        self._gaps = GapWatcher(detector, id)
         self._low_samples = _SAMPLES_TO_CLEAR
 
     def take(self, piece: Piece) -> Iterator[dict[str, Any]]:
+        self._gaps.take(piece.values, piece.times)
         # Samples go in one at a time, since the stream knows only the latest one's channel.
         for position, sample in enumerate(piece.values.T):
             score = self._stream.push(sample)

@@ -20,6 +20,7 @@ from .._tables.roles import RoleNames
 from .._tables.series import load_series
 from .._tables.sources import open_source
 from .._tables.tracks import load_tracks
+from ._dead_sensors import without_dead_windows
 from ._option_groups import DEFAULT_ENCODING
 from ._printing import note
 
@@ -90,7 +91,10 @@ def read_labelled(paths: Sequence[str], arguments: Namespace) -> Examples:
     if examples.y is None:
         advice = f"if a column holds them, pass {option('label', 'COLUMN')}"
         raise InputError(f"{paths[0]} has no labels; {advice}", option="label")
-    return examples
+    if not isinstance(examples.X, Windows):
+        return examples
+    cut = without_dead_windows(examples.X)
+    return Examples(cut, cut.y, cut.groups)
 
 
 def cut_windows(recordings: list[Recording], arguments: Namespace) -> Windows:
