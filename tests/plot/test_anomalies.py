@@ -65,3 +65,28 @@ def test_a_recording_with_nothing_odd_is_drawn():
     signal, _, close_up = gf.plot.anomalies(gf.FieldDetector().fit(np.ones(300)), np.ones(300))
     assert signal.get_title("left") == "No alarms"
     assert not close_up.axison
+
+
+def test_the_ranks_of_close_events_do_not_collide():
+    x = wave(40_000, 1)
+    for number, start in enumerate([20_000, 20_300, 20_600, 21_500, 35_000]):
+        x[start] += 3 + number
+    _, score, _ = gf.plot.anomalies(gf.FieldDetector(0).fit(wave(1000, 0)), x, k=5)
+    score.figure.canvas.draw()
+    boxes = [text.get_window_extent() for text in score.texts]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+    assert sorted(",".join(text.get_text() for text in score.texts).split(",")) == list("12345")
+
+
+def test_no_line_crosses_a_hole_in_the_clock():
+    table = pd.DataFrame({"seconds": np.arange(3000), "v": faulty()}).drop(range(500, 900))
+    signal, score, _ = gf.plot.anomalies(gf.FieldDetector(0).fit(wave(1000, 0)), table)
+    for ax in (signal, score):
+        assert np.flatnonzero(np.isnan(ax.lines[0].get_ydata())).tolist() == [500]
+
+
+def test_a_long_event_has_a_match_in_a_short_normal_recording():
+    x = wave(2000, 1)
+    x[1000:] += 5
+    _, _, close_up = gf.plot.anomalies(gf.FieldDetector(0).fit(wave(300, 0)), x)
+    assert [len(line.get_ydata()) for line in close_up.lines] == [300, 300]

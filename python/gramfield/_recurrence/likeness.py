@@ -10,6 +10,12 @@ from .._base.types import Array
 _CLIP = 100
 
 
+def longest_whole_stretch(normal: Array) -> int:
+    """Return the most samples in a row without a gap."""
+    gaps = np.flatnonzero(np.isnan(normal))
+    return int(np.diff(gaps, prepend=-1, append=len(normal)).max()) - 1
+
+
 def most_like(stretch: Array, normal: Array) -> Array | None:
     """Return the part of `normal` that is nearest to `stretch`, or None if it has no whole one."""
     length = len(stretch)

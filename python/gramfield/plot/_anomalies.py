@@ -10,7 +10,7 @@ from .._base import checks
 from .._base.types import Array
 from .._recurrence.detector import FieldDetector
 from .._recurrence.events import Event
-from .._recurrence.likeness import most_like
+from .._recurrence.likeness import longest_whole_stretch, most_like
 from .._recurrence.reading import Track
 from ._axes import literal
 
@@ -26,8 +26,12 @@ _MOST_CHANNELS = 6
 _MOST_SHADED = 200
 _MOST_NUMBERED = 9
 
+#: Ranks that are closer together than this share of the time axis are written as one label.
+_LABEL_WIDTH = 0.025
+
 #: Past this, the scores' axis is logarithmic, or the alarm level would be lost at its foot.
 _HIGHEST_LINEAR_SCORE = 8
+_MOST_SCORE_TICKS = 5
 
 #: The close-up is three times as long as the event, within these bounds in samples.
 _CLOSE_UP = (64, 600)
@@ -75,8 +79,10 @@ def anomalies(
 
     signal_ax, score_ax, close_ax = axes = _three_axes(axes)
     _draw_signal(signal_ax, track, times, _channels_to_draw(track, events, names), names)
-    _draw_scores(score_ax, times, track.at_samples(detector._scores(track, causal=False)))
-    _mark_events(signal_ax, score_ax, times, marked)
+    _draw_scores(score_ax, track, times, detector._scores(track, causal=False))
+    _shade_events(signal_ax, times, marked)
+    _shade_events(score_ax, times, marked)
+    _write_ranks(score_ax, times, marked)
     signal_ax.set_title(_headline(track, events), loc="left")
     score_ax.set_xlabel("sample" if track.recording.times is None else "time")
     if events:
@@ -151,8 +157,16 @@ def _draw_signal(
         lanes = [0.85 * (_to_unit_range(lane) - 0.5) - row for row, lane in enumerate(lanes)]
         ax.set_yticks(-np.arange(len(lanes)), [_label(channel, names) for channel in channels])
     for lane in lanes:
-        ax.plot(times, lane, color=_SIGNAL_COLOUR, linewidth=0.6)
+        ax.plot(*_broken_at_holes(track, times, lane), color=_SIGNAL_COLOUR, linewidth=0.6)
     ax.margins(x=0)
+
+
+def _broken_at_holes(track: Track, times: Array, values: Array) -> tuple[Array, Array]:
+    """Return a line with a NaN in each hole of the clock, so that nothing is drawn across it."""
+    if track.columns is None:
+        return times, values
+    holes = 1 + np.flatnonzero(np.diff(track.columns) > 1)
+    return np.insert(times, holes, times[holes]), np.insert(values, holes, np.nan)
 
 
 def _to_unit_range(values: Array) -> Array:
@@ -163,13 +177,15 @@ def _to_unit_range(values: Array) -> Array:
     return (halves - low) / (high - low) if high > low else halves * 0 + 0.5
 
 
-def _draw_scores(ax: Any, times: Array, scores: Array) -> None:
-    ax.plot(times, scores, color="black", linewidth=0.8)
+def _draw_scores(ax: Any, track: Track, times: Array, column_scores: Array) -> None:
+    scores = track.at_samples(column_scores)
+    ax.plot(*_broken_at_holes(track, times, scores), color="black", linewidth=0.8)
     ax.axhline(1, color=_ALARM_COLOUR, linestyle="--", linewidth=0.8)
     highest = scores.max(initial=1)
     top = 1.25 * highest
     if highest > _HIGHEST_LINEAR_SCORE:
         ax.set_yscale("symlog", linthresh=1)
+        ax.yaxis.get_major_locator().set_params(numticks=_MOST_SCORE_TICKS)
         ax.yaxis.set_major_formatter("{x:g}")
         top = 1.5 * highest**1.15
     ax.set(ylabel="score", ylim=(0, top))
@@ -178,14 +194,41 @@ def _draw_scores(ax: Any, times: Array, scores: Array) -> None:
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
 
 
-def _mark_events(signal_ax: Any, score_ax: Any, times: Array, events: list[Event]) -> None:
-    for rank, event in enumerate(events[:_MOST_SHADED], start=1):
-        colour = _ALARM_COLOUR if event.score > 1 else _LESSER_COLOUR
-        for ax in (signal_ax, score_ax):
-            ax.axvspan(times[event.start], times[event.stop - 1], color=colour, alpha=0.15)
-        if rank <= _MOST_NUMBERED:
-            place = (times[event.peak], event.score)
-            score_ax.annotate(str(rank), place, (4, 0), textcoords="offset points", color=colour)
+def _colour(event: Event) -> str:
+    return _ALARM_COLOUR if event.score > 1 else _LESSER_COLOUR
+
+
+def _shade_events(ax: Any, times: Array, events: list[Event]) -> None:
+    for event in events[:_MOST_SHADED]:
+        ax.axvspan(times[event.start], times[event.stop - 1], color=_colour(event), alpha=0.15)
+
+
+def _write_ranks(ax: Any, times: Array, events: list[Event]) -> None:
+    """Write the ranks over the peaks. Neighbours share a label, which stands over their worst."""
+    for ranks in _neighbours(times, events[:_MOST_NUMBERED]):
+        worst = events[min(ranks)]
+        text = ",".join(str(rank + 1) for rank in ranks)
+        # A label under the line of the alarm level would be struck through by it.
+        place = (times[worst.peak], max(worst.score, 1))
+        ax.annotate(
+            text, place, (0, 3), textcoords="offset points", color=_colour(worst), ha="center"
+        )
+
+
+def _neighbours(times: Array, events: list[Event]) -> list[list[int]]:
+    """Return the events' positions in groups, from left to right, whose labels would collide."""
+    room = _LABEL_WIDTH * (times[-1] - times[0])
+    peaks = times[[event.peak for event in events]]
+    groups: list[list[int]] = []
+    for rank in np.argsort(peaks).tolist():
+        groups.append([rank])
+        # A longer label may in turn reach the one before it.
+        while len(groups) > 1:
+            left, right = groups[-2:]
+            if peaks[min(right)] - peaks[min(left)] > room * (len(left) + len(right)) / 2:
+                break
+            groups[-2:] = [left + right]
+    return groups
 
 
 def _draw_close_up(
@@ -193,10 +236,14 @@ def _draw_close_up(
 ) -> None:
     channel = _position(event, names)
     samples = track.at_samples(track.values[channel])
-    length = min(len(samples), int(np.clip(3 * (event.stop - event.start), *_CLOSE_UP)))
-    start = int(np.clip(event.peak - length // 2, 0, len(samples) - length))
-    stretch = samples[start : start + length]
     normal = detector.normal_[channel]
+    wanted = np.clip(3 * (event.stop - event.start), *_CLOSE_UP)
+    # A longer close-up would have no normal stretch to stand beside.
+    length = int(min(wanted, len(samples), longest_whole_stretch(normal)))
+    fits = event.stop - event.start <= length
+    centre = (event.start + event.stop) // 2 if fits else event.peak
+    start = int(np.clip(centre - length // 2, 0, len(samples) - length))
+    stretch = samples[start : start + length]
     if detector._own_start(track) is not None:
         normal = samples.copy()
         normal[min(start, event.start) : max(start + length, event.stop)] = np.nan
@@ -204,9 +251,9 @@ def _draw_close_up(
     match = most_like(stretch, normal)
     if match is not None:
         ax.plot(positions, match, color=_NORMAL_COLOUR, label="the most alike normal stretch")
-    colour = _ALARM_COLOUR if event.score > 1 else _LESSER_COLOUR
-    ax.plot(positions, stretch, color=colour, linewidth=1, label="the worst event")
+    ax.plot(positions, stretch, color=_colour(event), linewidth=1, label="the worst event")
+    _shade_events(ax, np.arange(len(samples)), [event])
     ax.set(xlabel="sample", ylabel=_value_label(track, channel, names))
+    ax.set_xlim(positions[0], positions[-1])
     ax.set_title(f"The worst event scores {event.score:.3g}", loc="left")
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0)
-    ax.margins(x=0)
