@@ -111,3 +111,8 @@ def test_bad_input_is_named():
         gf.impute(np.array([[1, np.nan], [np.nan, np.nan]]))
     with pytest.raises(ValueError, match="infinity at channel 0, position 1"):
         gf.impute([np.nan, np.inf, 1])
+
+
+def test_an_array_with_time_down_its_rows_gives_a_warning():
+    with pytest.warns(UserWarning, match="pass the transpose"):
+        gf.impute(np.ones((500, 3)))

@@ -7,10 +7,13 @@ import numpy as np
 from .. import _core
 from .._base import checks
 from .._base.arrays import is_frame
-from .._base.errors import InputError
+from .._base.errors import InputError, warn_caller
 from .._base.types import Array
 from .._tables.inputs import as_signal
 from .reading import as_doubles
+
+#: A signal with over this many channels for each sample probably lies on its side.
+_SIDEWAYS = 10
 
 
 def impute(signal: Any, *, n_jobs: int | None = None) -> Array:
@@ -46,6 +49,12 @@ def impute(signal: Any, *, n_jobs: int | None = None) -> Array:
     threads = checks.threads(n_jobs)
     channels = as_signal(signal)
     doubles = as_doubles(channels)
+    count, length = doubles.shape
+    if count > _SIDEWAYS * length:
+        warn_caller(
+            f"the signal has {count:,} channels of {length:,} samples. Time is the last axis of an "
+            "array: if it runs down the rows, pass the transpose"
+        )
     dtype = channels.dtype if channels.dtype.kind == "f" else np.dtype(np.float64)
     filled = np.array(np.ma.getdata(channels), dtype, order="C")
     for channel, values in enumerate(doubles):
