@@ -338,3 +338,27 @@ def test_detect_warns_once_of_a_sensor_that_dies(run, monkeypatch, source):
     error = run(f"detect {source} --normal run0.csv", pipe=write(frame)).err
     assert error.count("warning") == 1
     assert "heat has had no values for 64 samples at 2024-05-01 00:00:09.26;" in error
+
+
+@pytest.mark.filterwarnings("always")
+@pytest.mark.parametrize("source", ["new.csv", "-"])
+def test_devices_that_take_turns_are_not_mixed_unseen(run, model, source):
+    both = pd.concat([pump(5).assign(unit="a"), pump(6).assign(unit="b")])
+    text = write(both.sort_values("time", kind="stable"))
+    assert run(f"predict model {source}", pipe=text).err.count("pass --id COLUMN") == 1
+    for answer in ("unit", "none"):
+        assert "warning" not in run(f"predict model {source} --id {answer}", pipe=text).err
+
+
+@pytest.mark.parametrize("bytes_at_once", [50, 3000])
+def test_a_pipe_runs_past_midnight_as_a_file_does(run, model, monkeypatch, bytes_at_once):
+    monkeypatch.setattr("gramfield._tables.live._READ_BYTES", bytes_at_once)
+    frame = pump(5, rows=300)
+    frame["time"] = (frame["time"] - pd.Timedelta("2s")).dt.strftime("%H:%M:%S.%f")
+    text = write(frame)
+    assert run("predict model -", pipe=text).out == run("predict model new.csv").out
+
+
+def test_seconds_since_1970_keep_their_microseconds(run, model):
+    write(pump(5).assign(time=(1710925200.123456 + np.arange(600) / 50).round(6)))
+    assert rows_of(run("predict model new.csv"))[0][0] == "1710925200.903456"

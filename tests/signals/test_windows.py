@@ -236,9 +236,9 @@ def test_local_time_that_repeats_an_hour_gives_a_warning_whose_advice_works():
 def test_rows_are_not_averaged_away_unasked_and_unseen():
     frame = pd.DataFrame({"seconds": np.arange(200) // 10, "v": np.arange(200)})
     with pytest.warns(UserWarning, match="200 rows are averaged into 20 samples"):
-        gf.windows(frame, "5s")
-    assert gf.windows(frame, 50, 50).shape == (4, 1, 50)
-    assert gf.windows(frame, "5s", "5s", rate=1).shape == (4, 1, 5)
+        gf.windows(frame, "5s", id=None)
+    assert gf.windows(frame, 50, 50, id=None).shape == (4, 1, 50)
+    assert gf.windows(frame, "5s", "5s", rate=1, id=None).shape == (4, 1, 5)
 
 
 def test_a_model_warns_of_windows_at_another_rate():

@@ -1,11 +1,11 @@
 """Reading the times of a table's rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base.arrays import LARGEST_EXACT_INTEGER
-from .._base.errors import option
+from .._base.errors import option, warn_caller
 from .._base.types import Array
 from .dates import day_orders, may_start_with_year, parse_times
 from .headings import CALENDAR_NAMES, is_counter, plain, unit_of
@@ -14,6 +14,12 @@ from .table import Keys, Table, are_whole
 from .words import quoted
 
 _DAY = np.timedelta64(1, "D")
+#: A time of day that steps back further than this has passed midnight.
+_WRAP = -np.timedelta64(12, "h")
+#: Whether rows share their times is judged from the first ones. With two devices, half repeat one.
+_JUDGED_TIMES = 1000
+_FEWEST_JUDGED_TIMES = 10
+_MOST_REPEATS = 0.4
 #: The seconds since 1970 for the years 1973 to 2286; the days since 1900, which spreadsheets count,
 #: for 1982 to 2064; and dates such as 20240131.
 _UNIX_SECONDS = 1e8, 1e10
@@ -128,11 +134,33 @@ def _from_parts(table: Table, parts: dict[str, Array]) -> Clock:
 
 def _past_midnight(times: Array) -> Array:
     """Add a day wherever a time of day wraps round, if that puts all the rows in order."""
-    wraps = times[1:] - times[:-1] < -np.timedelta64(12, "h")
+    wraps = times[1:] - times[:-1] < _WRAP
     if not wraps.any() or (times >= _DAY).any():
         return times
     unwrapped = times + np.append(0, np.cumsum(wraps)) * _DAY
     return times if (unwrapped[1:] < unwrapped[:-1]).any() else unwrapped
+
+
+def after_midnights(times: Array, last: Any) -> Array:
+    """Return a pipe's next times of day, with the days that have passed up to its `last` time."""
+    if times[0] >= _DAY:  # These count the hours on, and never wrap round.
+        return times
+    moved = times + last // _DAY * _DAY
+    return moved + _DAY if moved[0] - last < _WRAP else moved
+
+
+def warn_of_shared_times(table: Table, roles: Roles, times: Array) -> None:
+    """Warn where the rows may be those of several devices, which take turns without an id."""
+    first = times[:_JUDGED_TIMES]
+    if roles.id or "id" in roles.given or len(first) < _FEWEST_JUDGED_TIMES:
+        return
+    is_repeat = first[1:] == first[:-1]
+    if is_repeat.mean() > _MOST_REPEATS:
+        warn_caller(
+            f"{table.source}: most rows share their time with another. If several devices take "
+            f"turns, pass {option('id', 'COLUMN')}; if the rows are one signal, pass "
+            f"{option('id', None)}"
+        )
 
 
 def _from_text(table: Table, column: int, text: Keys, is_order_enough: bool) -> Array:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from .._base.errors import InputError
 from .._base.types import Array
 from .channels import doubt_clock, recording_roles, refuse_infinity
-from .clock import read_clock
+from .clock import Clock, after_midnights, read_clock, warn_of_shared_times
 from .layout import HEAD_LINES, FileOptions, Layout, find_layout
 from .order import id_values, read_ids, run_starts
 from .roles import RoleNames, Roles
@@ -140,7 +140,9 @@ class _Reader:
         self, text: str, layout: Layout, options: FileOptions, columns: Any, **keys: Any
     ) -> None:
         table, self._roles = _first_roles(text, layout, columns, keys)
-        self._roles.given.add("id")
+        if self._roles.id:  # Later rows must not take that role away.
+            self._roles.given.add("id")
+        self._last_time: Any = None
         self._label = self._roles.one_label(table)
         self._first = table
         self._dayfirst = options.dayfirst
@@ -184,6 +186,8 @@ class _Reader:
         self._dayfirst = table.dayfirst
         labels = None if self._label is None else table.keys(self._label).values_or_gaps()
         ids = read_ids(table, roles)
+        if clock is not None:
+            clock = self._follow(table, clock)
         starts = run_starts(ids, table.height)
         id_of_run = id_values(ids, starts)
         return [
@@ -197,3 +201,12 @@ class _Reader:
             )
             for run, (start, end) in enumerate(itertools.pairwise([*starts, table.height]))
         ]
+
+    def _follow(self, table: Table, clock: Clock) -> Clock:
+        """Return an arrival's clock as it goes on from that of the one before."""
+        if self._last_time is None:
+            warn_of_shared_times(table, self._roles, clock.times)
+        elif clock.times.dtype.kind == "m":
+            clock = Clock.of(after_midnights(clock.times, self._last_time))
+        self._last_time = clock.times[-1]
+        return clock

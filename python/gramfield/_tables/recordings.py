@@ -14,7 +14,7 @@ from .._base.errors import InputError, option
 from .._base.limits import check_signal_channels
 from .._base.types import Array
 from .channels import doubt_clock, doubt_series, not_a_recording, recording_roles, refuse_infinity
-from .clock import Clock
+from .clock import Clock, warn_of_shared_times
 from .frames import FrameTable
 from .layout import FileOptions
 from .order import Order, find_order, read_ids
@@ -212,6 +212,8 @@ def _of_table(
     order = find_order(table, roles, ids, is_order_enough)
     if "id" not in roles.given and len(order.bounds) > 2:
         _doubt_ids(table, roles.id, ids, len(order.bounds) - 1)
+    if order.clock is not None and not is_order_enough:
+        warn_of_shared_times(table, roles, order.clock.times)
     labels = None if label is None else table.keys(label)
     if labels is not None and order.rows is not None:
         labels = labels.take(order.rows)

@@ -9,6 +9,9 @@ import numpy as np
 
 from .._base.types import Array
 
+#: Seconds since 1970 are larger than this, and need a sixteenth digit for their microseconds.
+_EPOCH_SECONDS = 1e9
+
 
 def note(text: str) -> None:
     """Tell the user something that is not a result."""
@@ -31,5 +34,6 @@ def plain_times(times: Array) -> list[Any]:
         times = times / np.timedelta64(1, "s")
     if times.dtype.kind == "f":
         # A resampled clock has rounding in its last digits, as in 0.30000000000000004.
-        return [float(f"{time:.15g}") for time in times.tolist()]
+        digits = 16 if times.max(initial=0) > _EPOCH_SECONDS else 15
+        return [float(f"{time:.{digits}g}") for time in times.tolist()]
     return times.tolist()
