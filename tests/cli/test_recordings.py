@@ -323,6 +323,8 @@ def test_windows_with_a_dead_sensor_are_left_out_of_training(run):
     assert "heat has no values in the window from 2024-05-01 00:00:08 in recording new.csv" in error
     assert "9 of 58 windows" in error
     assert "on 49 windows" in error
+    error = run("encode new.csv images.npy --window 40 --hop 20 --missing interpolate").err
+    assert "9 of 29 windows" in error
 
     write(frame.assign(heat=np.nan))
     assert "--columns" in run("evaluate new.csv --window 40", status=1).err

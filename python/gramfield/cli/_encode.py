@@ -9,6 +9,7 @@ from .._io.export import export
 from .._io.formats import images_output, is_npy
 from .._signals.gaps import hold_gaps
 from . import _reading
+from ._dead_sensors import without_dead_windows
 
 _IMAGE_OPTIONS = (
     "fields",
@@ -68,4 +69,7 @@ def _export_windows(arguments: Namespace, options: dict[str, Any]) -> None:
     if arguments.missing == "hold":
         recordings = [each._replace(values=hold_gaps(each.values)) for each in recordings]
         options["missing"] = "raise"
-    export(_reading.cut_windows(recordings, arguments), arguments.output, **options)
+    cut = _reading.cut_windows(recordings, arguments)
+    if arguments.missing == "interpolate":
+        cut = without_dead_windows(cut)
+    export(cut, arguments.output, **options)
