@@ -24,7 +24,7 @@ def recording_with_a_hole(steps, rng):
 
 
 def in_chunks(frame, cuts):
-    (whole,) = as_recordings(frame)
+    (whole,) = as_recordings(frame, id=None)
     for start, stop in itertools.pairwise([0, *cuts, len(frame)]):
         yield whole._replace(values=whole.values[:, start:stop], times=whole.times[start:stop])
 
@@ -50,7 +50,7 @@ def test_any_chunks_give_the_windows_of_the_whole(clock, rate, n_cuts, rng):
     rules = ClockRules(10, step=rate and 1 / rate, always_resamples=rate is not None)
     stretches = stretches_of(unbroken_pieces(in_chunks(frame, cuts), rules))
 
-    expected = gf.windows(frame, 4, 1, rate=rate)
+    expected = gf.windows(frame, 4, 1, rate=rate, id=None)
     assert len(stretches) == 2
     found = [np.lib.stride_tricks.sliding_window_view(values, 4, axis=1) for values, _ in stretches]
     assert_allclose(np.concatenate(found, axis=1).swapaxes(0, 1), np.asarray(expected))

@@ -212,7 +212,7 @@ def test_series(name, text, X, y):
         (
             "a.ts",
             TS.format("false", "true a", "1,2:3,x:a"),
-            r"line 6, column 2: 'x' is not a number \(channel 1\)",
+            r"line 6, column 2: 'x' is not a number.* in channel 1",
         ),
         (
             "a.ts",

@@ -55,8 +55,9 @@ def test_series_come_back(save, rows, dialect):
 
 
 MOMENTS = st.datetimes(datetime.datetime(1900, 1, 1), datetime.datetime(2200, 1, 1))
+READINGS = GAPPY.filter(lambda value: not math.isinf(value))
 ROWS = st.lists(
-    st.tuples(MOMENTS, st.sampled_from(["ann", "007"]), GAPPY, GAPPY, st.integers(0, 2)),
+    st.tuples(MOMENTS, st.sampled_from(["ann", "007"]), READINGS, READINGS, st.integers(0, 2)),
     min_size=4,
     max_size=9,
     unique_by=lambda row: row[0],

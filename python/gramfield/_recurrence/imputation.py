@@ -50,7 +50,7 @@ def impute(signal: Any, *, n_jobs: int | None = None) -> Array:
     channels = as_signal(signal)
     doubles = as_doubles(channels)
     count, length = doubles.shape
-    if count > _SIDEWAYS * length:
+    if length and count > _SIDEWAYS * length:
         warn_caller(
             f"the signal has {count:,} channels of {length:,} samples. Time is the last axis of an "
             "array: if it runs down the rows, pass the transpose"

@@ -77,7 +77,9 @@ class DeclaredFile:
             numbers, counts = table.row_numbers(range(table.width), without_last=False)
         except InputError as error:
             channel = (error.position or 0) % count
-            raise InputError(f"{error} (channel {channel})" if count > 1 else str(error)) from None
+            raise InputError(
+                f"{error}. It is in channel {channel}" if count > 1 else str(error)
+            ) from None
         return assemble(self.source, numbers, counts, count, padded)
 
     def check_labels(self, labels: Array | None, declared: Sequence[str]) -> None:
