@@ -138,6 +138,25 @@ def test_predictions_on_a_dask_array_are_lazy(model):
         assert_array_equal(result.compute(), values)
 
 
+def test_lazy_features_come_in_chunks_that_fit_in_memory():
+    features = gf.FieldFeatures(4, random_state=0).fit(X)
+    lazy = features.transform(da.zeros((200_000, X.shape[1]), chunks=-1))
+    assert lazy.blocks[0].nbytes <= 128 << 20
+
+
+def test_a_filtered_dask_array_is_not_computed_until_it_is_asked_for(model):
+    model.fit(X, Y)
+    bad = X.copy()
+    bad[47, 3] = np.inf
+    is_kept = np.arange(len(X)) >= 20
+    kept = da.from_array(bad, (20, -1))[da.from_array(is_kept, 20)]
+    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("a chunk was computed")):
+        lazy = model.predict(kept)
+    with pytest.raises(ValueError, match="series 7, channel 0, position 3") as caught:
+        lazy.compute()
+    assert "within its chunk" in caught.value.__notes__[0]
+
+
 def test_dask_arrays_of_unknown_length_and_with_bad_values(model):
     source = da.from_array(X, (20, -1))
     kept = source[source[:, 0] > 0]

@@ -35,6 +35,11 @@ def is_frame(value: Any) -> bool:
     )
 
 
+def is_dask(value: Any) -> bool:
+    """Return whether a value is a Dask array."""
+    return type(value) is not np.ndarray and is_instance(value, "dask.array", "Array")
+
+
 def real_array(values: Any, name: str = "X") -> Array:
     """Return an array of real numbers, perhaps masked, without copying one that already is."""
     if type(values) is np.ndarray and values.dtype.kind in REAL_KINDS:

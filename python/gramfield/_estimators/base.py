@@ -9,13 +9,13 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from .. import _core
+from .._base.arrays import is_dask
 from .._base.batch import Batch
 from .._base.errors import InputError, option, warn_caller
 from .._base.shared_samples import Windowing, is_other_rate
 from .._base.state import Integer, Labels, Optional, Real, State
 from .._base.types import Array
 from .._tables.inputs import as_batch
-from .lazy import is_dask
 from .names import require_same_names
 
 #: What `SeriesEstimator._remember_input` sets.

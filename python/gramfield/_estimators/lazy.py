@@ -1,7 +1,5 @@
 """Dask arrays as the input of an estimator. Nothing here imports Dask until it is given one."""
 
-import functools
-import math
 import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,54 +7,23 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._base.arrays import FLOAT32, FLOAT64, is_instance, is_single, real_array, to_floats
+from .._base.arrays import FLOAT32, FLOAT64, is_dask, is_single, real_array, to_floats
 from .._base.batch import refuse_empty
-from .._base.errors import InputError
 from .._base.types import Array
 
 #: An array smaller than this is computed into memory, and a larger one into a temporary file.
 _MOST_BYTES_IN_MEMORY = 1 << 25
 
 
-def is_dask(X: Any) -> bool:
-    """Return whether `X` is a Dask array."""
-    return type(X) is not np.ndarray and is_instance(X, "dask.array", "Array")
-
-
 def map_series(
     function: Callable[[Array], Array], X: Any, row_shape: tuple[int, ...], dtype: Any
 ) -> Any:
     """Apply a function of batches lazily. It gives a result of `row_shape` for each series."""
-    X = _with_whole_series(X)
-    compute = functools.partial(_compute_chunk, function, row_shape, dtype)
-    return X.map_blocks(
-        compute,
-        drop_axis=range(1, X.ndim),
-        new_axis=range(1, 1 + len(row_shape)),
-        chunks=(X.chunks[0], *row_shape),
-        meta=np.empty((0,) * (1 + len(row_shape)), dtype),
-    )
+    from .._base import dask
 
-
-def _compute_chunk(
-    function: Callable[[Array], Array],
-    row_shape: tuple[int, ...],
-    dtype: Any,
-    chunk: Array,
-    block_info: Any = None,
-) -> Array:
-    if len(chunk) == 0:
-        return np.empty((0, *row_shape), dtype)
-    try:
-        return function(chunk)
-    except InputError as error:
-        first, _ = block_info[0]["array-location"][0]
-        if math.isnan(first):
-            error.add_note(
-                f"The series is counted within chunk {block_info[0]['chunk-location'][0]}."
-            )
-            raise
-        raise error.shifted(series=int(first)) from None
+    dask.check_source(X)
+    refuse_empty(X.shape)
+    return dask.map_series(function, X, (X.shape[0], *row_shape), np.dtype(dtype))
 
 
 def stored(X: Any) -> Any:
@@ -69,7 +36,6 @@ def stored(X: Any) -> Any:
         return X
     if X.ndim not in (2, 3) or X.nbytes <= _MOST_BYTES_IN_MEMORY:
         return X.compute()
-    X = _with_whole_series(X)
     dtype = FLOAT32 if is_single(X.dtype) else FLOAT64
     count = 0
     with tempfile.TemporaryFile() as file:
@@ -83,17 +49,12 @@ def stored(X: Any) -> Any:
 
 
 def _computed_chunks(X: Any) -> Iterator[Array]:
+    """Yield the series of `X` in order, and compute as many chunks at once as there are cores."""
     import dask
 
-    chunks = X.to_delayed().ravel()
+    from .._base.dask import with_series_joined
+
+    chunks = with_series_joined(X).to_delayed().ravel()
     at_once = _core.cores()
     for first in range(0, len(chunks), at_once):
         yield from dask.compute(*chunks[first : first + at_once])
-
-
-def _with_whole_series(X: Any) -> Any:
-    """Return `X` in chunks that are cut only between series."""
-    real_array(np.empty(0, X.dtype))
-    if any(math.isnan(length) for length in X.shape[1:]):
-        raise InputError("the length of X's series is unknown: call X.compute_chunk_sizes() first")
-    return X.rechunk(dict.fromkeys(range(1, X.ndim), -1))

@@ -9,13 +9,12 @@ import numpy as np
 
 from .. import _core
 from .._base import checks
-from .._base.arrays import FLOAT32, FLOAT64
+from .._base.arrays import FLOAT32, FLOAT64, is_dask
 from .._base.batch import Batch, Block, interpolates, refuse_empty, refuse_single_points
 from .._base.errors import InputError
 from .._base.memory import ALIGNED_BYTES
 from .._base.output import fill, images_per_batch, pixel_dtype, prepare
 from .._base.types import Array
-from .._estimators.lazy import is_dask
 from .._tables.inputs import as_batch
 from .options import CACHE_SIZE, ImageOptions
 
@@ -140,7 +139,7 @@ def draw(
 def _draw_lazily(
     X: Any, options: ImageOptions, stacked: bool, missing: Any, dtype: Any, out: Any, n_jobs: Any
 ) -> Any:
-    from .dask import as_lazy_batch, map_series
+    from .._base.dask import as_lazy_batch, map_series
 
     X = as_lazy_batch(X, out)
     drawing = check_drawing(X.shape, X.dtype, options, stacked, missing, dtype, n_jobs)

@@ -8,11 +8,10 @@ import numpy as np
 
 from .. import _core
 from .._base import checks
-from .._base.arrays import BLOCK_VALUES, FLOAT64, is_native, real_array, to_floats
+from .._base.arrays import BLOCK_VALUES, FLOAT64, is_dask, is_native, real_array, to_floats
 from .._base.errors import InputError
 from .._base.output import fill, float_dtype, prepare
 from .._base.types import Array, DType, Range
-from .._estimators.lazy import is_dask
 from .options import DEFAULT, image_options
 
 #: The levels of a uint8 image to one unit of the field, whose range of two units spans 255.
@@ -98,7 +97,7 @@ def _invert(images: Array, limits: Range, first: int, out: Array, threads: int |
 
 
 def _invert_lazily(images: Any, limits: Range, dtype: DType, out: Any, threads: int | None) -> Any:
-    from .dask import as_lazy_batch, chunk_starts, in_whole_series, map_chunks
+    from .._base.dask import as_lazy_batch, chunk_starts, in_whole_series, map_chunks
 
     images = as_lazy_batch(images, out)
     _check_shape(images.shape)

@@ -19,7 +19,7 @@ def _blocks(source: Any, interpolate: bool) -> Iterator[Block]:
         for rows in source.slices():
             yield source.block(rows, interpolate)
         return
-    from .dask import read_chunks
+    from .._base.dask import read_chunks
 
     for first, chunk in read_chunks(source):
         for block in _blocks(as_batch(chunk), interpolate):

@@ -5,11 +5,10 @@ from typing import Any
 
 from .. import _core
 from .._base import checks
-from .._base.arrays import FLOAT64
+from .._base.arrays import FLOAT64, is_dask
 from .._base.batch import interpolates
 from .._base.output import float_dtype, prepare
 from .._base.types import Array, DType, Edges, Missing, Strategy
-from .._estimators.lazy import is_dask
 from .._tables.inputs import as_batch
 from .drawing import arrays_of, fill_from_batch
 from .options import DEFAULT, image_options
@@ -55,7 +54,7 @@ def paa(
     interpolate = interpolates(missing)
     threads = checks.threads(n_jobs)
     if is_dask(X):
-        from .dask import as_lazy_batch, map_series
+        from .._base.dask import as_lazy_batch, map_series
 
         X = as_lazy_batch(X, out)
         count = _count_means(size, X.shape[-1])
@@ -116,7 +115,7 @@ def transition_matrix(
     interpolate = interpolates(missing)
     threads = checks.threads(n_jobs)
     if is_dask(X):
-        from .dask import as_lazy_batch, map_series
+        from .._base.dask import as_lazy_batch, map_series
 
         X = as_lazy_batch(X, out)
         bins = options.encoder(None, X.shape[-2] if X.ndim > 2 else 1).n_bins

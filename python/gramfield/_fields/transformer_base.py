@@ -10,11 +10,11 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.metaestimators import available_if
 
 from .._base import checks
+from .._base.arrays import is_dask
 from .._base.errors import InputError
 from .._base.state import ArrayOf, Optional, Savable, State
 from .._base.types import Array, DType, ImageSize, Missing
 from .._estimators.base import INPUT_STATE, SeriesEstimator, atomic_fit, check_values
-from .._estimators.lazy import is_dask
 from .drawing import check_drawing, draw
 from .learning import learn_edges, learn_limits
 from .options import ImageOptions, image_options, is_learnt
@@ -84,7 +84,7 @@ class ImageTransformer(Savable, _Flattener, SeriesEstimator, auto_wrap_output_ke
         if X is None and not learnt:
             return self
         if is_dask(X):
-            from .dask import as_lazy_batch
+            from .._base.dask import as_lazy_batch
 
             source = as_lazy_batch(X)
             # Zeros that take no memory stand in for the values, of which only the shape is needed.
@@ -142,7 +142,7 @@ class ImageTransformer(Savable, _Flattener, SeriesEstimator, auto_wrap_output_ke
             source = X
             shape = X.shape
         elif is_dask(X):
-            from .dask import as_lazy_batch
+            from .._base.dask import as_lazy_batch
 
             self._check_dimensions(X.ndim)
             source = as_lazy_batch(X)

@@ -1,6 +1,5 @@
 """Reading a Dask array in order, a block at a time, and each of its chunks once."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,13 +15,6 @@ _LEAST_BLOCK_BYTES = 1 << 21
 #: An array that is chunked along other axes alone is cut to about this size, which is twice
 #: Dask's default for a chunk. Only then is a chunk read more than once.
 _MOST_BLOCK_BYTES = 1 << 28
-
-
-def with_known_shape(array: Any) -> Any:
-    """Return a Dask array whose chunks have known sizes, which costs a pass if they do not."""
-    if math.isnan(array.size):
-        return array.copy().compute_chunk_sizes()
-    return array
 
 
 def computed_blocks(array: Any, axis: int) -> Iterator[tuple[int, Array]]:

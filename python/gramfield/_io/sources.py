@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.arrays import is_instance
+from .._base.arrays import is_dask
 from .._base.batch import Batch
 from .._base.errors import InputError, option
 from .._base.types import Array
@@ -34,8 +34,8 @@ class Source(NamedTuple):
 
 def series_source(X: Any, options: ImageOptions, **settings: Any) -> Source:
     """Return the images of a batch. `settings` are `missing`, `dtype` and `n_jobs`."""
-    if is_instance(X, "dask.array", "Array") and X.ndim > 1:
-        return _lazy_series_source(blocks.with_known_shape(X), options, settings)
+    if is_dask(X) and X.ndim > 1:
+        return _lazy_series_source(X, options, settings)
     batch = as_batch(X)
     images = _batch_images(batch, options, settings)
     if isinstance(X, Windows):
@@ -59,8 +59,7 @@ def signal_source(
         )
     starts = range(0, len(images) * cut.hop, cut.hop)
     stops = range(cut.window, starts.stop + cut.window, cut.hop)
-    is_lazy = is_instance(signal, "dask.array", "Array")
-    batches = _lazy_signal_batches(images) if is_lazy else images.batches()
+    batches = _lazy_signal_batches(images) if is_dask(signal) else images.batches()
     return Source(images.shape, images.dtype, batches, Examples(starts, stops))
 
 
@@ -108,6 +107,9 @@ def _plain_times(times: Array) -> Array:
 
 
 def _lazy_series_source(X: Any, options: ImageOptions, settings: dict[str, Any]) -> Source:
+    from .._base.dask import with_known_shape
+
+    X = with_known_shape(X)
     # An array of the same shape and type that takes no memory is enough to check the options.
     stand_in = np.broadcast_to(np.zeros((), X.dtype), X.shape)
     images = _batch_images(as_batch(stand_in), options, settings)

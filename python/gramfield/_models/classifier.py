@@ -7,10 +7,10 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from .._base import labels
+from .._base.arrays import is_dask
 from .._base.errors import InputError, option
 from .._base.state import ArrayOf, Flag, Labels, Real, State, require
 from .._base.types import Array, Missing, Seed
-from .._estimators import lazy
 from .._estimators.base import atomic_fit, atomic_update
 from .._estimators.classifier import SeriesClassifier
 from .._linear import calibration
@@ -189,7 +189,7 @@ class FieldClassifier(SeriesClassifier, Learner):
     def predict(self, X: Any) -> Array:
         """Return the most probable label of each series. A Dask array gives a lazy result."""
         self._require_fitted("coef_")
-        if lazy.is_dask(X):
+        if is_dask(X):
             return self._lazily("predict", X, (), self.classes_.dtype)
         return self.classes_[self._most_probable(X)]
 
@@ -200,7 +200,7 @@ class FieldClassifier(SeriesClassifier, Learner):
         fall toward `class_shares_`.
         """
         self._require_fitted("coef_")
-        if lazy.is_dask(X):
+        if is_dask(X):
             return self._lazily("predict_proba", X, self.classes_.shape, np.float64)
         return self._probabilities(*self._respond(X))
 
@@ -212,7 +212,7 @@ class FieldClassifier(SeriesClassifier, Learner):
         """
         self._require_fitted("coef_")
         is_binary = len(self.classes_) == 2
-        if lazy.is_dask(X):
+        if is_dask(X):
             row_shape = () if is_binary else self.classes_.shape
             return self._lazily("decision_function", X, row_shape, np.float64)
         decisions, _ = self._respond(X)

@@ -9,7 +9,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import check_random_state
 
 from .._base import checks
-from .._base.arrays import FLOAT32
+from .._base.arrays import FLOAT32, is_dask
 from .._base.batch import Batch, interpolates
 from .._base.errors import InputError
 from .._base.labels import as_labels, find_classes
@@ -163,13 +163,13 @@ class FieldFeatures(TransformerMixin, Savable, SeriesEstimator):
         """Fit, and return the features of `X`, lazily if it is a Dask array."""
         batch = self._check_batch(lazy.stored(X))
         features = self._fit(batch, y, groups)
-        if lazy.is_dask(X):
+        if is_dask(X):
             return self._lazily(X)
         return features if len(features) == len(batch) else self._features(batch)
 
     def transform(self, X: Any) -> Array:
         """Return the features of some series, one row each. For a Dask array they are lazy."""
-        if lazy.is_dask(X):
+        if is_dask(X):
             return self._lazily(X)
         return self._features(self._check_fitted_batch(X, "bank_"))
 

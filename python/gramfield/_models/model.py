@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._base import checks
-from .._base.arrays import FLOAT32
+from .._base.arrays import FLOAT32, is_dask
 from .._base.batch import Batch, interpolates
 from .._base.memory import allocate
 from .._base.shared_samples import Windowing
@@ -53,7 +53,7 @@ class FieldModel(Savable, SeriesEstimator):
         -------
         ndarray of shape (series,)
         """
-        if lazy.is_dask(X):
+        if is_dask(X):
             return self._lazily("novelty", X, (), np.float64)
         _, novelty = self._respond(X)
         return novelty

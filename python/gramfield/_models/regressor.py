@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from .._base import checks
+from .._base.arrays import is_dask
 from .._base.batch import Batch
 from .._base.errors import InputError
 from .._base.state import Flag, State, require
 from .._base.types import Array, Missing, Seed
-from .._estimators import lazy
 from .._estimators.base import atomic_fit, atomic_update
 from .._estimators.targets import as_targets
 from .._linear.ridge import Solution
@@ -158,7 +158,7 @@ class FieldRegressor(MultiOutputMixin, RegressorMixin, Learner):
     def predict(self, X: Any) -> Array:
         """Return the targets of each series, in the shape of `y`. Dask gives a lazy result."""
         self._require_fitted("coef_")
-        if lazy.is_dask(X):
+        if is_dask(X):
             return self._lazily("predict", X, np.shape(self.intercept_), np.float64)
         outputs, _ = self._respond(X)
         return outputs[:, 0] if self._is_flat else outputs

@@ -7,10 +7,10 @@ import dask.array as da
 import numpy as np
 
 from .._base.arrays import real_array
+from .._base.dask import check_source, map_chunks, results_per_chunk, with_known_shape
 from .._base.errors import InputError
 from .._base.memory import allocate
 from .._base.types import Array
-from .._fields.dask import check_source, map_chunks, results_per_chunk
 from .._fields.options import ImageOptions
 from .cutting import Cut
 from .frames import WindowImages
@@ -25,9 +25,8 @@ def as_lazy_signal(signal: da.Array) -> da.Array:
     if signal.ndim not in (1, 2):
         raise InputError(f"a signal must be (time,) or (channels, time), got shape {signal.shape}")
     real_array(np.empty(0, signal.dtype), "the signal")
-    if np.isnan(signal.shape).any():
-        # Where a window lies depends on every chunk before it. This method works in place.
-        signal = signal.copy().compute_chunk_sizes()
+    # Where a window lies depends on every chunk before it.
+    signal = with_known_shape(signal)
     if signal.ndim == 1:
         signal = signal[None]
     if signal.size == 0:

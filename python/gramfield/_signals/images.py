@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.arrays import is_instance
+from .._base.arrays import is_dask
 from .._base.batch import BatchSource, is_list_of_series
 from .._base.errors import InputError
 from .._base.limits import check_signal_channels
@@ -44,10 +44,6 @@ def window_images(
     return WindowImages(stretches, cut, options, missing=missing, dtype=dtype, n_jobs=n_jobs)
 
 
-def _is_lazy(signal: Any) -> bool:
-    return is_instance(signal, "dask.array", "Array")
-
-
 def _cut_signal(signal: Any, window: Any, hop: Any) -> tuple[list[Any], Cut]:
     """Return a signal's unbroken stretches, as (channels, time), and where their windows lie."""
     if is_table(signal):
@@ -60,7 +56,7 @@ def _cut_signal(signal: Any, window: Any, hop: Any) -> tuple[list[Any], Cut]:
             "to gramfield.windows, and the result to gramfield.encode"
         )
     cut = check_cut(window, hop)
-    if _is_lazy(signal):
+    if is_dask(signal):
         from .dask import as_lazy_signal
 
         signal = as_lazy_signal(signal)
@@ -160,7 +156,7 @@ def encode_windows(
     images = window_images(
         signal, window, hop, options, missing=missing, dtype=dtype, n_jobs=n_jobs
     )
-    if _is_lazy(signal):
+    if is_dask(signal):
         from .dask import map_windows
 
         return map_windows(images, out)

@@ -1,4 +1,7 @@
-"""Dask arrays of series: lazy results, and reading one chunk at a time."""
+"""Dask arrays of series: lazy results, and reading one chunk at a time.
+
+Dask is optional, so import this module only once a Dask array has been given.
+"""
 
 import functools
 import itertools
@@ -11,10 +14,10 @@ import dask.array as da
 import numpy as np
 from dask.utils import parse_bytes
 
-from .._base.arrays import real_array
-from .._base.batch import refuse_empty
-from .._base.errors import InputError
-from .._base.types import Array
+from .arrays import real_array
+from .batch import refuse_empty
+from .errors import InputError
+from .types import Array
 
 
 def check_source(source: da.Array, out: Any = None) -> None:
@@ -36,11 +39,17 @@ def as_lazy_batch(X: da.Array, out: Any = None) -> da.Array:
     check_source(X, out)
     if X.ndim == 0:
         raise InputError("X must be a series or a batch of them, got a scalar")
-    if np.isnan(X.shape).any():
-        # This method works in place, and the array is the caller's.
-        X = X.copy().compute_chunk_sizes()
+    X = with_known_shape(X)
     refuse_empty(X.shape)
     return X
+
+
+def with_known_shape(array: da.Array) -> da.Array:
+    """Return an array whose chunks have known sizes, which costs a pass if they do not."""
+    if np.isnan(array.shape).any():
+        # This method works in place, and the array is the caller's.
+        return array.copy().compute_chunk_sizes()
+    return array
 
 
 def results_per_chunk(shape: tuple[int, ...], dtype: np.dtype[Any]) -> int:
@@ -49,12 +58,21 @@ def results_per_chunk(shape: tuple[int, ...], dtype: np.dtype[Any]) -> int:
     return max(1, budget // (math.prod(shape) * dtype.itemsize))
 
 
+def with_series_joined(X: da.Array) -> da.Array:
+    """Join the chunks that share a series. The number of series may be unknown."""
+    if np.isnan(X.shape[1:]).any():
+        raise InputError("the length of X's series is unknown: call X.compute_chunk_sizes() first")
+    return X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
+
+
 def in_whole_series(X: da.Array, result_rows: int | None = None) -> da.Array:
     """Cut a batch along its first axis alone, with no empty chunk.
 
     Each chunk fits in Dask's ``array.chunk-size`` if one series does, and has at most
-    ``result_rows`` series.
+    ``result_rows`` series. Chunks of unknown size cannot be cut, and may turn out to be empty.
     """
+    if np.isnan(X.shape).any():
+        return with_series_joined(X)
     most = results_per_chunk(X.shape[1:], X.dtype)
     if result_rows is not None:
         most = min(most, result_rows)
@@ -63,7 +81,7 @@ def in_whole_series(X: da.Array, result_rows: int | None = None) -> da.Array:
 
 
 def chunk_starts(X: da.Array) -> list[int]:
-    """Return where each chunk starts along the first axis."""
+    """Return where each chunk starts along the first axis, which is NaN after an unknown size."""
     return list(itertools.accumulate(X.chunks[0][:-1], initial=0))
 
 
@@ -109,21 +127,32 @@ def map_chunks(
 def map_series(
     function: Callable[[Array], Array], X: da.Array, shape: tuple[int, ...], dtype: np.dtype[Any]
 ) -> Any:
-    """Apply a function of batches lazily, to an array from `as_lazy_batch`.
+    """Apply a function of batches lazily.
 
     ``shape`` and ``dtype`` are those of the whole result. Errors count series in the whole array.
     """
     if X.ndim == 1:
         return da.from_delayed(dask.delayed(function)(X), shape, dtype)
     X = in_whole_series(X, results_per_chunk(shape[1:], dtype))
-    compute = functools.partial(_compute_chunk, function)
+    compute = functools.partial(_compute_chunk, function, shape[1:], dtype)
     return map_chunks(compute, X, chunk_starts(X), X.chunks[0], shape, dtype)
 
 
-def _compute_chunk(function: Callable[[Array], Array], chunk: Array, first: Array) -> Array:
+def _compute_chunk(
+    function: Callable[[Array], Array],
+    row_shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    chunk: Array,
+    first: Array,
+) -> Array:
+    if len(chunk) == 0:
+        return np.empty((0, *row_shape), dtype)
     try:
         return function(chunk)
     except InputError as error:
+        if math.isnan(first.item()):
+            error.add_note("The series is counted within its chunk, whose place is unknown.")
+            raise
         # With more than three axes, series are counted through all but the last two.
         series_in_a_row = math.prod(chunk.shape[1:-2])
-        raise error.shifted(series=first.item() * series_in_a_row) from None
+        raise error.shifted(series=int(first.item()) * series_in_a_row) from None
