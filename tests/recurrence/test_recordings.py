@@ -155,6 +155,16 @@ def test_files_frames_and_arrays_agree(named, tmp_path):
         np.testing.assert_array_equal(named.anomaly_scores(recording), expected)
 
 
+def test_columns_that_were_not_fitted_may_hold_anything(named, tmp_path):
+    table = frame(faulty()).round({"heat": 4, "flow": 4})
+    wider = table.assign(shift=np.resize(["early", "late"], len(table)))
+    wider.to_csv(tmp_path / "pump.csv", index=False)
+    expected = named.anomaly_scores(table, causal=True)
+    for recording in (wider, tmp_path / "pump.csv"):
+        np.testing.assert_array_equal(named.anomaly_scores(recording, causal=True), expected)
+    np.testing.assert_array_equal(named.stream().extend(wider), expected)
+
+
 def test_scores_follow_the_rows_of_a_table(named):
     first = frame(wave(900, 3)).assign(id="a")
     second = frame(faulty()).assign(id="b")

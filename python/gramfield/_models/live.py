@@ -11,7 +11,7 @@ from .._base.errors import InputError, option
 from .._base.state import ArrayOf, Integer, Nested, State, require
 from .._base.types import Array
 from .._signals.sampling import as_span
-from .._signals.sliding import SlidingWindow, pick_channels, view_windows
+from .._signals.sliding import SlidingWindow, as_sample, view_windows
 from .._tables.inputs import as_signal
 
 _MODELS = ("FieldClassifier", "FieldRegressor", "TiledCNNClassifier", "TrajectoryClassifier")
@@ -116,8 +116,7 @@ class ModelStream(SlidingWindow):
         if isinstance(sample, float):
             values = [sample]
         else:
-            sample = pick_channels(sample, self._channel_names)
-            values = to_floats(self._check_sample(sample)).tolist()
+            values = to_floats(as_sample(sample, self._channels, self._channel_names)).tolist()
         results = self._engine.push(values, self._results_for)
         return None if results is None else results[0]
 

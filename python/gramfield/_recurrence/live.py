@@ -7,11 +7,11 @@ import numpy as np
 
 from .. import _core
 from .._base import checks
-from .._base.arrays import is_frame, real_array, to_floats
+from .._base.arrays import is_frame, to_floats
 from .._base.errors import InputError
 from .._base.state import ArrayOf, Integer, Nested, Savable, State
 from .._base.types import Array
-from .._signals.sliding import pick_channels
+from .._signals.sliding import as_sample
 from .reading import read
 
 
@@ -68,9 +68,14 @@ class DetectorStream(Savable):
         """Take one sample, and return its score.
 
         A sample is a number, or one number for each channel. If the channels have names, it may be
-        a dict or a pandas row, from which they are picked by name.
+        a dict, a named tuple or a pandas row, from which they are picked by name.
         """
-        score = self._engine.push([sample] if isinstance(sample, float) else self._as_list(sample))
+        if isinstance(sample, float):
+            values = [sample]
+        else:
+            channels = self._channels
+            values = to_floats(as_sample(sample, channels.number, channels.names)).tolist()
+        score = self._engine.push(values)
         self.n_seen += 1
         return score
 
@@ -89,15 +94,6 @@ class DetectorStream(Savable):
         self._engine.extend(track.values, scores, checks.threads(self.detector.n_jobs))
         self.n_seen += track.recording.values.shape[1]
         return np.asarray(reading.arrange([scores])).reshape(-1)
-
-    def _as_list(self, sample: Any) -> list[float]:
-        values = real_array(pick_channels(sample, self._channels.names), "a sample")
-        if values.ndim > 1 or values.size != self._channels.number:
-            raise InputError(
-                f"a sample is one value for each channel, and there are {self._channels.number}, "
-                f"but this has the shape {values.shape}; extend takes many samples"
-            )
-        return to_floats(values.reshape(-1)).tolist()
 
     def _restore(self, recent: Array, seen: int) -> None:
         core = self.detector._memory.core

@@ -76,7 +76,8 @@ def read(source: Any, options: dict[str, Any], fitted: Channels | None = None) -
     """Return the recordings in whatever `windows` takes, with the `fitted` channels if given."""
     options = {"label": None} | options
     max_gap = options.pop("max_gap", None)
-    parts = load_recordings(source, **options)
+    usual_columns = None if fitted is None else fitted.names
+    parts = load_recordings(source, usual_columns=usual_columns, **options)
     sources = [[_as_track(one, fitted, max_gap) for one in part.split()] for part in parts]
     return Reading(sources, len(parts) > 1 or is_list(source))
 

@@ -69,18 +69,6 @@ class SlidingWindow(Savable):
         """Forget every sample."""
         self._engine.restore((np.empty((self._channels, 0)), 0, [0] * self._channels))
 
-    def _check_sample(self, value: Any) -> Array:
-        """Return one sample as an array of shape (channels,), in its own dtype."""
-        sample = real_array(value, "a sample")
-        if sample.shape == (self._channels,):
-            return sample
-        if sample.ndim > 1 or sample.size != self._channels:
-            raise InputError(
-                f"a sample is one value for each channel, and the stream has {self._channels}, "
-                f"but this has the shape {sample.shape}; extend takes many samples"
-            )
-        return sample[None]
-
     def _check_channels(self, signal: Array) -> None:
         """Refuse a signal, of shape (channels, time), with another number of channels."""
         channels, length = signal.shape
@@ -110,7 +98,23 @@ class SlidingWindow(Savable):
         self._resume(*saved)
 
 
-def pick_channels(sample: Any, names: Collection[str] | None) -> Any:
+def as_sample(value: Any, n_channels: int, names: Collection[str] | None = None) -> Array:
+    """Return one sample as an array of shape (channels,), in its own dtype.
+
+    If both the sample and the stream have `names`, the channels are picked by name.
+    """
+    sample = real_array(_pick_channels(value, names), "a sample")
+    if sample.shape == (n_channels,):
+        return sample
+    if sample.ndim > 1 or sample.size != n_channels:
+        raise InputError(
+            f"a sample is one value for each channel, and the stream has {n_channels}, "
+            f"but this has the shape {sample.shape}; extend takes many samples"
+        )
+    return sample[None]
+
+
+def _pick_channels(sample: Any, names: Collection[str] | None) -> Any:
     """Return the named values of a sample that has names, in order, and any other as it is."""
     if names is None or isinstance(sample, np.ndarray | list):
         return sample

@@ -25,7 +25,7 @@ from .._fields.options import DEFAULT, ImageOptions
 from .._tables.inputs import as_signal
 from .precise import PreciseStream, needs_more_digits
 from .settings import holds
-from .sliding import SlidingWindow
+from .sliding import SlidingWindow, as_sample
 
 #: The types of the numbers that `push` can pass on without making an array.
 _PLAIN_NUMBERS = frozenset([int, bool, *(np.dtype(code).type for code in "?bhilqBHILQef")])
@@ -144,7 +144,7 @@ class Stream(SlidingWindow):
             number = float(value)
             if _LEAST_EXACT < number < _GREATEST_EXACT:
                 return self._engine.push(number)
-        sample = self._check_sample(value)
+        sample = as_sample(value, self._channels)
         if sample.dtype != FLOAT64:
             self._keep_digits_of(sample)
             if isinstance(self._engine, PreciseStream):

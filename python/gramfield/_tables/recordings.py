@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -87,9 +87,13 @@ def load_recordings(
     id: Any = "auto",
     label: Any = "auto",
     skip_columns: Any = None,
+    usual_columns: Sequence[str] | None = None,
     **file_options: Any,
 ) -> list[Recordings]:
-    """Return the recordings of each source. In a list, the id defaults to the path or position."""
+    """Return the recordings of each source. In a list, the id defaults to the path or position.
+
+    `usual_columns` stand in for `columns` in any table that has them all.
+    """
     FileOptions.of(file_options)
     if isinstance(source, Iterator):
         source = list(source)
@@ -97,11 +101,13 @@ def load_recordings(
     if skip_columns is not None and np.size(skip_columns):
         roles["skip_columns"] = skip_columns
     if not is_list(source):
-        return [load_source(source, columns, roles, file_options)]
+        return [load_source(source, columns, roles, file_options, usual_columns=usual_columns)]
     parts: list[Recordings] = []
     for number, item in enumerate(source):
         own = {name: _share(name, key, number, len(source), item) for name, key in roles.items()}
-        part = load_source(item, columns, own, file_options, f"recording {number}")
+        part = load_source(
+            item, columns, own, file_options, f"recording {number}", usual_columns=usual_columns
+        )
         if part.order.ids is None:
             name = part.source if is_path(item) or isinstance(item, Table) else number
             part = part._replace(order=part.order._replace(ids=np.array([name])))
@@ -159,6 +165,7 @@ def load_source(
     file_options: dict[str, Any],
     name: str | None = None,
     is_order_enough: bool = False,
+    usual_columns: Sequence[str] | None = None,
 ) -> Recordings:
     """Return the recordings of one array, frame or file. `roles` has `time`, `id` and `label`."""
     if isinstance(source, Recording):
@@ -175,6 +182,8 @@ def load_source(
     if isinstance(source, Table):
         if name and source.source == "the frame":
             source.source = name
+        if columns is None and usual_columns and set(usual_columns) <= set(source.headings or ()):
+            columns = list(usual_columns)
         recordings = _of_table(source, columns, roles, is_order_enough)
     else:
         recordings = _of_array(source, columns, roles, name or "the signal")
