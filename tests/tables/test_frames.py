@@ -22,6 +22,19 @@ def frame(request):
 DAYS = [datetime.datetime(2023, 1, day) for day in (3, 1, 2)]
 
 
+def test_a_frame_of_series_is_no_signal_unless_it_is_a_streams_piece(frame):
+    table = frame({f"t{k}": [0.5, 1.5] for k in range(40)})
+    with pytest.raises(ValueError, match=r"separate series.*time=None"):
+        gf.datasets.read_signal(table)
+    assert gf.datasets.read_signal(table, time=None).shape == (40, 2)
+    assert as_signal(table).shape == (40, 2)
+
+
+def test_a_frame_without_names_gives_its_channels_by_position():
+    table = pd.DataFrame([[1.0, 2.0], [3.0, 4.0]])
+    assert as_signal(table, channels=["flow", "heat"]).tolist() == [[1, 3], [2, 4]]
+
+
 def test_a_signal_has_time_down_its_rows(frame):
     columns = {"id": ["a"] * 3, "when": DAYS, "x": [3, 1, None], "y": [6.5, 4.5, 5.5]}
     table = frame(columns | {"label": [1, 0, 0]})

@@ -46,17 +46,17 @@ def as_signal(signal: Any, channels: Sequence[str] | None = None) -> Array:
     """Return one recording as (channels, time). A frame gives those of its columns, if named."""
     if type(signal) is np.ndarray or not is_frame(signal):
         return as_channels(signal)
+    from .frames import FrameTable
     from .recordings import load_source
+    from .roles import find_roles
     from .signals import only_signal
 
-    columns = None if channels is None else list(channels)
+    table = FrameTable(signal)
+    columns = list(channels) if channels is not None and table.is_named else None
     roles = {"time": "auto", "id": "auto", "label": None}
     if len(signal) == 0:
-        from .frames import FrameTable
-        from .roles import find_roles
-
-        return np.empty((len(find_roles(FrameTable(signal), columns).channels), 0))
-    return only_signal(load_source(signal, columns, roles, {}, is_order_enough=True))
+        return np.empty((len(find_roles(table, columns).channels), 0))
+    return only_signal(load_source(table, columns, roles, {}, is_order_enough=True, is_piece=True))
 
 
 def _first(value: Any) -> Any:

@@ -165,9 +165,13 @@ def load_source(
     file_options: dict[str, Any],
     name: str | None = None,
     is_order_enough: bool = False,
+    is_piece: bool = False,
     usual_columns: Sequence[str] | None = None,
 ) -> Recordings:
-    """Return the recordings of one array, frame or file. `roles` has `time`, `id` and `label`."""
+    """Return the recordings of one array, frame or file. `roles` has `time`, `id` and `label`.
+
+    `is_piece` says that the source may be only a few rows of a recording, as a stream is given.
+    """
     if isinstance(source, Recording):
         own_name = name if source.id is None else f"recording {source.id}"
         return _of_recording(source, own_name or "the recording")
@@ -184,7 +188,7 @@ def load_source(
             source.source = name
         if columns is None and usual_columns and set(usual_columns) <= set(source.headings or ()):
             columns = list(usual_columns)
-        recordings = _of_table(source, columns, roles, is_order_enough)
+        recordings = _of_table(source, columns, roles, is_order_enough, is_piece)
     else:
         recordings = _of_array(source, columns, roles, name or "the signal")
     if labels is None:
@@ -207,10 +211,10 @@ def _of_recording(recording: Recording, source: str) -> Recordings:
 
 
 def _of_table(
-    table: Table, columns: Any, options: dict[str, Any], is_order_enough: bool
+    table: Table, columns: Any, options: dict[str, Any], is_order_enough: bool, is_piece: bool
 ) -> Recordings:
     table, roles = recording_roles(table.rectangular(), columns, **options)
-    if not is_order_enough or table.is_file:  # A stream takes a frame of a few rows at a time.
+    if not is_piece:
         doubt_series(table, roles)
     values = table.numbers(roles.channels)
     if table.is_file and not is_order_enough:  # `read_signal` returns whatever is written.
