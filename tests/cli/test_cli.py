@@ -70,6 +70,14 @@ def test_fit_and_predict(run):
     assert (header, [row.split(",")[0] for row in rows]) == ("label,bell,cylinder,funnel", expected)
 
 
+def test_classes_that_spell_numbers_are_compared_with_the_labels_as_numbers(run):
+    labels = np.array(["0.50", "1.00", "1.50"] * 20)
+    gf.save(gf.FieldClassifier(4, random_state=0).fit(X, labels), "model")
+    header = ",".join(["label", *(f"t{k}" for k in range(X.shape[1]))])
+    np.savetxt("doses.csv", np.c_[labels.astype(float), X], "%.2f", ",", header=header, comments="")
+    assert "error against the file's labels: 0.000" in run("predict model doses.csv").err
+
+
 def test_encode_stream_and_plot(run):
     run("encode Set/Set_TRAIN.tsv a.npy --image-size 8 --fields gadf --scaling=-2,2")
     assert_array_equal(np.load("a.npy"), gf.encode(X[:30], "gadf", 8, scaling=(-2, 2)))

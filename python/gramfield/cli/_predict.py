@@ -1,5 +1,6 @@
 """`gramfield predict`: a saved model's results for series, or for the windows of a recording."""
 
+import contextlib
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -70,6 +71,10 @@ def _predict_series(model: Any, arguments: Namespace) -> None:
 
 def _note_error(model: Any, truth: Array, predicted: Array) -> None:
     if hasattr(model, "classes_"):
+        if truth.dtype.kind in "fiu" and predicted.dtype.kind == "U":
+            # Classes with fractions are kept as text, which may be spelt "1.0" or "0.50".
+            with contextlib.suppress(ValueError):
+                predicted = predicted.astype(float)
         is_numeric = truth.dtype.kind in "fiu" and predicted.dtype.kind in "fiu"
         if not is_numeric:
             truth = truth.astype(str)
