@@ -27,19 +27,18 @@ class Reference:
         self.width = width
         self.normal = normal
         self.softening = median(self.raw_patches(normal, width)[0].std(axis=1)) + 0.01
-        self.memory, starts = self.patches(normal, max(1, width // 4))
-        aligned, aligned_starts = self.patches(normal, width)
-
-        def apart(queries, query_starts):
-            overlaps = abs(query_starts[:, None] - starts) < 16 * width
-            return np.where(overlaps, np.inf, cdist(queries, self.memory) / 4)
-
-        plot = apart(aligned, aligned_starts)
-        self.gains = np.ones(len(starts))
+        self.memory, self.starts = self.patches(normal, 1)
+        overlaps = abs(self.starts[:, None] - self.starts) < 16 * width
+        plot = np.where(overlaps, np.inf, cdist(self.memory, self.memory) / 4)
+        nearest = plot.min(axis=1)
+        self.gains = np.ones(len(nearest))
         if view != "level":
-            spacing = plot.min(axis=1).mean() + 0.01
-            self.gains = spacing / (0.35 * apart(self.memory, starts).min(axis=1) + 0.65 * spacing)
-        self.training = plot.min(axis=1) * self.gains[plot.argmin(axis=1)]
+            spacing = nearest.mean() + 0.01
+            self.gains = spacing / (0.35 * nearest + 0.65 * spacing)
+        self.training = self.by_phase(nearest * self.gains[plot.argmin(axis=1)])
+
+    def by_phase(self, values):
+        return [values[self.starts % self.width == phase] for phase in range(self.width)]
 
     def raw_patches(self, values, hop):
         means = sliding(values, self.width).mean(axis=1)
@@ -55,8 +54,8 @@ class Reference:
             return patches, starts
         order, share = (1, 0.03) if self.view == "steps" else (2, 0.05)
         sizes = np.r_[[np.nan] * order, abs(np.diff(x, order))]
-        blocks = np.ma.masked_invalid(sliding(sizes, self.width))
-        means = np.where(2 * blocks.count(axis=1) >= self.width, blocks.mean(axis=1), np.nan)
+        means = sliding(sizes, self.width).mean(axis=1)
+        means[:2] = np.nan
         logs = np.log(means + share * (abs(np.diff(self.normal, order)).mean() + 0.001))
         patches = sliding(logs, 15 * self.width + 1)[::hop, :: self.width]
         is_whole = ~np.isnan(patches).any(axis=1)
@@ -69,18 +68,23 @@ class Reference:
         plot = cdist(patches, self.memory) / 4
         distances = plot.min(axis=1) * self.gains[plot.argmin(axis=1)]
         if self.view != "level":
-            sampling = 1.5 / np.sqrt(len(self.training) / 16)
+            sampling = 1.5 / np.sqrt(max(map(len, self.training)) / 16)
             return [calibrated(distances, self.training, relative=sampling, leeway=0.5)]
-        means = sliding(self.normal, self.width).mean(axis=1)[:: max(1, self.width // 4)]
+        means = sliding(self.normal, self.width).mean(axis=1)
         part = -(-len(means) // 4)
         drift = np.std([means[first : first + part].mean() for first in range(0, len(means), part)])
         level = calibrated(distances, self.training, fixed=0.3 * means.std() + drift, leeway=3)
-        swings = self.raw_patches(self.normal, self.width)[0].std(axis=1)
+        swings = self.by_phase(self.memory.std(axis=1))
         return [level, 0.55 * calibrated(patches.std(axis=1), swings, relative=0.1, leeway=3)]
 
 
-def calibrated(distances, training, fixed=0.0, relative=0.0, leeway=0.0):
-    training = smoothed(training)
+def calibrated(distances, phases, **allowance):
+    typical = np.mean([median(smoothed(training)) for training in phases])
+    alarm = max(alarm_level(smoothed(training), **allowance) for training in phases)
+    return (smoothed(distances) - typical) / (alarm - typical)
+
+
+def alarm_level(training, fixed=0.0, relative=0.0, leeway=0.0):
     typical = median(training)
     peaks = []
     for _ in range(min(3, 1 + len(training) // 108)):
@@ -88,7 +92,7 @@ def calibrated(distances, training, fixed=0.0, relative=0.0, leeway=0.0):
         peaks.append(training[place] - typical)
         training[max(0, place - 26) : place + 27] = typical
     excess = min(peaks[0], 3 * peaks[-1] + leeway)
-    return (smoothed(distances) - typical) / (4 / 3 * (excess + fixed + relative * typical + 0.01))
+    return typical + 4 / 3 * (excess + fixed + relative * typical + 0.01)
 
 
 def reference_scores(normal, x):

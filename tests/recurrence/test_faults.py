@@ -204,3 +204,23 @@ def test_partial_fit_adds_what_is_normal_and_keeps_the_rest():
         detector.partial_fit(3 + wave(50_000, 10 + seed, period=21.0))
     assert np.mean(detector.anomaly_scores(wave(TEST, 3)) > 1) < 0.01
     assert detector.n_samples_seen_ == 2 * TRAIN + 150_000
+
+
+def cosine(phase):
+    return np.cos(2 * np.pi * phase)
+
+
+def pulse(phase):
+    return 3.0 * (abs(phase - 0.25) < 0.03)
+
+
+@pytest.mark.parametrize("length", [3000, 40_000])
+@pytest.mark.parametrize(("period", "noise"), [(24, 0.05), (64, 0.05), (96, 0)])
+@pytest.mark.parametrize("shape", [cosine, pulse])
+def test_a_periodic_signal_is_normal_wherever_it_starts(shape, period, noise, length):
+    times = np.arange(length + 1500)
+    x = shape(times % period / period) + np.random.default_rng(0).normal(0, noise, len(times))
+    x[length + 700 : length + 750] = np.nan
+    detector = gf.FieldDetector(0).fit(x[:length])
+    for offset in (1, 2, 5, 23):
+        assert np.mean(detector.anomaly_scores(x[length + offset :]) > 1) < 0.01

@@ -1,7 +1,7 @@
 //! From distances to scores, on which 0 is typical and 1 is the edge of what is normal.
 
 use super::memory::PATCH;
-use super::statistics::{WILD_DEVIATIONS, quantile};
+use super::statistics::{WILD_DEVIATIONS, mean, quantile};
 use crate::Result;
 use crate::workers::memory::collect;
 
@@ -64,14 +64,22 @@ pub(super) struct Calibration {
 }
 
 impl Calibration {
-    /// From the distances of normal patches, in order of time and at least [`SMOOTHING`] of them.
-    pub fn learn(distances: &[f32], allowance: Allowance, purity: Purity) -> Result<Calibration> {
-        let windows = distances.windows(SMOOTHING);
-        let smoothed = collect(windows.map(|window| smooth(window.iter().copied()).into()))?;
-        let typical = quantile(&mut collect(smoothed.iter().copied())?, 0.5);
-        let excess = greatest_normal_excess(smoothed, typical, allowance.leeway, purity);
-        let tolerance = excess + allowance.fixed + allowance.relative * typical + LEAST_TOLERANCE;
-        let sensitivity = allowance.weight / (HEADROOM * tolerance);
+    /// From the distances of normal patches in order of time, with one sequence for each phase of
+    /// the blocks. One at least must have [`SMOOTHING`] of them. The alarm is set for the worst.
+    pub fn learn(phases: &[Vec<f32>], allowance: Allowance, purity: Purity) -> Result<Calibration> {
+        let mut typicals = Vec::new();
+        let mut alarm: f64 = 0.0;
+        for distances in phases.iter().filter(|distances| distances.len() >= SMOOTHING) {
+            let windows = distances.windows(SMOOTHING);
+            let smoothed = collect(windows.map(|window| smooth(window.iter().copied()).into()))?;
+            let typical = quantile(&mut collect(smoothed.iter().copied())?, 0.5);
+            let excess = greatest_normal_excess(smoothed, typical, allowance.leeway, purity);
+            let margin = allowance.fixed + allowance.relative * typical + LEAST_TOLERANCE;
+            alarm = alarm.max(typical + HEADROOM * (excess + margin));
+            typicals.push(typical);
+        }
+        let typical = mean(typicals.into_iter());
+        let sensitivity = allowance.weight / (alarm - typical);
         Ok(Calibration { typical: typical as f32, sensitivity: sensitivity as f32 })
     }
 

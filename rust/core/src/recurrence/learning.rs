@@ -1,20 +1,17 @@
 //! Learning what is normal for one signal.
 
 use super::calibration::{Allowance, Calibration, LEAST_TOLERANCE, Purity};
-use super::coverage::choose;
-use super::memory::{Memory, Nearest, PATCH, Patch};
+use super::candidates::{Blocks, Candidates};
+use super::coverage::{Coverage, choose};
+use super::memory::{Memory, Nearest, PATCH};
 use super::scale::{MEASURES, Scale, ViewMemory, WIDTHS};
 use super::statistics::{GLITCH_DEVIATIONS, Spread, mean};
-use super::views::{Block, Softening, VIEWS, View, swing};
-use crate::workers::memory::{TryGrow, collect, filled};
+use super::views::{Softening, VIEWS, View, swing};
+use crate::workers::memory::collect;
 use crate::{Result, Workers};
 
 /// A view needs this many patches without a gap: those of four spans.
 pub(super) const FEWEST_PATCHES: usize = 3 * PATCH - 1;
-
-/// The memory draws on patches at up to this many offsets within a block, so that it can match a
-/// waveform wherever the blocks happen to fall.
-const PHASES: usize = 4;
 
 /// How far a distance is judged by the spacing of the normal patches around its nearest, rather
 /// than by their mean spacing. From 0.3 to 0.5, the accuracy is the same.
@@ -74,37 +71,34 @@ impl Lesson<'_> {
         let mut scale = Scale { width, softening, ..Scale::default() };
         for (column, view) in VIEWS.into_iter().enumerate() {
             check_cancellation()?;
-            let (aligned, starts) = blocks.patches(view, width)?;
-            if aligned.len() < FEWEST_PATCHES {
+            let candidates = blocks.candidates(view)?;
+            let per_phase = candidates.most_in_a_phase();
+            if per_phase < FEWEST_PATCHES {
                 continue;
             }
-            let mut normal = self.remember(&blocks, view)?;
-            let neighbours = neighbours(&normal, &aligned, &starts, PATCH * width)?;
+            let Candidates { patches, starts, .. } = &candidates;
+            let Coverage { chosen, nearest } = choose(patches, self.draws)?;
+            let mut normal = ViewMemory {
+                memory: Memory::of(patches, &chosen)?,
+                gains: vec![1.0; chosen.len()],
+                starts: chosen.iter().map(|&index| starts[index]).collect(),
+            };
+            let neighbours = without_overlaps(nearest, &normal, &candidates, PATCH * width)?;
             let allowance;
             if view == View::Level {
                 allowance = level_allowance(&blocks)?;
-                let swings = collect(aligned.iter().map(swing))?;
+                let swings = candidates.by_phase(patches.iter().map(swing))?;
                 scale.calibrations[MEASURES - 1] = Calibration::learn(&swings, SWING, self.purity)?;
             } else {
-                allowance = sampling_allowance(aligned.len());
-                normal.gains = gains(&normal, &neighbours, PATCH * width)?;
+                allowance = sampling_allowance(per_phase);
+                normal.gains = gains(&chosen, &neighbours);
             }
             let judged = |nearest: &Nearest| nearest.distance * normal.gains[nearest.index];
-            let distances = collect(neighbours.iter().map(judged))?;
+            let distances = candidates.by_phase(neighbours.iter().map(judged))?;
             scale.calibrations[column] = Calibration::learn(&distances, allowance, self.purity)?;
             scale.views[column] = normal;
         }
         Ok(scale)
-    }
-
-    fn remember(&self, blocks: &Blocks, view: View) -> Result<ViewMemory> {
-        let (candidates, starts) = blocks.patches(view, blocks.stride)?;
-        let chosen = choose(&candidates, self.draws)?;
-        Ok(ViewMemory {
-            memory: Memory::of(&candidates, &chosen)?,
-            gains: vec![1.0; chosen.len()],
-            starts: chosen.iter().map(|&index| starts[index]).collect(),
-        })
     }
 }
 
@@ -115,7 +109,7 @@ fn sampling_allowance(patches: usize) -> Allowance {
 }
 
 fn level_allowance(blocks: &Blocks) -> Result<Allowance> {
-    let means = blocks.blocks.iter().map(|block| f64::from(block.mean));
+    let means = blocks.means().map(f64::from);
     let means = collect(means.filter(|mean| !mean.is_nan()))?;
     let spread = Spread::of(means.iter().copied())?;
     // Clipped, so that a glitch does not pass for a drift.
@@ -127,68 +121,34 @@ fn level_allowance(blocks: &Blocks) -> Result<Allowance> {
     Ok(Allowance { fixed, relative: 0.0, leeway: UNBOUNDED_LEEWAY, weight: 1.0 })
 }
 
-/// Each patch's nearest in the memory, of those that it does not overlap.
-fn neighbours(
+/// Searches again for the candidates whose `nearest` overlaps them, among the patches that do not.
+fn without_overlaps(
+    mut nearest: Vec<Nearest>,
     normal: &ViewMemory,
-    patches: &[Patch],
-    starts: &[usize],
+    Candidates { patches, starts, .. }: &Candidates,
     span: usize,
 ) -> Result<Vec<Nearest>> {
-    // Every patch has one, since the memory covers more than two spans.
-    let mut found = filled(Nearest { index: 0, distance: 0.0 }, patches.len())?;
+    let overlaps = |&number: &usize| {
+        let other = normal.starts[nearest[number].index];
+        starts[number].abs_diff(other) < span
+    };
+    let numbers = collect((0..patches.len()).filter(overlaps))?;
+    let queries = collect(numbers.iter().map(|&number| patches[number]))?;
+    // Every patch has such a neighbour, since the memory covers more than two spans.
     normal.memory.search(
-        patches,
-        |number| normal.overlapping(starts[number], span),
-        |number, nearest| found[number] = nearest,
+        &queries,
+        |query| normal.overlapping(starts[numbers[query]], span),
+        |query, found| nearest[numbers[query]] = found,
     );
-    Ok(found)
+    Ok(nearest)
 }
 
 /// For each remembered patch, the mean spacing of normal patches over the spacing around it.
-fn gains(normal: &ViewMemory, training: &[Nearest], span: usize) -> Result<Vec<f32>> {
-    let spacing = mean(training.iter().map(|nearest| nearest.distance.into())) + LEAST_TOLERANCE;
-    let gain = |nearest: &Nearest| {
-        let local = LOCALITY * f64::from(nearest.distance) + (1.0 - LOCALITY) * spacing;
+fn gains(chosen: &[usize], neighbours: &[Nearest]) -> Vec<f32> {
+    let spacing = mean(neighbours.iter().map(|nearest| nearest.distance.into())) + LEAST_TOLERANCE;
+    let gain = |&index: &usize| {
+        let local = LOCALITY * f64::from(neighbours[index].distance) + (1.0 - LOCALITY) * spacing;
         (spacing / local) as f32
     };
-    let own = neighbours(normal, normal.memory.patches(), &normal.starts, span)?;
-    Ok(own.iter().map(gain).collect())
-}
-
-/// The blocks of one width that start at every multiple of `stride`.
-struct Blocks {
-    blocks: Vec<Block>,
-    width: usize,
-    stride: usize,
-    softening: Softening,
-}
-
-impl Blocks {
-    fn new(samples: &[f32], width: usize, softening: Softening) -> Result<Blocks> {
-        let stride = width.div_ceil(PHASES);
-        let ends = (width..=samples.len()).step_by(stride);
-        let blocks = collect(ends.map(|end| Block::ending(&samples[..end], width, &softening)))?;
-        Ok(Blocks { blocks, width, stride, softening })
-    }
-
-    /// The patches without a gap that start at multiples of `hop`, and their first samples.
-    fn patches(&self, view: View, hop: usize) -> Result<(Vec<Patch>, Vec<usize>)> {
-        let phases = self.width / self.stride;
-        let windows = self.blocks.windows((PATCH - 1) * phases + 1).step_by(hop / self.stride);
-        let mut patches = Vec::new();
-        let mut starts = Vec::new();
-        patches.make_room(windows.len())?;
-        starts.make_room(windows.len())?;
-        let mut blocks = [Block::MISSING; PATCH];
-        for (number, window) in windows.enumerate() {
-            for (place, block) in blocks.iter_mut().enumerate() {
-                *block = window[place * phases];
-            }
-            if let Some(patch) = view.patch(&blocks, &self.softening) {
-                patches.push(patch);
-                starts.push(number * hop);
-            }
-        }
-        Ok((patches, starts))
-    }
+    chosen.iter().map(gain).collect()
 }

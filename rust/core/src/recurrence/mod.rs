@@ -6,6 +6,7 @@
 //! value in its row of a cross-recurrence plot. Calibrated and smoothed, it is the score.
 
 mod calibration;
+mod candidates;
 mod coverage;
 mod detector;
 mod evidence;

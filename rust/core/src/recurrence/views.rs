@@ -88,16 +88,29 @@ impl Block {
 
     /// The block of the last `width` of `samples`.
     pub fn ending(samples: &[f32], width: usize, softening: &Softening) -> Block {
-        let times = || samples.len() - width..samples.len();
+        let first = samples.len() - width;
+        let mean = block_mean(samples, width);
+        // At the edge of a long gap, the known steps all come from one part of the block, and
+        // in a clean signal they need not resemble the others.
+        if mean.is_nan() || !has_lead_in(samples, first) {
+            return Block { mean, ..Block::MISSING };
+        }
+        let times = || first..samples.len();
         let (mean_step, _) = mean_of_most(times().map(|time| step(samples, time)));
         let (mean_bend, known) = mean_of_most(times().map(|time| bend(samples, time)));
         Block {
-            mean: block_mean(samples, width),
+            mean,
             log_step: (mean_step + softening.step).ln(),
             log_bend: (mean_bend + softening.bend).ln(),
             doubt: SAMPLING_VARIANCE * (1.0 / known.max(1) as f32 - 1.0 / width as f32),
         }
     }
+}
+
+/// Whether the two samples before `first`, which its bend needs, are known or bridged.
+fn has_lead_in(samples: &[f32], first: usize) -> bool {
+    let is_there = |time: usize| !samples[time].is_nan() || !bridge(samples, time).is_nan();
+    first >= 2 && is_there(first - 2) && is_there(first - 1)
 }
 
 fn step(samples: &[f32], time: usize) -> f32 {
