@@ -113,6 +113,6 @@ def test_bad_input_is_named():
         gf.impute([np.nan, np.inf, 1])
 
 
-def test_an_array_with_time_down_its_rows_gives_a_warning():
-    with pytest.warns(UserWarning, match="pass the transpose"):
+def test_an_array_with_time_down_its_rows_is_refused():
+    with pytest.raises(ValueError, match="pass the transpose"):
         gf.impute(np.ones((500, 3)))

@@ -241,10 +241,11 @@ def test_rows_are_not_averaged_away_unasked_and_unseen():
     assert gf.windows(frame, "5s", "5s", rate=1, id=None).shape == (4, 1, 5)
 
 
-def test_a_model_warns_of_windows_at_another_rate():
+def test_a_model_refuses_windows_at_another_rate():
     frame = pd.DataFrame({"seconds": np.arange(400) / 10, "v": np.sin(np.arange(400))})
     frame["label"] = np.arange(400) // 200
     model = gf.FieldClassifier(random_state=0).fit(gf.windows(frame, 20))
-    with pytest.warns(UserWarning, match=r"0.2 s apart, .* rate=10.0"):
+    with pytest.raises(ValueError, match=r"0.2 s apart, .* rate=10.0"):
         model.predict(gf.windows(frame[::2], 20))
-    model.predict(gf.windows(frame[::2], 20, rate=10.0))
+    assert len(model.predict(gf.windows(frame[::2], 20, rate=10.0))) == 38
+    assert len(model.predict(gf.windows(frame[::2], 20, time=None))) == 19

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from .. import _core
 from .._base.arrays import is_dask
 from .._base.batch import Batch
-from .._base.errors import InputError, option, warn_caller
+from .._base.errors import InputError, option
 from .._base.shared_samples import Windowing, is_other_rate
 from .._base.state import Integer, Labels, Optional, Real, State
 from .._base.types import Array
@@ -135,18 +135,20 @@ class SeriesEstimator(BaseEstimator):
             )
         self._check_channels(batch.channels)
         self._check_names(batch)
-        self._warn_of_other_rate(batch)
+        self._check_rate(batch)
         return batch
 
-    def _warn_of_other_rate(self, batch: Batch) -> None:
+    def _check_rate(self, batch: Batch) -> None:
         """Filters are measured in samples, so at another rate the results mean little."""
         fitted = vars(self).get("windowing_")
         given = batch.windowing
         if fitted is not None and given is not None and is_other_rate(given.step, fitted.step):
-            warn_caller(
+            raise InputError(
                 f"the windows' samples are {given.step:g} s apart, but {type(self).__name__} was "
                 f"fitted on samples {fitted.step:g} s apart; cut them with "
-                f"{option('rate', 1 / fitted.step)}"
+                f"{option('rate', 1 / fitted.step)}, or with {option('time', None)} to ignore "
+                "their clock",
+                option="rate",
             )
 
     def _check_channels(self, channels: int) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from .. import _core
 from .._base import checks
 from .._base.arrays import is_frame
-from .._base.errors import InputError, warn_caller
+from .._base.errors import InputError
 from .._base.types import Array
 from .._tables.inputs import as_signal
 from .reading import as_doubles
@@ -51,9 +51,9 @@ def impute(signal: Any, *, n_jobs: int | None = None) -> Array:
     doubles = as_doubles(channels)
     count, length = doubles.shape
     if length and count > _SIDEWAYS * length:
-        warn_caller(
+        raise InputError(
             f"the signal has {count:,} channels of {length:,} samples. Time is the last axis of an "
-            "array: if it runs down the rows, pass the transpose"
+            "array: if it runs down the rows, pass the transpose, or else each row alone"
         )
     dtype = channels.dtype if channels.dtype.kind == "f" else np.dtype(np.float64)
     filled = np.array(np.ma.getdata(channels), dtype, order="C")
