@@ -364,3 +364,11 @@ def test_a_pipe_runs_past_midnight_as_a_file_does(run, model, monkeypatch, bytes
 def test_seconds_since_1970_keep_their_microseconds(run, model):
     write(pump(5).assign(time=(1710925200.123456 + np.arange(600) / 50).round(6)))
     assert rows_of(run("predict model new.csv"))[0][0] == "1710925200.903456"
+
+
+@pytest.mark.parametrize("source", ["new.csv", "-"])
+def test_the_advice_for_a_renamed_channel_works(run, model, source):
+    text = write(pump(5).rename(columns={"flow": "litres"}))
+    error = run(f"predict model {source}", status=1, pipe=text).err
+    assert "fitted on the channels flow, heat" in error
+    assert rows_of(run(f"predict model {source} --columns litres,heat", pipe=text))

@@ -209,7 +209,8 @@ class Table(ABC):
             if found:
                 return found[0]
         raise InputError(
-            f"{option(name, key)} is not in {self.source}, which has {self.describe_columns()}",
+            f"{self.source} has no column {key!r} for {option(name)}: it has "
+            f"{self.describe_columns()}",
             option=name,
         )
 

@@ -107,7 +107,8 @@ def read_recordings(paths: Sequence[str], arguments: Namespace, **changes: Any) 
     refuse_given(arguments, ["skip_columns"], f"is for series; here, pass {option('columns')}")
     _check_files(paths)
     options = pick(arguments, "columns", *ROLE_OPTIONS, *LAYOUT_OPTIONS) | changes
-    recordings = as_recordings(paths[0] if len(paths) == 1 else list(paths), **options)
+    with _explaining_channels(changes.get("columns")):
+        recordings = as_recordings(paths[0] if len(paths) == 1 else list(paths), **options)
     _note_roles([recording.roles for recording in recordings], arguments)
     return recordings
 
@@ -189,7 +190,10 @@ def is_live(path: str) -> bool:
 def read_pipe(path: str, first_rows: int, arguments: Namespace, **changes: Any) -> Iterator[Chunk]:
     """Yield a live recording's rows as they arrive, and say which columns were taken."""
     options = pick(arguments, "columns", *ROLE_OPTIONS, *LAYOUT_OPTIONS) | changes
-    with contextlib.nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as pipe:
+    with (
+        contextlib.nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as pipe,
+        _explaining_channels(changes.get("columns")),
+    ):
         for number, chunk in enumerate(read_live(pipe, first_rows, **options)):
             if number == 0:
                 _note_roles([chunk.roles], arguments)
@@ -210,6 +214,21 @@ def channels_of(model: Any, arguments: Namespace) -> dict[str, Any]:
     if arguments.columns is not None and set(arguments.columns) != set(names):
         return {}
     return {"columns": list(names)}
+
+
+@contextlib.contextmanager
+def _explaining_channels(names: list[str] | None) -> Iterator[None]:
+    """Say why columns were wanted that a model named, and the user did not."""
+    try:
+        yield
+    except InputError as error:
+        if names is None or error.option != "columns":
+            raise
+        raise InputError(
+            f"{error}. The model was fitted on the channels {', '.join(names)}; to use others in "
+            f"their place, list them in that order in {option('columns')}",
+            option="columns",
+        ) from None
 
 
 def with_channels_of(model: Any, recording: Recording) -> Recording:
