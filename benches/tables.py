@@ -47,6 +47,12 @@ def write_tables(folder):
         pa.csv.write_csv(pa.Table.from_pandas(frame), path)
         yield path, reader
 
+    frame = recording(400_000)
+    frame["time"] = frame["time"].dt.as_unit("ns").astype("int64")
+    for name in ("nanoseconds.csv", "nanoseconds.csv.gz"):
+        frame.to_csv(folder / name, index=False)
+        yield folder / name, "read_signal"
+
 
 def time_reading(files, folder):
     header("Reading", "File", "Size", "gramfield", "Against pandas", "Against pyarrow")

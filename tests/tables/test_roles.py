@@ -296,3 +296,11 @@ def test_a_compressed_file_past_the_limit_is_refused_without_being_kept(write, m
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < limit / 4
+
+
+@pytest.mark.parametrize("start", [1_700_000_000_000_000_001, 2**53 - 30_001])
+def test_a_clock_of_large_integers_is_exact_beside_other_large_numbers(write, start):
+    times = start + 3 * np.arange(20_000)
+    rows = [f"{1e17 * (row % 3)},{time}\n\n" for row, time in enumerate(times)]
+    path = write("energy,time\n" + "".join(rows), "a.csv")
+    assert_array_equal(as_recordings(path)[0].times, times)

@@ -12,10 +12,11 @@ from typing import Any, Self
 import numpy as np
 
 from .. import _core
+from .._base.arrays import LARGEST_EXACT_INTEGER
 from .._base.types import Array
 from .layout import Layout
 from .marks import find_decimal
-from .table import LAST_CELL
+from .table import LAST_CELL, are_whole
 
 _QUIET_NAN = 0x7FF8 << 48
 #: Columns are copied out of about this many cells at a time, which stay in the cache.
@@ -58,7 +59,7 @@ class Cells:
 
     def _parse(self, text_columns: Sequence[int] = ()) -> Array:
         arguments = *self._core_arguments(), self.layout.date_columns, text_columns
-        self._values, shapes, words = _core.parse_rows(*arguments)
+        self._values, shapes, words, self._large_numbers = _core.parse_rows(*arguments)
         # The split leaves one more word, an empty one. It stands for the cells that a row lacks.
         self._words = str(words, "utf-8").split("\0")
         return shapes
@@ -94,6 +95,21 @@ class Cells:
         last_cells = np.unique(self._lengths_before_last()).tolist()
         part._parse(last_cells if column == LAST_CELL else [column])
         return part
+
+    def integers(self, column: int) -> Array | None:
+        """Return a column exactly, if all of its cells are whole numbers of 64 bits."""
+        cells = self.column(column).copy()
+        is_large = cells >= LARGEST_EXACT_INTEGER
+        if not (cells.max() < 2.0**63 and are_whole(cells[~is_large])):
+            return None
+        integers = cells.astype(np.int64)
+        if len(self._large_numbers) == is_large.sum():
+            integers[is_large] = self._large_numbers
+        else:  # Other columns, or rows that were left out, have some too.
+            places = self._row_starts()[is_large] + column
+            (all_places,) = np.nonzero(self._values >= LARGEST_EXACT_INTEGER)
+            integers[is_large] = self._large_numbers[np.searchsorted(all_places, places)]
+        return integers
 
     def lines(self) -> Array:
         """Return the line of the text on which each row starts, counting from 1."""

@@ -1,6 +1,7 @@
 """Opening a file or a frame."""
 
 import gzip
+import io
 import os
 import re
 import zlib
@@ -24,6 +25,11 @@ from .words import quoted
 MAX_FILE_BYTES = 1 << 33
 #: A smaller `.npy` file is copied into memory in a few hundredths of a second.
 MAPPED_BYTES = 1 << 26
+
+#: Tables seldom shrink by more than this. No more bytes than the second number are unpacked into
+#: memory before the whole file has been measured.
+_LIKELY_COMPRESSION = 16
+_MOST_UNMEASURED = 1 << 29
 
 #: These files are not tables. They hold one array, or series that their header describes.
 OTHER_FORMATS = (".npy", ".ts", ".arff")
@@ -74,19 +80,13 @@ def open_source(source: Any, *role_options: Any, **file_options: Any) -> Table |
 
 def read_text(path: Path, encoding: str, errors: str = "strict") -> str:
     """Return the text of a file, which may be compressed, with a line feed after each line."""
-    is_compressed = path.suffix.lower() == ".gz"
-    size = _unpacked_size(path) if is_compressed else path.stat().st_size
-    if size > MAX_FILE_BYTES:
-        raise InputError(f"{path} holds more than the limit for text, which is 8 GiB; split it")
-    require_memory(4 * size, f"reading {path}", "split the file, or use .npy")
-    open_file: Any = gzip.open if is_compressed else open
     try:
-        with open_file(path, "rt", encoding=encoding, errors=errors) as file:
-            text = file.read()
+        text = str(_read_bytes(path), encoding, errors)
     except UnicodeError as error:
         raise not_text(path, encoding, error) from None
     except LookupError:
         raise unknown_encoding(encoding) from None
+    text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
     if "\0" in text:
         raise not_text(path, encoding, "it has a zero byte")
     if "\x1a" in text:  # Old programs end a file with it.
@@ -94,16 +94,28 @@ def read_text(path: Path, encoding: str, errors: str = "strict") -> str:
     return text.removeprefix("\ufeff")
 
 
-def _unpacked_size(path: Path) -> int:
-    """Return the bytes that a gzip file unpacks to, counting no further than past the limit.
-
-    The size that the file states is only that of its last part, and wraps round at 4 GiB.
-    """
+def _read_bytes(path: Path) -> Any:
+    size = path.stat().st_size
+    if path.suffix.lower() != ".gz":
+        _check_size(path, size)
+        # NumPy asks for huge pages, which makes this several times as fast. It cannot read a pipe.
+        return np.fromfile(path, np.uint8) if path.is_file() else path.read_bytes()
     try:
         with gzip.open(path) as file:
-            return file.seek(MAX_FILE_BYTES + 1)  # This keeps nothing, and stops at the end.
+            # The size that a gzip file states is only that of its last part, modulo 4 GiB. So what
+            # goes beyond a likely size is first measured, by a seek that keeps nothing.
+            start = file.read(min(_LIKELY_COMPRESSION * size, _MOST_UNMEASURED))
+            _check_size(path, file.seek(MAX_FILE_BYTES + 1))
+            file.seek(len(start))
+            return start + file.read()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file: {error}") from None
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"{path} holds more than the limit for text, which is 8 GiB; split it")
+    require_memory(4 * size, f"reading {path}", "split the file, or use .npy")
 
 
 def not_text(source: Any, encoding: str, cause: Any) -> InputError:

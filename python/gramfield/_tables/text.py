@@ -117,11 +117,7 @@ class TextTable(Table):
         return self.error(row, message, column)
 
     def integers(self, column: int) -> Array | None:
-        codes, words = self.text(column)
-        try:
-            return np.array(words, np.int64)[codes]
-        except (ValueError, OverflowError):
-            return None
+        return self.cells.integers(column)
 
     def keys(self, column: int, as_written: bool = False) -> Keys:
         values = self._parsed_cells(column)
@@ -151,7 +147,7 @@ class TextTable(Table):
 
     def _parsed_cells(self, column: int) -> Array | None:
         """Return a column if the core has parsed some of its cells, and all the others are gaps."""
-        values = self.cells.column(column)
+        values = np.ascontiguousarray(self.cells.column(column))
         is_word = np.isnan(values)
         if is_word.all():
             return None

@@ -17,7 +17,8 @@ fn rows(text: &str, skipped_lines: usize, dialect: Dialect) -> PyResult<Rows<'_>
     guarded(|| Rows::new(text.as_bytes(), skipped_lines, dialect))
 }
 
-/// Returns the cells, with room to spare; the shapes of the rows, flattened; and the words' bytes.
+/// Returns the cells, with room to spare; the shapes of the rows, flattened; the words' bytes; and
+/// the exact values of the large numbers.
 #[pyfunction]
 fn parse_rows<'py>(
     py: Python<'py>,
@@ -34,8 +35,9 @@ fn parse_rows<'py>(
     let mut borrowed = write::<f64>(&cells)?;
     let out = borrowed.as_slice_mut()?;
     let found = run_sized(py, text.len(), None, |workers| rows.parse(kinds, out, workers))?;
-    let shapes = found.shapes.into_flattened();
-    (&cells, shapes.into_pyarray(py), found.words.into_pyarray(py)).into_pyobject(py)
+    let shapes = found.shapes.into_flattened().into_pyarray(py);
+    let words = found.words.into_pyarray(py);
+    (&cells, shapes, words, found.large_numbers.into_pyarray(py)).into_pyobject(py)
 }
 
 /// Returns the line on which each row starts.

@@ -19,14 +19,19 @@ pub struct Cells {
     pub shapes: Vec<RowShape>,
     /// The words as they were written, each followed by a zero byte. Some may be repeated.
     pub words: Vec<u8>,
+    /// The exact value of each cell that is at least 2⁵³ as a float, in the order of the cells.
+    pub large_numbers: Vec<i64>,
 }
 
+/// Threads write to neighbouring blocks at every row, so no two blocks share a cache line.
+#[repr(align(128))]
 struct Block<'a> {
     text: &'a [u8],
     most_cells: usize,
     is_one_column: bool,
     cells: usize,
     shapes: Vec<RowShape>,
+    large_numbers: Vec<i64>,
 }
 
 /// The rows of a text.
@@ -57,6 +62,7 @@ impl<'a> Rows<'a> {
                 is_one_column,
                 cells: 0,
                 shapes: Vec::new(),
+                large_numbers: Vec::new(),
             })?;
         }
         Ok(Rows { dialect, skipped_lines, blocks })
@@ -75,6 +81,7 @@ impl<'a> Rows<'a> {
         workers: &Workers,
     ) -> Result<Cells> {
         let dialect = self.dialect;
+        let kinds = kinds.by_column()?;
         let words = Words::default();
         let bytes: usize = self.blocks.iter().map(|block| block.text.len()).sum();
         let mut unclaimed = &mut *out;
@@ -83,13 +90,17 @@ impl<'a> Rows<'a> {
             (block, part)
         });
         workers.run(NANOSECONDS_PER_BYTE * bytes, tasks, |(), (block, part), _| {
-            block.parse(dialect, CellParser::new(dialect, kinds, &words), part)
+            let mut parser = CellParser::new(dialect, &kinds, &words);
+            block.parse(dialect, &mut parser, part)?;
+            block.large_numbers = parser.large_numbers;
+            Ok(())
         })?;
 
         // Blank lines and quoted delimiters leave a block with room to spare, which is closed up.
         let mut start = 0;
         let mut used = 0;
         let mut shapes = Vec::new();
+        let mut large_numbers = Vec::new();
         for block in self.blocks {
             if start > used {
                 out.copy_within(start..start + block.cells, used);
@@ -99,8 +110,10 @@ impl<'a> Rows<'a> {
             for shape in block.shapes {
                 add_rows(&mut shapes, shape)?;
             }
+            large_numbers.try_extend(block.large_numbers.into_iter())?;
         }
-        Ok(Cells { shapes, words: words.into_inner().unwrap_or_else(PoisonError::into_inner).0 })
+        let (words, _) = words.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok(Cells { shapes, words, large_numbers })
     }
 
     /// The line on which each row starts, counting from 1.
@@ -126,7 +139,7 @@ impl<'a> Rows<'a> {
 }
 
 impl Block<'_> {
-    fn parse(&mut self, dialect: Dialect, mut parser: CellParser, out: &mut [f64]) -> Result<()> {
+    fn parse(&mut self, dialect: Dialect, parser: &mut CellParser, out: &mut [f64]) -> Result<()> {
         if self.is_one_column {
             // With nothing to split, the reader's cost for each row would be most of the time.
             for line in self.text.split(|&byte| byte == b'\n') {
@@ -158,10 +171,10 @@ impl Block<'_> {
 }
 
 #[inline]
-fn add_rows(shapes: &mut Vec<RowShape>, shape: RowShape) -> Result<()> {
+fn add_rows(shapes: &mut Vec<RowShape>, [cells, filled, rows]: RowShape) -> Result<()> {
     match shapes.last_mut() {
-        Some([cells, filled, rows]) if [*cells, *filled] == shape[..2] => *rows += shape[2],
-        _ => shapes.try_push(shape)?,
+        Some(last) if last[0] == cells && last[1] == filled => last[2] += rows,
+        _ => shapes.try_push([cells, filled, rows])?,
     }
     Ok(())
 }

@@ -7,10 +7,13 @@ use simd_csv::{ZeroCopyByteRecord, ZeroCopyReader, ZeroCopyReaderBuilder};
 use speedate::{Date, DateTime};
 
 use crate::Result;
-use crate::workers::memory::TryGrow;
+use crate::workers::memory::{TryGrow, filled};
 
 /// A word is stored as this NaN, with the word's position in its low bits.
 const QUIET_NAN: u64 = 0x7ff8 << 48;
+
+/// From 2⁵³ on, a float rounds whole numbers, such as the nanoseconds since 1970.
+const LEAST_ROUNDED: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// A thread remembers so many words of up to this length, which bounds the memory that it takes
 /// without a check. Any other word is listed again each time that it occurs.
@@ -40,6 +43,29 @@ pub struct ColumnKinds<'a> {
     pub texts: &'a [usize],
 }
 
+/// How the cells of a column are parsed.
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Number,
+    Date,
+    Text,
+}
+
+impl ColumnKinds<'_> {
+    /// The kind of each column, up to the last that does not hold numbers.
+    pub(super) fn by_column(self) -> Result<Vec<Kind>> {
+        let count = self.dates.iter().chain(self.texts).max().map_or(0, |last| last + 1);
+        let mut kinds = filled(Kind::Number, count)?;
+        for &column in self.dates {
+            kinds[column] = Kind::Date;
+        }
+        for &column in self.texts {
+            kinds[column] = Kind::Text;
+        }
+        Ok(kinds)
+    }
+}
+
 /// A run of rows: the cells in each, how many up to the last that is not empty, and the rows.
 pub type RowShape = [usize; 3];
 
@@ -66,16 +92,18 @@ impl Dialect {
 /// Turns the cells of one block into floats.
 pub(super) struct CellParser<'a> {
     dialect: Dialect,
-    kinds: ColumnKinds<'a>,
+    kinds: &'a [Kind],
     words: &'a Words,
     known_words: HashMap<Vec<u8>, f64>,
     last_word: Vec<u8>,
     last_stored: Option<f64>,
     respelt: Vec<u8>,
+    /// The exact value of each cell from [`LEAST_ROUNDED`] on.
+    pub large_numbers: Vec<i64>,
 }
 
 impl<'a> CellParser<'a> {
-    pub fn new(dialect: Dialect, kinds: ColumnKinds<'a>, words: &'a Words) -> Self {
+    pub fn new(dialect: Dialect, kinds: &'a [Kind], words: &'a Words) -> Self {
         CellParser {
             dialect,
             kinds,
@@ -84,6 +112,7 @@ impl<'a> CellParser<'a> {
             last_word: Vec::new(),
             last_stored: None,
             respelt: Vec::new(),
+            large_numbers: Vec::new(),
         }
     }
 
@@ -102,17 +131,18 @@ impl<'a> CellParser<'a> {
                 continue;
             }
             let content = self.without_quotes(cell);
-            let value = if self.kinds.texts.contains(&count) {
-                None
-            } else if self.kinds.dates.contains(&count) {
-                microseconds(content)
-            } else {
-                self.number(content)
+            let value = match self.kinds.get(count).unwrap_or(&Kind::Number) {
+                Kind::Number => self.number(content),
+                Kind::Date => microseconds(content),
+                Kind::Text => None,
             };
             out[count] = match value {
                 Some(value) => value,
                 None => self.word(cell)?,
             };
+            if out[count] >= LEAST_ROUNDED {
+                self.large_numbers.try_push(integer(content).unwrap_or(out[count] as i64))?;
+            }
             count += 1;
             if !content.is_empty() {
                 filled = count;
@@ -130,7 +160,7 @@ impl<'a> CellParser<'a> {
     }
 
     /// `007` and `NaN` are left as words, since a label must keep such a spelling.
-    #[inline]
+    #[inline(always)]
     fn number<'c>(&'c mut self, mut cell: &'c [u8]) -> Option<f64> {
         if matches!(cell, [b'0', b'0'..=b'9', ..]) {
             return None;
@@ -170,6 +200,10 @@ impl<'a> CellParser<'a> {
         }
         Ok(stored)
     }
+}
+
+fn integer(cell: &[u8]) -> Option<i64> {
+    std::str::from_utf8(cell).ok()?.parse().ok()
 }
 
 fn swap_marks(byte: u8) -> u8 {
