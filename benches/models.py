@@ -13,7 +13,8 @@ from record import data_sets
 from timing import CORES, best_times, duration, header, once, ratio, row
 
 #: The training set's series, channels and points. As many series again are predicted.
-SHAPES = [(20, 1, 60), (301, 1, 333), (1000, 1, 24), (2500, 1, 24), (40, 1, 3000), (200, 6, 100)]
+SHAPES = [(20, 1, 60), (301, 1, 333), (40, 1, 3000), (200, 6, 100), (600, 3, 128)]
+SHAPES += [(500, 1, 12), (1000, 1, 24), (2500, 1, 24), (1000, 3, 24), (3000, 2, 10)]
 
 
 def walks(count, channels, length):

@@ -14,13 +14,23 @@ def rows(request, rng):
     return rng.normal(1, 2, request.param).astype(np.float32)
 
 
-@pytest.mark.parametrize(("precise", "tolerance"), [(False, 1e-5), (True, 1e-13)])
+@pytest.mark.parametrize(("precise", "tolerance"), [(False, 1e-4), (True, 1e-13)])
 def test_the_gram_matrix_equals_its_reference(rows, precise, tolerance):
     exact = rows.astype(float) @ rows.T.astype(float)
     products = algebra.gram(rows, None, precise)
     assert_allclose(products, exact, rtol=0, atol=tolerance * exact.max())
     assert_array_equal(products, products.T)
     assert_array_equal(products, algebra.gram(rows, 1, precise))
+
+
+def test_the_gram_matrix_suits_rows_of_any_size_and_is_never_indefinite(rng):
+    rows = rng.normal(size=(40, 3)) @ rng.normal(size=(3, 2000))
+    rows *= np.logspace(-12, 12, 40)[:, None]
+    rows[:3] = [np.zeros(2000), np.ones(2000), np.eye(1, 2000)[0]]
+    lengths = np.linalg.norm(rows, axis=1).clip(1e-30)
+    cosines = algebra.gram(rows.astype(np.float32), None) / np.outer(lengths, lengths)
+    assert_allclose(cosines, rows @ rows.T / np.outer(lengths, lengths), atol=1e-3)
+    assert np.linalg.eigvalsh(cosines).min() > -1e-12
 
 
 @pytest.mark.parametrize("outputs", [1, 2, 3, 4, 7])

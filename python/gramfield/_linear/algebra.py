@@ -51,7 +51,7 @@ def standardise(rows: Array, means: Array, scale: Array, threads: int | None) ->
 
 
 def gram(rows: Array, threads: int | None, precise: bool = False) -> Array:
-    """Return the inner products of float32 rows. `precise` takes them in double precision."""
+    """Return the inner products of float32 rows, which are rounded to 16 bits unless `precise`."""
     products = np.zeros((len(rows), len(rows)))
     if precise:
         _core.add_precise_gram(rows, products, threads)

@@ -26,8 +26,8 @@ _MOST_SHRINKAGE = 1 / 3
 #: The intercept is a constant feature, so much longer than the rest that it is hardly penalised.
 FREE_INTERCEPT = 100.0
 
-#: The Gram matrix is summed in single precision. Whatever an example's weight, at least this
-#: share is added to its diagonal entry, so that rounding cannot make the matrix indefinite.
+#: The Gram matrix is that of rounded features. Whatever an example's weight, at least this share
+#: is added to its diagonal entry, so that the solution does not fit the rounding.
 _LEAST_PENALTY = 1e-4
 
 #: Weights are of the order of 1. None counts as less than this, as a penalty is divided by each.

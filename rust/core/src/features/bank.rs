@@ -17,7 +17,7 @@ use crate::{Result, Workers};
 
 /// The nanoseconds that a band takes whatever the series, and for each time that it visits.
 const BAND_COST: usize = 300;
-const TIME_COST: usize = 20;
+const TIME_COST: usize = 30;
 
 /// Within a series longer than this, an interrupt is looked for after each band.
 pub(super) const LONG_SERIES: usize = 1 << 14;

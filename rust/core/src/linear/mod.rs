@@ -4,6 +4,7 @@
 //! threads nor on the rest of the batch, and so that it can be interrupted.
 
 mod columns;
+mod fixed_point;
 mod gram;
 mod products;
 
