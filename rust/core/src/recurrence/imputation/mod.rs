@@ -15,7 +15,6 @@ use self::series::{Series, find_gaps, line};
 use super::memory::{Memory, Patch};
 use super::signal::Standard;
 use crate::error::ensure;
-use crate::workers::Cancellation;
 use crate::workers::memory::{TryGrow, collect, zeros};
 use crate::{Result, Workers};
 
@@ -34,6 +33,10 @@ const GAP_PER_STRIDE: usize = 64;
 /// The places that are searched for all gaps together, and the bounds on those for one gap.
 const SEARCH_BUDGET: usize = 1 << 25;
 const SEARCHED_PLACES: (usize, usize) = (1 << 12, 1 << 16);
+
+/// From this many gaps that share a memory, the threads share those gaps. Smaller groups each go to
+/// one thread.
+const LARGE_GROUP: usize = 32;
 
 /// About what one gap takes, in nanoseconds.
 const GAP_COST: usize = 200_000;
@@ -55,10 +58,22 @@ pub fn impute(values: &mut [f64], workers: &Workers) -> Result<()> {
     let places = (SEARCH_BUDGET / gaps.len()).clamp(SEARCHED_PLACES.0, SEARCHED_PLACES.1);
     let mut jobs = plan_jobs(values, &gaps, places)?;
     jobs.sort_unstable_by_key(|job| job.search);
-    let groups = jobs.chunk_by_mut(|a, b| a.search == b.search);
-    workers.run(GAP_COST.saturating_mul(gaps.len()), groups, |(), group, cancellation| {
-        let candidates = Candidates::gather(&series, &gaps, group[0].search)?;
-        fill_group(&series, &candidates, group, standard.unit, cancellation)
+    let gather = |group: &[Job]| Candidates::gather(&series, &gaps, group[0].search);
+    let mut small_groups = Vec::new();
+    for group in jobs.chunk_by_mut(|a, b| a.search == b.search) {
+        if group.len() < LARGE_GROUP {
+            small_groups.try_push(group)?;
+            continue;
+        }
+        let candidates = gather(group)?;
+        workers.run(GAP_COST.saturating_mul(group.len()), group.iter_mut(), |(), job, _| {
+            fill_gap(&series, &candidates, job, standard.unit)
+        })?;
+    }
+    let cost = GAP_COST.saturating_mul(small_groups.len());
+    workers.run(cost, small_groups.into_iter(), |(), group, _| {
+        let candidates = gather(group)?;
+        group.iter_mut().try_for_each(|job| fill_gap(&series, &candidates, job, standard.unit))
     })
 }
 
@@ -160,36 +175,27 @@ impl Candidates {
     }
 }
 
-fn fill_group(
-    series: &Series,
-    candidates: &Candidates,
-    group: &mut [Job],
-    unit: f64,
-    cancellation: &Cancellation,
-) -> Result<()> {
+fn fill_gap(series: &Series, candidates: &Candidates, job: &mut Job, unit: f64) -> Result<()> {
     let outline = candidates.outline;
     let cells = outline.cells();
     let probes: Vec<usize> = (0..outline.length).step_by(outline.length.div_ceil(PROBES)).collect();
-    for job in group {
-        cancellation.check()?;
-        let mut neighbours = candidates.nearest(&cells.patch(series, job.start))?;
-        neighbours.retain(|&start| !series.has_glitch(start..start + outline.length));
-        if neighbours.len() < FEWEST_NEIGHBOURS {
-            continue;
-        }
-        let surroundings: Vec<_> = neighbours.iter().map(|&at| cells.detail(series, at)).collect();
-        let shares =
-            blend(&cells.detail(series, job.start), &surroundings, probes.len(), |k, probe| {
-                outline.departure(series, neighbours[k], probes[probe])
-            });
-        for (offset, sample) in job.samples.iter_mut().enumerate() {
-            let parts = neighbours.iter().zip(&shares);
-            let departure: f64 =
-                parts.map(|(&start, share)| share * outline.departure(series, start, offset)).sum();
-            let filled = *sample + unit * departure;
-            if filled.is_finite() {
-                *sample = filled;
-            }
+    let mut neighbours = candidates.nearest(&cells.patch(series, job.start))?;
+    neighbours.retain(|&start| !series.has_glitch(start..start + outline.length));
+    if neighbours.len() < FEWEST_NEIGHBOURS {
+        return Ok(());
+    }
+    let surroundings: Vec<_> = neighbours.iter().map(|&at| cells.detail(series, at)).collect();
+    let shares =
+        blend(&cells.detail(series, job.start), &surroundings, probes.len(), |k, probe| {
+            outline.departure(series, neighbours[k], probes[probe])
+        });
+    for (offset, sample) in job.samples.iter_mut().enumerate() {
+        let parts = neighbours.iter().zip(&shares);
+        let departure: f64 =
+            parts.map(|(&start, share)| share * outline.departure(series, start, offset)).sum();
+        let filled = *sample + unit * departure;
+        if filled.is_finite() {
+            *sample = filled;
         }
     }
     Ok(())
