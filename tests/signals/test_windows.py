@@ -249,3 +249,10 @@ def test_a_model_refuses_windows_at_another_rate():
         model.predict(gf.windows(frame[::2], 20))
     assert len(model.predict(gf.windows(frame[::2], 20, rate=10.0))) == 38
     assert len(model.predict(gf.windows(frame[::2], 20, time=None))) == 19
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i2"])
+@pytest.mark.parametrize("rows", [np.s_[:], np.s_[3::4], np.s_[::-1], [2, 2], [0, 1, 3], [5]])
+def test_any_subset_of_windows_is_drawn_as_its_array_is(rows, dtype, rng):
+    w = gf.windows((100 * rng.normal(size=(2, 300))).astype(dtype), 20, 7)[rows]
+    assert_array_equal(gf.encode(w, image_size=5), gf.encode(np.asarray(w), image_size=5))

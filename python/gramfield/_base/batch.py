@@ -140,7 +140,7 @@ class Batch:
         """Return consecutive series as one block. Take `rows` from `slices`, to copy little."""
         first = rows.start or 0
         if not isinstance(self.series, list):
-            values = to_floats(self.series[rows], relative, narrow=True)
+            values = to_floats(_for_reading(self.series[rows]), relative, narrow=True)
             return Block(values, None, first, interpolate)
         series = [to_floats(array, relative, narrow=True) for array in self.series[rows]]
         bounds = np.cumsum([0] + [array.shape[1] for array in series]).tolist()
@@ -152,7 +152,7 @@ class Batch:
         most = most or len(self)
         if isinstance(self.series, list):
             return _slices_of_list(self.series, most)
-        if not is_native(self.series):
+        if not is_native(_for_reading(self.series)):
             most = min(most, max(_LEAST_SERIES, BLOCK_VALUES // self.series[0].size))
         return (slice(start, start + most) for start in range(0, len(self), most))
 
@@ -163,6 +163,10 @@ class BatchSource(ABC):
     @abstractmethod
     def _as_batch(self) -> Batch:
         """Return the series, with whatever else is known of them."""
+
+
+def _for_reading(series: Any) -> Any:
+    return series.for_reading() if isinstance(series, SharedSamples) else series
 
 
 def _slices_of_list(series: list[Array], most: int) -> Iterator[slice]:

@@ -70,8 +70,18 @@ class SharedSamples:
         windows = allocate(self.shape, self.dtype if dtype is None else np.dtype(dtype), advice)
         if len(self) == 0:
             return windows
-        every_window = sliding_window_view(self.samples, self.shape[2], axis=1).transpose(1, 0, 2)
+        every_window = self._every_window()
         count = max(1, _GATHERED_VALUES // windows[0].size)
         for first in range(0, len(self), count):
             windows[first : first + count] = every_window[self.starts[first : first + count]]
         return windows
+
+    def for_reading(self) -> "Array | SharedSamples":
+        """Return evenly spaced windows as a read-only view, which saves copying them."""
+        hops = np.diff(self.starts)
+        if len(hops) == 0 or hops[0] <= 0 or (hops != hops[0]).any():
+            return self
+        return self._every_window()[self.starts[0] : self.starts[-1] + 1 : hops[0]]
+
+    def _every_window(self) -> Array:
+        return sliding_window_view(self.samples, self.shape[2], axis=1).transpose(1, 0, 2)
