@@ -139,9 +139,7 @@ class FieldDetector(Savable, BaseEstimator):
         recording, so `find` and `plot.anomalies` then show the same anomalies in it. An oddity that
         occurs twice alike counts as normal.
         """
-        reading = read(recording, options)
-        self._own_starts = self._start(reading, is_suspect=True)
-        self._own_digests = [_digest(track) for track in reading.tracks]
+        reading = self._fit_suspect(recording, **options)
         return reading.arrange([self._scores(track, causal=False) for track in reading.tracks])
 
     def anomaly_scores(self, recording: Any, causal: bool = False, **options: Any) -> Any:
@@ -210,6 +208,13 @@ class FieldDetector(Savable, BaseEstimator):
                 f"the samples are {step:g} s apart, but the detector was fitted on samples "
                 f"{fitted:g} s apart, so its scores mean little; fit one at this rate"
             )
+
+    def _fit_suspect(self, recording: Any, **options: Any) -> Reading:
+        """Learn from the very recording in which anomalies will be sought."""
+        reading = read(recording, options)
+        self._own_starts = self._start(reading, is_suspect=True)
+        self._own_digests = [_digest(track) for track in reading.tracks]
+        return reading
 
     def _start(self, reading: Reading, is_suspect: bool) -> list[int]:
         """Learn from nothing but `reading`, and return where each track starts among all."""

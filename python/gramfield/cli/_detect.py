@@ -79,7 +79,7 @@ def _list_events(arguments: Namespace) -> None:
     recordings = _reading.read_recordings([arguments.input], arguments, **changes)
     if detector is None:
         detector = _new_detector(arguments)
-        detector.fit_scores(recordings, max_gap=arguments.max_gap)
+        detector._fit_suspect(recordings, max_gap=arguments.max_gap)
     else:
         recordings = [_reading.with_channels_of(detector, each) for each in recordings]
 
