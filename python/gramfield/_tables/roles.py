@@ -156,6 +156,7 @@ def _find_clock(table: Table, usual: dict[int, Role], others: list[int]) -> list
     parts = {plain(table.heading(c)): c for c in usual if usual[c] is Role.CALENDAR}
     if "year" in parts:
         return [parts[name] for name in itertools.takewhile(parts.__contains__, CALENDAR_NAMES)]
-    last_resorts = [column for column in others if is_last_resort_time(table.heading(column))]
+    headed = others if table.headings else []
+    last_resorts = [column for column in headed if is_last_resort_time(table.heading(column))]
     counters = [column for column in usual if usual[column] is Role.COUNTER]
     return [column for column in last_resorts + counters if column not in table.kinds][:1]
