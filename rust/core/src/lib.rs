@@ -2,8 +2,8 @@
 //! Encoding Temporal Correlations to Classify Temporal Data Using Convolutional Neural Networks".
 //!
 //! Data flows one way: [`series`] to [`fields`] (or a [`stream`] of them), to the features of
-//! [`tiled`] or [`features`], to a classifier such as [`svm`]. The caller owns every output,
-//! and [`Workers`] says how a call may use the machine.
+//! [`tiled`] or [`features`], to a model in [`svm`] or [`linear`]. [`recurrence`] finds anomalies
+//! and fills gaps. The caller owns every output, and [`Workers`] says how a call may use the machine.
 //!
 //! ```
 //! use gramfield_core::fields::{Encoder, Options};
