@@ -171,6 +171,18 @@ def test_channels_that_matter_only_together_are_kept(rng):
     assert model.channel_weights_[3] == 0
 
 
+@pytest.mark.parametrize("kind", [gf.FieldClassifier, gf.FieldRegressor])
+def test_the_weighty_series_choose_the_channels(rng, kind):
+    signal, y = waves(rng, 400)
+    X = rng.normal(size=(400, 12, signal.shape[1]))
+    X[:200, 0] = signal[:200]
+    X[200:, 1] = signal[200:]
+    weights = np.where(np.arange(240) < 200, 0.001, 1)
+    model = kind(random_state=0).fit(X[:240], y[:240], sample_weight=weights)
+    assert model.channel_weights_.argmax() == 1
+    assert model.score(X[240:], y[240:]) > 0.9
+
+
 def test_a_channel_that_only_tells_one_rare_class_is_kept(rng):
     X, y = waves(rng, 900, 64)
     y[::45] = 2

@@ -58,6 +58,11 @@ _MOST_SCREENED = 512
 #: Fewer series than this cannot show which sources matter.
 _FEWEST_FOR_EVIDENCE = 8
 
+#: A series is light if it weighs under this share of what is usual in its class. The heaviest few
+#: of a class never are, so that one huge weight does not leave the screen without evidence.
+_LIGHT_SHARE = 0.5
+_NEVER_LIGHT = 16
+
 #: Where classes are too many for all to be well sampled, each that is gets this many series.
 _SERIES_A_TURN = 4
 
@@ -73,13 +78,14 @@ def learn_bank(
     interpolate: bool,
     threads: int | None,
     targets: Array | None = None,
+    weights: Array | None = None,
     groups: Array | None = None,
     standardize: bool | Literal["auto"] = "auto",
 ) -> FeatureBank:
     """Return a bank for series like those of `batch`.
 
     `targets` are class indices, or floats of shape (series, targets), and `groups` are numbers.
-    Given targets, the bands go to the channels that predict them.
+    Given targets, the bands go to the channels that predict them, in the series that have weight.
     """
     if n_bands is not None:
         n_bands = checks.count("n_bands", n_bands, most=MOST_BANDS)
@@ -88,7 +94,9 @@ def learn_bank(
     length = _usual_length(batch, interpolate)
     if targets is None:
         targets = np.zeros(len(batch), np.intp)
-    examples = Examples(batch, targets, np.ones(len(batch)), groups)
+    if weights is None:
+        weights = np.ones(len(batch))
+    examples = Examples(batch, targets, weights, groups)
 
     screened = int(np.clip(_SCREENED_SHARE * len(batch), _FEWEST_SCREENED, _MOST_SCREENED))
     if len(batch) <= _FEWEST_SAMPLED:
@@ -97,7 +105,10 @@ def learn_bank(
         sample = examples
     else:
         size = _sample_size(examples, length, max(screened, _SAMPLED_SERIES))
-        order = _sampling_order(examples.strata, random)[:size]
+        order = _sampling_order(examples.strata, random)
+        is_left_out = _thin_by_weight(examples, random)
+        order = order[np.argsort(is_left_out[order], kind="stable")][:size]
+        screened = min(screened, int(np.count_nonzero(~is_left_out)))
         sample = examples.take(order)
     profiles = Profiles.of(sample.batch, interpolate, threads)
     cleaned = profiles.cleaned_sources(standardize, length)
@@ -150,6 +161,24 @@ def _sampling_order(strata: Array, random: np.random.RandomState) -> Array:
     if classes * _SERIES_A_TURN <= _FEWEST_SCREENED:
         return np.lexsort((random.random_sample(len(strata)), turns))
     return np.lexsort((random.permutation(classes)[strata], turns // _SERIES_A_TURN))
+
+
+def _thin_by_weight(examples: Examples, random: np.random.RandomState) -> Array:
+    """Return a mask of the light series that the screen, which counts all alike, must leave out.
+
+    Each stays with a chance in proportion to its weight.
+    """
+    strata = examples.strata
+    weights = examples.weights
+    totals = np.bincount(strata, weights)[strata]
+    squares = np.bincount(strata, np.square(weights))[strata]
+    least = _LIGHT_SHARE * squares / totals
+    ranks = ranks_within(strata, np.argsort(-weights, kind="stable"))
+    is_light = (weights < least) & (ranks >= _NEVER_LIGHT)
+    draws = random.random_sample(np.count_nonzero(is_light))
+    is_left_out = np.zeros(len(weights), bool)
+    is_left_out[is_light] = draws * least[is_light] > weights[is_light]
+    return is_left_out
 
 
 def _sample_size(examples: Examples, length: int, wanted: int) -> int:

@@ -153,6 +153,7 @@ class Learner(FieldModel):
                 interpolate=interpolates(self.missing),
                 threads=checks.threads(self.n_jobs),
                 targets=examples.targets,
+                weights=examples.weights,
                 groups=examples.groups,
                 standardize=self.standardize,
             )
