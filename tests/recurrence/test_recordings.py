@@ -185,6 +185,27 @@ def test_a_hole_in_the_clock_is_no_jump_in_the_signal(named):
     assert worst.peak_time == table.time.iloc[worst.peak]
 
 
+@pytest.mark.parametrize("lost", [1, 5, 9])
+def test_rows_that_the_clock_skips_score_as_gaps(named, lost):
+    x = faulty(3000, at=2500)
+    rows = np.arange(500, 500 + lost)
+    table = frame(x).drop(rows)
+    x[rows] = np.nan
+    scores = named.anomaly_scores(table)
+    np.testing.assert_array_equal(scores, np.delete(named.anomaly_scores(frame(x)), rows))
+    assert scores[:1500].max() < 1
+    assert named.find(table)[0].peak == scores.argmax()
+
+
+def test_weekends_and_jitter_are_no_gaps():
+    x = wave(1000, 0)
+    late = pd.date_range("2025-01-01", periods=1000, freq="s").to_numpy(copy=True)
+    late[50::100] += np.timedelta64(900, "ms")
+    for times in (pd.bdate_range("2025-01-01", periods=1000), late):
+        detector = gf.FieldDetector(0).fit(pd.DataFrame({"time": times, "value": x}))
+        np.testing.assert_array_equal(detector.normal_[0], x)
+
+
 def test_the_memory_has_a_fixed_size_and_keeps_what_is_rare():
     x = wave(400_000, 0)
     beat = 2 * np.hanning(40)

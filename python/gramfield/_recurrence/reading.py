@@ -9,7 +9,7 @@ from .._base.errors import InputError, option
 from .._base.limits import check_signal_channels
 from .._base.types import Array
 from .._estimators.names import require_same_names
-from .._signals.sampling import USUAL_MAX_GAP, as_span, find_pace
+from .._signals.sampling import USUAL_MAX_GAP, SkipCounter, as_span, as_ticks, find_pace
 from .._tables.recordings import Recording, is_list, load_recordings
 
 #: This many NaN stand between samples that did not follow one another. It is the longest lag in a
@@ -18,7 +18,7 @@ BREAK = 32
 
 
 class Track(NamedTuple):
-    """One recording, with a break at each hole in its clock."""
+    """One recording, with a break at each hole in its clock and NaN for each skipped row."""
 
     recording: Recording
     #: (channels, time) in double precision, with the breaks.
@@ -110,12 +110,13 @@ def _as_track(recording: Recording, fitted: Channels | None, max_gap: Any) -> Tr
     if fitted is not None:
         recording = _with_channels(recording, fitted)
     values = as_doubles(recording.values)
-    holes = _find_holes(recording, max_gap)
-    if len(holes) == 0:
+    missing = _count_missing(recording, max_gap)
+    if not missing.any():
         return Track(recording, values, None)
-    broken, _ = join(np.split(values, holes, axis=1))
-    samples = np.arange(values.shape[1])
-    return Track(recording, broken, samples + BREAK * np.searchsorted(holes, samples, "right"))
+    columns = np.append(0, np.cumsum(1 + missing))
+    broken = np.full((len(values), columns[-1] + 1), np.nan)
+    broken[:, columns] = values
+    return Track(recording, broken, columns)
 
 
 def _with_channels(recording: Recording, fitted: Channels) -> Recording:
@@ -135,12 +136,16 @@ def _with_channels(recording: Recording, fitted: Channels) -> Recording:
     return recording
 
 
-def _find_holes(recording: Recording, max_gap: Any) -> Array:
-    """Return the samples that follow a hole in the clock."""
+def _count_missing(recording: Recording, max_gap: Any) -> Array:
+    """Return how many NaN belong within each step of the clock, if there is one."""
     span = as_span("max_gap", USUAL_MAX_GAP if max_gap is None else max_gap)
     if span.seconds is not None and recording.unit is None:
         message = f"{option('max_gap')} is a duration, but the recording has no clock in seconds"
         raise InputError(message, option="max_gap")
     if recording.times is None:
         return np.zeros(0, np.intp)
-    return find_pace(recording.times, recording.unit, span).holes
+    pace = find_pace(recording.times, recording.unit, span)
+    steps = np.diff(as_ticks(recording.times))
+    missing = SkipCounter(pace.step).count(steps)
+    missing[pace.holes - 1] = BREAK
+    return missing

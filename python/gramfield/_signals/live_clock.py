@@ -14,7 +14,15 @@ from .._base.types import Array
 from .._tables.clock import Clock
 from .._tables.live import Chunk
 from .._tables.recordings import Recording
-from .sampling import USUAL_MAX_GAP, as_span, as_ticks, find_pace, longest_step, resample
+from .sampling import (
+    USUAL_MAX_GAP,
+    SkipCounter,
+    as_span,
+    as_ticks,
+    find_pace,
+    longest_step,
+    resample,
+)
 
 
 class ClockRules(NamedTuple):
@@ -42,6 +50,8 @@ class Piece(NamedTuple):
     first_row: int
     #: Whether the piece follows a hole or begins its recording, so that no window may reach back.
     starts_stretch: bool
+    #: The number of rows that the clock skipped before each sample, unless that is not known.
+    skipped: Array | None = None
 
 
 def unbroken_pieces(chunks: Iterable[Chunk | Recording], rules: ClockRules) -> Iterator[Piece]:
@@ -73,6 +83,7 @@ class _Clock:
         #: The longest step that is no hole, in the unit of the times, once it is known.
         self._longest_step: float | None = None
         self._last_tick: Any = None
+        self._skips = SkipCounter(math.nan)
         self._resampler: _Resampler | None = None
 
     def take(self, values: Array, times: Array | None, unit: float | None) -> Iterator[Piece]:
@@ -116,6 +127,7 @@ class _Clock:
         rules = self._rules
         max_gap = as_span("max_gap", USUAL_MAX_GAP if rules.max_gap is None else rules.max_gap)
         pace = find_pace(times, unit, max_gap)
+        self._skips = SkipCounter(pace.step)
         if rules.step is not None and unit is not None:
             rate_differs = is_other_rate(pace.step * unit, rules.step)
             if rate_differs and not rules.always_resamples:
@@ -137,6 +149,8 @@ class _Clock:
             warnings.warn(message, stacklevel=1)
         is_start = (steps < 0) | (steps > longest)
         is_start[0] |= self._rows == 0
+        skipped = np.zeros(len(times), np.intp)
+        skipped[~is_start] = self._skips.count(steps[~is_start])
 
         bounds = [0, *(1 + np.flatnonzero(is_start[1:])).tolist(), len(times)]
         for start, stop in itertools.pairwise(bounds):
@@ -144,7 +158,10 @@ class _Clock:
             piece = Piece(part, times[start:stop], self._id, self._rows + start, is_start[start])
             if piece.starts_stretch:
                 yield from self.end_stretch()
-            yield piece if self._resampler is None else self._resampler.take(piece)
+            if self._resampler is None:
+                yield piece._replace(skipped=skipped[start:stop])
+            else:
+                yield self._resampler.take(piece)
         self._rows += len(times)
         self._last_tick = ticks[-1]
 

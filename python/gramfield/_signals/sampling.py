@@ -21,6 +21,13 @@ USUAL_MAX_GAP = 10
 _EVEN_TOLERANCE = 0.01
 #: The usual step is the median of at most about this many, spread over the recording.
 _SAMPLED_STEPS = 10_000
+#: A step of over this many usual ones has skipped a sample, and one under the second came early.
+_LEAST_SKIP = 1.75
+_MOST_EARLY = 0.5
+#: Skips at over this share of the steps are a calendar: one in five or six for working days.
+_MOST_SKIP_SHARE = 0.15
+#: A clock that only jitters is as often early as late. One that skips has this many skips to each.
+_SKIPS_PER_EARLY_STEP = 2
 
 
 class Span(NamedTuple):
@@ -99,6 +106,30 @@ def find_pace(times: Array, unit: float | None, max_gap: Span) -> Pace:
     holes = np.flatnonzero(steps > longest) if largest > longest else np.zeros(0, np.intp)
     has_long_steps = largest > high and np.count_nonzero(steps > high) > len(holes)
     return Pace(step, holes + 1, bool(steps.min() >= low and not has_long_steps))
+
+
+class SkipCounter:
+    """Finds the rows that a steady clock shows to be missing, from all the steps so far."""
+
+    def __init__(self, usual_step: float) -> None:
+        self._usual_step = usual_step
+        self._steps = 0
+        self._skips = 0
+        self._early = 0
+
+    def count(self, steps: Array) -> Array:
+        """Return the number of samples that are missing within each step. Holes have none."""
+        ratios = steps / self._usual_step
+        multiples = np.rint(ratios)
+        is_skip = (ratios > _LEAST_SKIP) & (multiples <= USUAL_MAX_GAP)
+        self._steps += len(steps)
+        self._skips += int(is_skip.sum())
+        self._early += int((ratios < _MOST_EARLY).sum())
+        is_calendar = self._skips > _MOST_SKIP_SHARE * self._steps
+        is_jitter = self._skips <= _SKIPS_PER_EARLY_STEP * self._early
+        if is_calendar or is_jitter:
+            return np.zeros(len(steps), np.intp)
+        return np.where(is_skip, multiples - 1, 0).astype(np.intp)
 
 
 def usual_seconds(times: Array | None, unit: float | None) -> float | None:

@@ -161,6 +161,9 @@ class _Watcher:
         self._gaps.take(piece.values, piece.times)
         # Samples go in one at a time, since the stream knows only the latest one's channel.
         for position, sample in enumerate(piece.values.T):
+            if piece.skipped is not None:
+                for _ in range(piece.skipped[position]):
+                    self._stream.push(np.full(len(sample), np.nan))
             score = self._stream.push(sample)
             if score <= 1:
                 self._low_samples += 1
