@@ -116,3 +116,11 @@ def test_bad_input_is_named():
 def test_an_array_with_time_down_its_rows_is_refused():
     with pytest.raises(ValueError, match="pass the transpose"):
         gf.impute(np.ones((500, 3)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_quantised_signal_is_filled_within_about_its_range(seed):
+    random = np.random.default_rng(seed)
+    x = np.round(512 + random.normal(0, 0.25, 5000))
+    x[random.random(len(x)) < 0.1] = np.nan
+    assert abs(gf.impute(x) - 512).max() < 2

@@ -20,6 +20,10 @@ const SELECTIVITY: i32 = 8;
 /// This many nearest stretches weigh alike, so that one lucky match does not decide everything.
 const EQUALS: usize = 3;
 
+/// The neighbours count as varying by at least this share of their squared distance from the gap.
+/// In a quantised signal they may all be the same, and their rounding must not be extrapolated.
+const LEAST_VARIANCE: f64 = 1e-4;
+
 /// Keeps a division finite where everything recurs exactly.
 const TINY: f64 = 1e-30;
 
@@ -76,7 +80,7 @@ impl Regression {
             column.component_mul_assign(&roots);
         }
         let covariance = offsets.transpose() * &offsets;
-        let total = covariance.trace() + TINY;
+        let total = covariance.trace() + LEAST_VARIANCE * centre.norm_squared() + TINY;
         let axes = (covariance / total).symmetric_eigen();
         Regression {
             roots,
