@@ -15,6 +15,9 @@ from .memory import MOST_SERIES, Memory
 #: latest when a memory's worth of series has. So the reviews take a bounded time for each series.
 _REVIEWED_SHARE = 0.05
 
+#: At each of these numbers of series, a class has twice the evidence that it had before.
+_YOUNG_SIZES = 2 ** np.arange(3, 10)
+
 #: A sample may stand for a whole that it has this share of.
 _NEARLY_ALL = 0.9
 
@@ -121,6 +124,12 @@ class History:
         if self.n_unreviewed >= MOST_SERIES:
             return True
         return bool(np.any(self.unreviewed > _REVIEWED_SHARE * self.totals))
+
+    def has_young_class_doubled(self) -> bool:
+        """Return whether a class has passed one of `_YOUNG_SIZES` since the last review."""
+        now = self.totals / self.mean_weight
+        before = now - self.unreviewed / self.mean_weight
+        return bool(np.any(_YOUNG_SIZES.searchsorted(now) > _YOUNG_SIZES.searchsorted(before)))
 
     def is_sampled(self) -> bool:
         """Return whether the memory is a fair sample of the past, with every class in it."""

@@ -146,17 +146,7 @@ class Learner(FieldModel):
         delay = 0 if self.verbose else _PROGRESS_DELAY
         count = len(examples.batch)
         with progress(None, count, "fit", self.verbose, unit="series", delay=delay) as bar:
-            bank = learn_bank(
-                examples.batch,
-                random,
-                n_bands=self.n_bands,
-                interpolate=interpolates(self.missing),
-                threads=checks.threads(self.n_jobs),
-                targets=examples.targets,
-                weights=examples.weights,
-                groups=examples.groups,
-                standardize=self.standardize,
-            )
+            bank = self._new_bank(examples, random)
             task = self._task(examples.targets)
             fit = learning.fit(self._pooler(bank), examples, task, random, bar)
         options = {name: getattr(self, name) for name in _FEATURE_OPTIONS}
@@ -167,6 +157,19 @@ class Learner(FieldModel):
         self._keep_solution(fit.solution)
         self._keep_review(fit.review)
         self._history = self._history.reviewed()
+
+    def _new_bank(self, examples: Examples, random: np.random.RandomState) -> FeatureBank:
+        return learn_bank(
+            examples.batch,
+            random,
+            n_bands=self.n_bands,
+            interpolate=interpolates(self.missing),
+            threads=checks.threads(self.n_jobs),
+            targets=examples.targets,
+            weights=examples.weights,
+            groups=examples.groups,
+            standardize=self.standardize,
+        )
 
     def _share_input_with(self, features: FieldFeatures) -> None:
         """Remembered series have no names, so the transformer takes those that the model knows."""
@@ -242,7 +245,8 @@ class Learner(FieldModel):
         if remembered is None:
             return
         features, squared_lengths = self._standardised(remembered.batch)
-        if squared_lengths.mean() > _MOST_DRIFT * self._power:
+        has_drifted = squared_lengths.mean() > _MOST_DRIFT * self._power
+        if has_drifted or self._needs_other_channels(remembered):
             del features
             self._learn(remembered)
             return
@@ -253,6 +257,14 @@ class Learner(FieldModel):
         review = learning.review(ridge, remembered.targets, None, squared_lengths, task, seed)
         self._keep_review(review)
         self._history = self._history.reviewed()
+
+    def _needs_other_channels(self, remembered: Examples) -> bool:
+        """Return whether a young class shows itself in a channel that the bank does not read."""
+        read = np.unique(self.features_.bank_.band_channels)
+        if len(read) == self.n_channels_ or not self._history.has_young_class_doubled():
+            return False
+        bank = self._new_bank(remembered, check_random_state(self.random_state))
+        return not np.isin(bank.band_channels, read).all()
 
     def _standardised(self, batch: Batch) -> tuple[Array, Array]:
         """Return the features of a batch, and their squared lengths."""
