@@ -224,3 +224,14 @@ def test_a_periodic_signal_is_normal_wherever_it_starts(shape, period, noise, le
     detector = gf.FieldDetector(0).fit(x[:length])
     for offset in (1, 2, 5, 23):
         assert np.mean(detector.anomaly_scores(x[length + offset :]) > 1) < 0.01
+
+
+@pytest.mark.parametrize("period", [20, 100])
+def test_a_gap_on_an_edge_raises_no_alarm_and_hides_no_spike(period):
+    random = np.random.default_rng(0)
+    x = (np.arange(8000) % period < 0.3 * period) + random.normal(0, 0.02, 8000)
+    detector = gf.FieldDetector(0).fit(x[:3000])
+    x[random.random(len(x)) < 0.02] = np.nan
+    assert np.mean(detector.anomaly_scores(x[3000:]) > 1) < 0.01
+    x[5010:5012] = [np.nan, 4]
+    assert abs(detector.find(x[3000:])[0].peak - 2011) < 100

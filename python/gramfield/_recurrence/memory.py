@@ -27,7 +27,7 @@ class PatchMemory:
             standards=ArrayOf(np.float64, "signals", 2),
             members=ArrayOf(np.int64, "relations", 5),
             weights=ArrayOf(np.float64, "relations", 4, 7),
-            softenings=ArrayOf(np.float32, "signals", 6, 3),
+            softenings=ArrayOf(np.float32, "signals", 6, 4),
             calibrations=ArrayOf(np.float32, "signals", 6, 5, 2),
             sizes=ArrayOf(np.int64, "signals", 6, 4),
             patches=ArrayOf(np.float32, "patches", 16),

@@ -87,7 +87,7 @@ impl Detector {
         add_table(&arrays, "standards", tables.standards, &[2])?;
         add_table(&arrays, "members", tables.members, &[5])?;
         add_table(&arrays, "weights", tables.weights, &[4, 7])?;
-        add_table(&arrays, "softenings", tables.softenings, &[6, 3])?;
+        add_table(&arrays, "softenings", tables.softenings, &[6, 4])?;
         add_table(&arrays, "calibrations", tables.calibrations, &[6, 5, 2])?;
         add_table(&arrays, "sizes", tables.sizes, &[6, 4])?;
         add_table(&arrays, "patches", tables.patches, &[16])?;

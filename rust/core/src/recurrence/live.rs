@@ -18,7 +18,7 @@ const WIDEST: usize = WIDTHS[WIDTHS.len() - 1];
 
 /// The samples that are enough to give the latest score.
 const HISTORY: usize =
-    ((REACH + 1) * WIDEST + LAGS[LAGS.len() - 1] + LONGEST_BRIDGE + 2).next_multiple_of(WIDEST);
+    ((REACH + 1) * WIDEST + LAGS[LAGS.len() - 1] + LONGEST_BRIDGE + 4).next_multiple_of(WIDEST);
 
 /// From this many samples on, scoring them and their history at once beats pushing each.
 const LONG_RUN: usize = 512;

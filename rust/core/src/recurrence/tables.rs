@@ -26,7 +26,8 @@ pub struct Tables {
     pub members: Vec<i64>,
     /// (relations, 4, 7): each partner's weight at each lag.
     pub weights: Vec<f64>,
-    /// (signals, 6, 3): for each scale, the softening of the swing, the steps and the bends.
+    /// (signals, 6, 4): for each scale, the softening of the swing, the steps and the bends, and
+    /// then the highest usual edge.
     pub softenings: Vec<f32>,
     /// (signals, 6, 5, 2): for each scale and measure, the typical value and the sensitivity.
     pub calibrations: Vec<f32>,

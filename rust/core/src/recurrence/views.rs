@@ -8,6 +8,14 @@ use crate::workers::memory::collect;
 /// The longest run of missing samples that a straight line stands in for.
 pub(super) const LONGEST_BRIDGE: usize = 3;
 
+/// A step of this many times the mean one is an edge. Gaussian noise makes one in about 700.
+const LEAST_EDGE: f32 = 4.0;
+
+/// An edge is a usual one up to this many times this quantile of the normal steps. A gap never
+/// hides a higher one.
+const EDGE_MARGIN: f64 = 1.5;
+const EDGE_QUANTILE: f64 = 0.999;
+
 /// Added to the median swing that softens a shape, in deviations of the signal.
 const LEAST_SWING: f64 = 0.01;
 
@@ -39,13 +47,15 @@ pub(super) enum View {
 
 pub(super) const VIEWS: [View; 4] = [View::Shape, View::Steps, View::Bends, View::Level];
 
-/// What keeps the views of a quiet stretch from magnifying its noise.
+/// What keeps the views from magnifying the noise of a quiet stretch, or a gap at an edge.
 #[derive(Debug, Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(super) struct Softening {
     pub swing: f32,
     pub step: f32,
     pub bend: f32,
+    /// The greatest step that is usual.
+    pub highest_edge: f32,
 }
 
 impl Softening {
@@ -58,9 +68,12 @@ impl Softening {
             means.windows(PATCH).map(|means| f64::from(swing(&patch_of(means, |&mean| mean))));
         let mut swings = collect(swings.filter(|swing| !swing.is_nan()))?;
         let median_swing = if swings.is_empty() { 0.0 } else { quantile(&mut swings, 0.5) };
+        let mut steps = collect(known_steps(samples).map(f64::from).chain([LEAST_ROUGHNESS]))?;
+        let steep = quantile(&mut steps, EDGE_QUANTILE).max(LEAST_ROUGHNESS);
         Ok(Softening {
+            highest_edge: (EDGE_MARGIN * steep) as f32,
             swing: (median_swing + LEAST_SWING) as f32,
-            step: (STEP_SOFTENING * roughness(times().map(|time| step(samples, time)))) as f32,
+            step: (STEP_SOFTENING * roughness(known_steps(samples))) as f32,
             bend: (BEND_SOFTENING * roughness(times().map(|time| bend(samples, time)))) as f32,
         })
     }
@@ -98,6 +111,9 @@ impl Block {
         let times = || first..samples.len();
         let (mean_step, _) = mean_of_most(times().map(|time| step(samples, time)));
         let (mean_bend, known) = mean_of_most(times().map(|time| bend(samples, time)));
+        if known < width && has_edge_at_gap(samples, first - 2, softening) {
+            return Block::MISSING;
+        }
         Block {
             mean,
             log_step: (mean_step + softening.step).ln(),
@@ -111,6 +127,23 @@ impl Block {
 fn has_lead_in(samples: &[f32], first: usize) -> bool {
     let is_there = |time: usize| !samples[time].is_nan() || !bridge(samples, time).is_nan();
     first >= 2 && is_there(first - 2) && is_there(first - 1)
+}
+
+/// Whether one of the signal's usual sharp edges lies across or beside a missing sample, from the
+/// time `first` on. No line can stand in for that sample, which may have been on either side of it.
+fn has_edge_at_gap(samples: &[f32], first: usize, softening: &Softening) -> bool {
+    let edges = LEAST_EDGE * softening.step / STEP_SOFTENING as f32..=softening.highest_edge;
+    let mut missing = (first..samples.len()).filter(|&time| samples[time].is_nan());
+    missing.any(|time| {
+        let around = &samples[time.saturating_sub(2)..samples.len().min(time + 3)];
+        known_steps(around).any(|step| edges.contains(&step))
+    })
+}
+
+/// The size of the change from each known sample to the next.
+fn known_steps(samples: &[f32]) -> impl Iterator<Item = f32> {
+    let known = samples.iter().filter(|sample| !sample.is_nan());
+    known.clone().zip(known.skip(1)).map(|(before, now)| (now - before).abs())
 }
 
 fn step(samples: &[f32], time: usize) -> f32 {
