@@ -69,7 +69,9 @@ class Reference:
         distances = plot.min(axis=1) * self.gains[plot.argmin(axis=1)]
         if self.view != "level":
             sampling = 1.5 / np.sqrt(max(map(len, self.training)) / 16)
-            return [calibrated(distances, self.training, relative=sampling, leeway=0.5)]
+            fixed = 0.01 if self.view == "shape" else 0.1
+            allowance = {"fixed": fixed, "relative": sampling, "leeway": 0.5}
+            return [calibrated(distances, self.training, **allowance)]
         means = sliding(self.normal, self.width).mean(axis=1)
         part = -(-len(means) // 4)
         drift = np.std([means[first : first + part].mean() for first in range(0, len(means), part)])

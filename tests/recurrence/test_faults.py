@@ -235,3 +235,9 @@ def test_a_gap_on_an_edge_raises_no_alarm_and_hides_no_spike(period):
     assert np.mean(detector.anomaly_scores(x[3000:]) > 1) < 0.01
     x[5010:5012] = [np.nan, 4]
     assert abs(detector.find(x[3000:])[0].peak - 2011) < 100
+
+
+@pytest.mark.parametrize("period", [17.13, 23.7, 37.31])
+def test_a_sine_without_noise_raises_no_alarm(period):
+    x = np.sin(2 * np.pi * np.arange(4000) / period)
+    assert gf.FieldDetector(0).fit(x[:1000]).anomaly_scores(x[1000:]).max() < 1
