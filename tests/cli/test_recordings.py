@@ -372,3 +372,13 @@ def test_the_advice_for_a_renamed_channel_works(run, model, source):
     error = run(f"predict model {source}", status=1, pipe=text).err
     assert "fitted on the channels flow, heat" in error
     assert rows_of(run(f"predict model {source} --columns litres,heat", pipe=text))
+
+
+def test_rows_that_a_pipe_loses_raise_no_alarm(run):
+    frame = pump(5, rows=3000)[["time"]]
+    frame["flow"] = np.sin(np.arange(3000) / 5) + np.random.default_rng(0).normal(0, 0.01, 3000)
+    write(frame[:2000])
+    run("fit new.csv alarm --task detect")
+    text = write(frame[2000:].drop(range(2500, 2505)))
+    assert run("detect - --model alarm", pipe=text).out == ""
+    assert run("detect - --model alarm --time none", pipe=text).out != ""

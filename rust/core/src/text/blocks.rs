@@ -110,7 +110,7 @@ impl<'a> Rows<'a> {
             for shape in block.shapes {
                 add_rows(&mut shapes, shape)?;
             }
-            large_numbers.try_extend(block.large_numbers.into_iter())?;
+            large_numbers.try_extend(block.large_numbers)?;
         }
         let (words, _) = words.into_inner().unwrap_or_else(PoisonError::into_inner);
         Ok(Cells { shapes, words, large_numbers })
