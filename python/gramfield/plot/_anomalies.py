@@ -187,7 +187,7 @@ def _draw_scores(ax: Any, track: Track, times: Array, column_scores: Array) -> N
         ax.set_yscale("symlog", linthresh=1)
         ax.yaxis.get_major_locator().set_params(numticks=_MOST_SCORE_TICKS)
         ax.yaxis.set_major_formatter("{x:g}")
-        top = 1.5 * highest**1.15
+        top = 2.5 * highest**1.25  # Room for the rank over the highest peak.
     ax.set(ylabel="score", ylim=(0, top))
     ax.margins(x=0)
     if times.dtype.kind == "M":
