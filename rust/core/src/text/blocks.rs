@@ -23,8 +23,6 @@ pub struct Cells {
     pub large_numbers: Vec<i64>,
 }
 
-/// Threads write to neighbouring blocks at every row, so no two blocks share a cache line.
-#[repr(align(128))]
 struct Block<'a> {
     text: &'a [u8],
     most_cells: usize,
