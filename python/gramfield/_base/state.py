@@ -301,22 +301,13 @@ def to_record(value: Savable) -> Record:
     """Return a savable object as plain data."""
     options = _with_records(value._saved_options())
     state = value._STATE.to_plain(value._saved_state())
-    added = _with_records(_added_attributes(value))
-    return Record(type(value).__name__, options, state, added)
+    added = {name: item for name, item in vars(value).items() if _is_added(name, value)}
+    return Record(type(value).__name__, options, state, _with_records(added))
 
 
-def is_fitted_name(name: str) -> bool:
-    """Return whether `name` is that of a public fitted attribute, by scikit-learn's convention."""
-    return name.endswith("_") and not name.startswith("_")
-
-
-def _added_attributes(value: Savable) -> dict[str, Any]:
-    """Return the attributes that are named like fitted ones, but are not the class's own."""
-    return {
-        name: attribute
-        for name, attribute in vars(value).items()
-        if is_fitted_name(name) and name not in value._STATE.kinds
-    }
+def _is_added(name: str, owner: Savable) -> bool:
+    """Return whether `name` is like that of a fitted attribute, but is not the class's own."""
+    return name.endswith("_") and not name.startswith("_") and name not in owner._STATE.kinds
 
 
 def _with_records(values: dict[str, Any]) -> dict[str, Any]:
@@ -354,8 +345,8 @@ def _build_unfitted(record: Record) -> Savable:
 
 def _restore_added(built: Savable, record: Record) -> None:
     for name in record.added:
-        is_users = is_fitted_name(name) and name not in built._STATE.kinds
-        require(is_users, f"{record.class_name}.{name}", "not be among the added attributes")
+        entry = f"{record.class_name}.{name}"
+        require(_is_added(name, built), entry, "not be among the added attributes")
     vars(built).update(_with_objects(record.added))
 
 
