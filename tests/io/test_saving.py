@@ -219,6 +219,14 @@ def test_only_what_a_user_added_is_saved_as_added(name):
     assert from_record(to_record(model)).note_.image_size == 7
 
 
+def test_an_undeclared_entry_is_refused_in_the_present_format():
+    members = read_members((FOLDER / f"v{FORMAT_VERSION}" / "FieldEncoder.gramfield").read_bytes())
+    document = json.loads(members["model.json"])
+    document["model"]["object"]["state"]["spare_"] = 1
+    with pytest.raises(ValueError, match="spare_ is not an entry"):
+        load_members(members | {"model.json": json.dumps(document).encode()})
+
+
 def test_a_spare_array_is_refused():
     with pytest.raises(ValueError, match=r"nothing refers to its member 99\.npy"):
         load_members(read_members(saved_bytes("FieldEncoder")) | {"99.npy": npy_bytes([1])})

@@ -138,8 +138,12 @@ def test_a_half_life_forgets_labels_that_have_changed(model, half_life):
     assert (
         feed(clone(model), series[:900], swapped[:900], 25).score(series[900:], swapped[900:]) < 0.6
     )
-    feed(model.set_params(half_life=half_life), series[:900], swapped[:900], 25)
-    assert model.score(series[900:], swapped[900:]) > 0.8  # From 0.86 to 0.97, by the seed.
+    scores = []
+    for seed in range(5):  # One seed alone scores from 0.86 to 0.97.
+        forgetful = clone(model).set_params(half_life=half_life, random_state=seed)
+        feed(forgetful, series[:900], swapped[:900], 25)
+        scores.append(forgetful.score(series[900:], swapped[900:]))
+    assert np.mean(scores) > 0.9
 
 
 @pytest.mark.usefixtures("small_memory")

@@ -215,7 +215,7 @@ def pulse(phase):
 
 
 @pytest.mark.parametrize("length", [3000, 40_000])
-@pytest.mark.parametrize(("period", "noise"), [(24, 0.05), (64, 0.05), (96, 0.01)])
+@pytest.mark.parametrize(("period", "noise"), [(24, 0.05), (64, 0.05), (96, 0.01), (96, 0)])
 @pytest.mark.parametrize("shape", [cosine, pulse])
 def test_a_periodic_signal_is_normal_wherever_it_starts(shape, period, noise, length):
     times = np.arange(length + 1500)
