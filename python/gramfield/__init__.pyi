@@ -2,6 +2,8 @@
 
 from . import datasets as datasets
 from . import plot as plot
+from ._anomalies.detector import FieldDetector as FieldDetector
+from ._anomalies.imputation import impute as impute
 from ._fields.functions import encode as encode
 from ._fields.functions import gadf as gadf
 from ._fields.functions import gasf as gasf
@@ -27,8 +29,6 @@ from ._paper.classifier import TiledCNNClassifier as TiledCNNClassifier
 from ._paper.network import TiledCNN as TiledCNN
 from ._paper.trajectories import HilbertEncoder as HilbertEncoder
 from ._paper.trajectories import TrajectoryClassifier as TrajectoryClassifier
-from ._recurrence.detector import FieldDetector as FieldDetector
-from ._recurrence.imputation import impute as impute
 from ._signals.images import encode_windows as encode_windows
 from ._signals.images import iter_windows as iter_windows
 from ._signals.stream import Stream as Stream
@@ -36,7 +36,7 @@ from ._signals.windows import windows as windows
 
 # isort: split
 # A model's `stream` method returns these. Without "as" they are not public, but they can be saved.
+from ._anomalies.live import DetectorStream  # noqa: F401
 from ._models.live import ModelStream  # noqa: F401
-from ._recurrence.live import DetectorStream  # noqa: F401
 
 __version__: str

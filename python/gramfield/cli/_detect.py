@@ -10,10 +10,10 @@ import numpy as np
 
 import gramfield as gf
 
+from .._anomalies.events import Event
 from .._base import checks
 from .._base.errors import InputError, option
 from .._io.spreadsheet import spreadsheet_text
-from .._recurrence.events import Event
 from .._signals.live_clock import ClockRules, Piece, unbroken_pieces
 from .._tables.live import Chunk
 from . import _reading

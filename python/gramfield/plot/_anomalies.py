@@ -6,12 +6,12 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib import dates
 
+from .._anomalies.detector import FieldDetector
+from .._anomalies.events import Event
+from .._anomalies.likeness import longest_whole_stretch, most_like
+from .._anomalies.reading import Track
 from .._base import checks
 from .._base.types import Array
-from .._recurrence.detector import FieldDetector
-from .._recurrence.events import Event
-from .._recurrence.likeness import longest_whole_stretch, most_like
-from .._recurrence.reading import Track
 from ._axes import literal
 
 _SIGNAL_COLOUR = "tab:blue"

@@ -1,5 +1,6 @@
 //! `gramfield._core`: names the arguments, releases the GIL and calls the core.
 
+mod anomalies;
 mod arrays;
 mod call;
 mod features;
@@ -7,7 +8,6 @@ mod fields;
 mod linear;
 mod machine;
 mod pictures;
-mod recurrence;
 mod stream;
 mod svm;
 mod text;
@@ -23,7 +23,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     linear::register(module)?;
     machine::register(module)?;
     pictures::register(module)?;
-    recurrence::register(module)?;
+    anomalies::register(module)?;
     stream::register(module)?;
     svm::register(module)?;
     text::register(module)?;

@@ -2,7 +2,7 @@
 //! Encoding Temporal Correlations to Classify Temporal Data Using Convolutional Neural Networks".
 //!
 //! Data flows one way: [`series`] to [`fields`] (or a [`stream`] of them), to the features of
-//! [`tiled`] or [`features`], to a model in [`svm`] or [`linear`]. [`recurrence`] finds anomalies
+//! [`tiled`] or [`features`], to a model in [`svm`] or [`linear`]. [`anomalies`] finds anomalies
 //! and fills gaps. The caller owns every output, and [`Workers`] says how a call may use the machine.
 //!
 //! ```
@@ -19,12 +19,12 @@
 
 #![warn(missing_docs)]
 
+pub mod anomalies;
 mod error;
 pub mod features;
 pub mod fields;
 pub mod linear;
 pub mod pictures;
-pub mod recurrence;
 pub mod series;
 mod simd;
 pub mod stream;

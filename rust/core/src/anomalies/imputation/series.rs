@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::recurrence::signal::Standard;
-use crate::recurrence::statistics::WILD_DEVIATIONS;
+use crate::anomalies::signal::Standard;
+use crate::anomalies::statistics::WILD_DEVIATIONS;
 use crate::workers::memory::{TryGrow, collect, with_capacity};
 
 /// The runs of NaN.

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use gramfield_core::recurrence::{self, Alignment, Memory, Purity, Tables};
+use gramfield_core::anomalies::{self, Alignment, Memory, Purity, Tables};
 use gramfield_core::workers::memory;
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyReadonlyArrayDyn};
@@ -41,7 +41,7 @@ fn add_table<T: Element>(
 }
 
 #[pyclass(frozen, module = "gramfield._core")]
-pub struct Detector(Arc<recurrence::Detector>);
+pub struct Detector(Arc<anomalies::Detector>);
 
 #[pymethods]
 impl Detector {
@@ -75,7 +75,7 @@ impl Detector {
         let draws = draws.as_slice()?;
         let purity = if is_suspect { Purity::Suspect } else { Purity::Normal };
         let detector = run(py, threads, |workers| {
-            recurrence::Detector::learn(&channels, purity, draws, workers)
+            anomalies::Detector::learn(&channels, purity, draws, workers)
         })?;
         Ok(Self(Arc::new(detector)))
     }
@@ -125,23 +125,23 @@ impl Detector {
 
 /// The evidence at each sample of a recording.
 #[pyclass(frozen, module = "gramfield._core")]
-pub struct Assessment(Vec<recurrence::Evidence>);
+pub struct Assessment(Vec<anomalies::Evidence>);
 
 #[pymethods]
 impl Assessment {
     fn write_scores(&self, out: &Bound<PyAny>, shoulders: bool) -> PyResult<()> {
         let mut out = write(out)?;
         let out = out.as_slice_mut()?;
-        recurrence::write_scores(&self.0, out);
+        anomalies::write_scores(&self.0, out);
         if shoulders {
-            guarded(|| recurrence::add_shoulders(out))?;
+            guarded(|| anomalies::add_shoulders(out))?;
         }
         Ok(())
     }
 
     /// Each event's start, stop, peak, score and channel, end to end.
     fn events<'py>(&self, py: Python<'py>, wanted: usize) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let events = run(py, None, |_| recurrence::find_events(&self.0, wanted))?;
+        let events = run(py, None, |_| anomalies::find_events(&self.0, wanted))?;
         let mut fields = checked(memory::with_capacity(5 * events.len()))?;
         for event in events {
             fields.extend([event.samples.start, event.samples.end, event.peak].map(|at| at as f64));
@@ -152,10 +152,10 @@ impl Assessment {
 }
 
 #[pyclass(frozen, module = "gramfield._core")]
-pub struct DetectorStream(Mutex<recurrence::DetectorStream>);
+pub struct DetectorStream(Mutex<anomalies::DetectorStream>);
 
 impl DetectorStream {
-    fn lock(&self) -> PyResult<MutexGuard<'_, recurrence::DetectorStream>> {
+    fn lock(&self) -> PyResult<MutexGuard<'_, anomalies::DetectorStream>> {
         self.0.try_lock().map_err(|_| {
             PyRuntimeError::new_err(
                 "another thread is using this stream; guard it with a lock, or give each thread \
@@ -173,7 +173,7 @@ impl DetectorStream {
         let recent = read_flat(recent)?;
         let recent = channels(&recent)?;
         let stream = run(py, None, |workers| {
-            recurrence::DetectorStream::new(Arc::clone(&detector.0), &recent, workers)
+            anomalies::DetectorStream::new(Arc::clone(&detector.0), &recent, workers)
         })?;
         Ok(Self(Mutex::new(stream)))
     }
@@ -219,7 +219,7 @@ fn impute(values: &Bound<PyAny>, threads: Option<usize>) -> PyResult<()> {
     let py = values.py();
     let mut values = write(values)?;
     let values = values.as_slice_mut()?;
-    run(py, threads, |workers| recurrence::impute(values, workers))
+    run(py, threads, |workers| anomalies::impute(values, workers))
 }
 
 /// The search alone, for tests and benchmarks: each query's distance from the nearest patch.

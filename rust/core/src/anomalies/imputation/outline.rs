@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::series::{Series, between};
-use crate::recurrence::memory::{PATCH, Patch};
+use crate::anomalies::memory::{PATCH, Patch};
 
 /// The values that describe the surroundings in detail: two for each value of a patch.
 pub(super) const DETAIL: usize = 2 * PATCH;
