@@ -3,7 +3,6 @@
 from . import datasets as datasets
 from . import plot as plot
 from ._anomalies.detector import FieldDetector as FieldDetector
-from ._anomalies.imputation import impute as impute
 from ._fields.functions import encode as encode
 from ._fields.functions import gadf as gadf
 from ._fields.functions import gasf as gasf
@@ -18,6 +17,7 @@ from ._fields.transformers import GramianAngularField as GramianAngularField
 from ._fields.transformers import JointRecurrencePlot as JointRecurrencePlot
 from ._fields.transformers import MarkovTransitionField as MarkovTransitionField
 from ._fields.transformers import RecurrencePlot as RecurrencePlot
+from ._gaps.imputation import impute as impute
 from ._io.dataset import FieldDataset as FieldDataset
 from ._io.export import export as export
 from ._io.saving import load as load

@@ -49,7 +49,7 @@ def test_lower_levels_are_right_too(level):
         pytest.skip("the other tests run at this level")
     tests = list(reference_tests())
     folders = {Path(test).parent.name for test in tests}
-    assert {"fields", "models", "paper", "recurrence"} <= folders, "each stage has vector code"
+    assert {"fields", "models", "paper", "anomalies"} <= folders, "each stage has vector code"
     few_examples = ["--hypothesis-profile=fuzz", "--hypothesis-seed=0"]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *few_examples, *tests],

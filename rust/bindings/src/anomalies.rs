@@ -213,15 +213,6 @@ impl DetectorStream {
     }
 }
 
-/// Fills the gaps of one channel, in place.
-#[pyfunction]
-fn impute(values: &Bound<PyAny>, threads: Option<usize>) -> PyResult<()> {
-    let py = values.py();
-    let mut values = write(values)?;
-    let values = values.as_slice_mut()?;
-    run(py, threads, |workers| anomalies::impute(values, workers))
-}
-
 /// The search alone, for tests and benchmarks: each query's distance from the nearest patch.
 #[pyfunction]
 fn search_patches(
@@ -241,7 +232,6 @@ fn search_patches(
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(impute, module)?)?;
     module.add_function(wrap_pyfunction!(search_patches, module)?)?;
     module.add_class::<Assessment>()?;
     module.add_class::<Detector>()?;

@@ -5,6 +5,7 @@ mod arrays;
 mod call;
 mod features;
 mod fields;
+mod gaps;
 mod linear;
 mod machine;
 mod pictures;
@@ -20,6 +21,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     features::register(module)?;
     fields::register(module)?;
+    gaps::register(module)?;
     linear::register(module)?;
     machine::register(module)?;
     pictures::register(module)?;

@@ -3,7 +3,7 @@
 //!
 //! Data flows one way: [`series`] to [`fields`] (or a [`stream`] of them), to the features of
 //! [`tiled`] or [`features`], to a model in [`svm`] or [`linear`]. [`anomalies`] finds anomalies
-//! and fills gaps. The caller owns every output, and [`Workers`] says how a call may use the machine.
+//! and [`gaps`] fills gaps. The caller owns every output, and [`Workers`] says how a call may use the machine.
 //!
 //! ```
 //! use gramfield_core::fields::{Encoder, Options};
@@ -23,6 +23,7 @@ pub mod anomalies;
 mod error;
 pub mod features;
 pub mod fields;
+pub mod gaps;
 pub mod linear;
 pub mod pictures;
 pub mod series;

@@ -73,7 +73,7 @@ impl Memory {
     }
 
     /// A memory of the `patches` at `indices`.
-    pub(super) fn of(patches: &[Patch], indices: &[usize]) -> Result<Memory> {
+    pub(crate) fn of(patches: &[Patch], indices: &[usize]) -> Result<Memory> {
         Memory::new(collect(indices.iter().map(|&index| patches[index]))?)
     }
 
@@ -108,7 +108,7 @@ impl Memory {
     }
 
     /// Writes a number for each patch that is the lower, the nearer the patch is to `query`.
-    pub(super) fn rank_all(&self, query: &Patch, out: &mut [f32]) {
+    pub(crate) fn rank_all(&self, query: &Patch, out: &mut [f32]) {
         vectorized!(simd => self.write_keys(simd, query, out));
     }
 

@@ -5,7 +5,7 @@ use crate::Result;
 use crate::workers::memory::collect;
 
 /// The delays, in samples, at which one channel may follow another.
-pub(super) const LAGS: [usize; 7] = [0, 1, 2, 4, 8, 16, 32];
+pub(crate) const LAGS: [usize; 7] = [0, 1, 2, 4, 8, 16, 32];
 
 /// Standardised values are clamped to this, so that sums of their squares stay finite in single
 /// precision.
@@ -19,7 +19,7 @@ const CONSTANT_UNIT: f64 = 1e-6;
 
 /// The zero and the unit in which values are measured.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Standard {
+pub(crate) struct Standard {
     pub centre: f64,
     pub unit: f64,
 }
@@ -54,14 +54,14 @@ impl Standard {
 
 /// A channel that helps to predict another, with a weight for each of [`LAGS`].
 #[derive(Debug, Clone)]
-pub(super) struct Partner {
+pub(crate) struct Partner {
     pub channel: usize,
     pub weights: [f64; LAGS.len()],
 }
 
 /// A linear prediction of one standardised channel from others.
 #[derive(Debug, Clone)]
-pub(super) struct Relation {
+pub(crate) struct Relation {
     pub target: usize,
     pub partners: Vec<Partner>,
     /// Of the prediction's error.

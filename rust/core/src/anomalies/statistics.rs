@@ -8,26 +8,26 @@ use crate::workers::memory::collect;
 const GLITCH_DISTANCE: f64 = 100.0;
 
 /// No sample counts as more than this many deviations in a mean or a regression.
-pub(super) const GLITCH_DEVIATIONS: f64 = 20.0;
+pub(crate) const GLITCH_DEVIATIONS: f64 = 20.0;
 
 /// Nothing this many deviations out is a reading, however spiky the signal.
-pub(super) const WILD_DEVIATIONS: f64 = 1000.0;
+pub(crate) const WILD_DEVIATIONS: f64 = 1000.0;
 
 /// The value that `share` of `values` do not exceed. Reorders `values`, which must not be empty.
-pub(super) fn quantile(values: &mut [f64], share: f64) -> f64 {
+pub(crate) fn quantile(values: &mut [f64], share: f64) -> f64 {
     let rank = (share * (values.len() - 1) as f64).round() as usize;
     *values.select_nth_unstable_by(rank, f64::total_cmp).1
 }
 
 /// The mean, or NaN if there are no values.
-pub(super) fn mean(values: impl Iterator<Item = f64>) -> f64 {
+pub(crate) fn mean(values: impl Iterator<Item = f64>) -> f64 {
     let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     sum / count
 }
 
 /// Where values lie, and how widely.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Spread {
+pub(crate) struct Spread {
     pub median: f64,
     /// The standard deviation, without the glitches.
     pub deviation: f64,

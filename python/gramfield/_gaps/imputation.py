@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._anomalies.reading import as_doubles
 from .._base import checks
 from .._base.arrays import is_frame
 from .._base.errors import InputError
 from .._base.types import Array
 from .._tables.inputs import as_signal
-from .reading import as_doubles
 
 #: A signal with over this many channels for each sample probably lies on its side.
 _SIDEWAYS = 10
