@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .errors import InputError
 from .types import Array
 
 FLOAT32 = np.dtype(np.float32)
@@ -18,6 +19,9 @@ REAL_KINDS = "fiub"
 
 #: A float64 holds every integer up to this one.
 LARGEST_EXACT_INTEGER = 2**53
+
+#: Far more than any recording has. Input with more is nearly always the wrong way round.
+MAX_CHANNELS = 1 << 16
 
 
 def is_instance(value: Any, module: str, *names: str) -> bool:
@@ -69,6 +73,18 @@ def as_channels(signal: Any) -> Array:
         raise ValueError(f"a signal must be (time,) or (channels, time), got shape {array.shape}")
     array = signal if isinstance(signal, np.memmap) else array
     return array if array.ndim == 2 else array[None]
+
+
+def check_signal_channels(shape: tuple[int, ...]) -> None:
+    """Refuse a signal, of shape (channels, time), with no channels or too many."""
+    channels, _ = shape
+    if channels == 0:
+        raise InputError("the signal is empty: it has no channels")
+    if channels > MAX_CHANNELS:
+        raise InputError(
+            f"the signal has {channels:,} channels, and the limit is {MAX_CHANNELS:,}. Time is the "
+            "last axis of an array: if it runs down the rows, pass the transpose"
+        )
 
 
 def _refuse_other_kinds(array: Array, name: str) -> None:

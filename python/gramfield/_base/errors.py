@@ -1,5 +1,6 @@
-"""Errors that carry their place, and the way that a message names an option."""
+"""Errors and warnings: where in the input they point, and how they name an option."""
 
+import importlib
 import inspect
 import math
 import warnings
@@ -34,10 +35,22 @@ def warn_caller(message: str) -> None:
     warnings.warn(message, stacklevel=level)
 
 
+def require_extra(module: str, extra: str, purpose: str) -> Any:
+    """Import an optional dependency, or say which command installs it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f'{purpose} needs {error.name}: run pip install "gramfield[{extra}]", or in a clone '
+            f'pip install ".[{extra}]"',
+            name=error.name,
+        ) from None
+
+
 class InputError(ValueError):
     """Input that cannot be used. Whatever is known of the place is in its attributes.
 
-    ``option`` is the name of the option that is wrong, or that settles the doubt.
+    ``option`` is the name of the option that is wrong, or that would make the input usable.
     """
 
     def __init__(

@@ -12,8 +12,7 @@ from .._base import checks
 from .._base.arrays import FLOAT32, FLOAT64, is_dask
 from .._base.batch import Batch, Block, interpolates, refuse_empty, refuse_single_points
 from .._base.errors import InputError
-from .._base.memory import ALIGNED_BYTES
-from .._base.output import fill, images_per_batch, pixel_dtype, prepare
+from .._base.memory import ALIGNED_BYTES, fill, images_per_batch, pixel_dtype, prepare
 from .._base.types import Array
 from .._tables.inputs import as_batch
 from .options import CACHE_SIZE, ImageOptions

@@ -10,7 +10,7 @@ from .. import _core
 from .._base import checks
 from .._base.arrays import BLOCK_VALUES, FLOAT64, is_dask, is_native, real_array, to_floats
 from .._base.errors import InputError
-from .._base.output import fill, float_dtype, prepare
+from .._base.memory import fill, float_dtype, prepare
 from .._base.types import Array, DType, Range
 from .options import DEFAULT, image_options
 

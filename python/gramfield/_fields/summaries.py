@@ -7,7 +7,7 @@ from .. import _core
 from .._base import checks
 from .._base.arrays import FLOAT64, is_dask
 from .._base.batch import interpolates
-from .._base.output import float_dtype, prepare
+from .._base.memory import float_dtype, prepare
 from .._base.types import Array, DType, Edges, Missing, Strategy
 from .._tables.inputs import as_batch
 from .drawing import arrays_of, fill_from_batch

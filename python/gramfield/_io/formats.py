@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base.arrays import FLOAT64
 from .._base.errors import InputError, option
-from .._base.output import pixel_dtype
+from .._base.memory import pixel_dtype
 from .atomic import FileOutput, Output, PathLike
 from .pictures import picture_folder
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._base import checks
-from .._base.extras import require_extra
+from .._base.errors import require_extra
 from .._base.types import Array
 
 #: Three fields are the red, green and blue of one tile.

@@ -4,7 +4,7 @@ Each function draws on the axes that it is given, or on those of a new figure, a
 Colours always span a field's whole range, so that pictures can be compared.
 """
 
-from .._base.extras import require_extra
+from .._base.errors import require_extra
 
 require_extra("matplotlib", "plot", "gramfield.plot")
 
