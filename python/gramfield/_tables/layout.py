@@ -30,6 +30,9 @@ class FileOptions:
     encoding: str = "utf-8"
     skip_rows: int | None = None
     dayfirst: bool | None = None
+    na_values: Any = None
+    sheet: Any = None
+    channel: Any = None
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> Self:

@@ -50,6 +50,14 @@ class Recordings(NamedTuple):
     labels: Keys | None
     channels: tuple[str, ...] | None
     roles: RoleNames
+    columns: list[int] | None = None
+    time_columns: Sequence[int] = ()
+    id_columns: Sequence[int] = ()
+
+    def sample_of_rows(self) -> Array:
+        """Return the position in `values` of each row of the source."""
+        rows = self.order.rows
+        return np.arange(self.values.shape[1]) if rows is None else np.argsort(rows)
 
     def split(self) -> Iterator[Recording]:
         """Yield each recording, as views."""
@@ -88,6 +96,7 @@ def load_recordings(
     label: Any = "auto",
     skip_columns: Any = None,
     usual_columns: Sequence[str] | None = None,
+    keep_rows: bool = False,
     **file_options: Any,
 ) -> list[Recordings]:
     """Return the recordings of each source. In a list, the id defaults to the path or position.
@@ -113,6 +122,14 @@ def load_recordings(
             part = part._replace(order=part.order._replace(ids=np.array([name])))
         parts.append(_like(part, parts[0]) if parts else part)
     return parts
+
+
+def load_piece(frame: Any, channels: Sequence[str] | None = None, **options: Any) -> Recordings:
+    """Return a few rows of a recording, as a stream is given them."""
+    table = FrameTable(frame)
+    columns = list(channels) if channels is not None and table.is_named else None
+    roles = {"time": "auto", "id": "auto", "label": None} | options
+    return load_source(table, columns, roles, {}, is_piece=True)
 
 
 def is_list(source: Any) -> bool:
@@ -234,7 +251,8 @@ def _of_table(
         labels = None
     names = roles.names(table)
     channels = tuple(map(str, names.channels)) if table.is_named else None
-    return Recordings(table.source, order.arrange(values), order, labels, channels, names)
+    places = roles.channels, roles.time, roles.id
+    return Recordings(table.source, order.arrange(values), order, labels, channels, names, *places)
 
 
 def _doubt_ids(table: Table, columns: list[int], ids: list[Keys], count: int) -> None:
@@ -294,3 +312,16 @@ def _one_a_sample(name: str, values: Any, length: int) -> Array:
         found = f"{option(name)} has the shape {array.shape}"
         raise InputError(f"the signal has {length:,} samples, but {found}", option=name)
     return np.broadcast_to(array, length)
+
+
+def only_signal(recordings: Recordings) -> Array:
+    """Return the values of a source that must hold one recording."""
+    count = len(recordings.order.bounds) - 1
+    if count > 1:
+        raise InputError(
+            f"{recordings.source} holds {count:,} recordings, told apart by their ids. Use "
+            "gramfield.windows or read_series, which keep them apart, or pass "
+            f"{option('id', None)} to read_signal to join them",
+            option="id",
+        )
+    return recordings.values

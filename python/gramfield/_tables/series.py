@@ -11,7 +11,7 @@ from .._base.errors import InputError, option
 from .._base.types import Array
 from .arff import read_arff
 from .channels import recording_roles
-from .contents import Shape, find_shape, not_series
+from .contents import Shape, contents, find_shape, not_series
 from .frames import FrameTable
 from .labels import SeriesSet, groups_of, labels_of, one_label_each
 from .order import find_order, id_values, read_ids
@@ -21,6 +21,8 @@ from .sources import format_of, open_source, read_npy
 from .table import Column, Kind, Table
 from .ts import read_ts
 from .wide import read_wide
+
+__all__ = ["SeriesSet", "contents", "load_series", "read_series"]
 
 
 def read_series(

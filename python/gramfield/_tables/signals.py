@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import is_frame
-from .._base.errors import InputError, option
 from .._base.types import Array
-from .recordings import Recordings, load_source
+from .recordings import load_source, only_signal
 from .table import Column
 
 
@@ -71,16 +70,3 @@ def read_signal(
     if is_frame(path):
         signal = np.array(signal)  # The caller may write to it.
     return signal[0] if len(signal) == 1 else signal
-
-
-def only_signal(recordings: Recordings) -> Array:
-    """Return the values of a source that must hold one recording."""
-    count = len(recordings.order.bounds) - 1
-    if count > 1:
-        raise InputError(
-            f"{recordings.source} holds {count:,} recordings, told apart by their ids. Use "
-            "gramfield.windows or read_series, which keep them apart, or pass "
-            f"{option('id', None)} to read_signal to join them",
-            option="id",
-        )
-    return recordings.values
