@@ -1,25 +1,23 @@
 """Memory for results: refusing work that cannot fit, allocating an array, and filling it."""
 
 import math
-import sys
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .. import _core
-from . import cgroups, checks
+from . import checks
 from .arrays import FLOAT32, FLOAT64, is_single
 from .errors import option
 from .types import Array
 
 #: Smaller outputs are allocated without asking the system what is free. Asking reads several
 #: files, and takes a few hundredths of the time that it takes to fill this many bytes.
-UNCHECKED_BYTES = 1 << 27
+_UNCHECKED_BYTES = 1 << 27
 
 #: From this size on, the C library always takes fresh pages from the system, and getting them is
-#: much of the work of filling an array. On whole huge pages, large images take about 15% less time.
+#: much of the work of filling an array. On whole huge pages, images take up to a sixth less time.
 ALIGNED_BYTES = 1 << 25
 _HUGE_PAGE_BYTES = 1 << 21
 
@@ -47,34 +45,11 @@ def describe_bytes(size: float) -> str:
     return f"{size:.3g} PB"
 
 
-def available_memory() -> int:
-    """Return the most bytes that this process could still use without being refused or killed."""
-    free, free_swap = _core.free_memory()
-    machine = free + free_swap if free else _ADDRESS_SPACE
-    return int(max(0, min(machine, cgroups.memory_left(free_swap), _address_space_left())))
-
-
-def _address_space_left() -> float:
-    """Return what `ulimit -v` leaves. Only Linux both enforces it and says how much is in use."""
-    if sys.platform != "linux":
-        return math.inf
-    import resource
-
-    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
-    if limit == resource.RLIM_INFINITY:
-        return math.inf
-    try:
-        pages = int(Path("/proc/self/statm").read_bytes().split()[0])
-    except OSError:
-        return limit
-    return limit - pages * resource.getpagesize()
-
-
 def require_memory(size: int, what: str, advice: str) -> None:
     """Refuse work that the system would let start and then kill."""
-    if size < UNCHECKED_BYTES:
+    if size < _UNCHECKED_BYTES:
         return
-    available = available_memory()
+    available = _core.available_memory() or _ADDRESS_SPACE
     if size > available:
         raise MemoryError(
             f"{what} needs {describe_bytes(size)}, but {describe_bytes(available)} of memory is "

@@ -4,7 +4,6 @@ use std::any::Any;
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use gramfield_core::workers::reserve;
 use gramfield_core::{Error, Workers};
 use pyo3::call::PyCallArgs;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyOSError, PyRuntimeError};
@@ -54,16 +53,9 @@ pub fn checked<T>(result: gramfield_core::Result<T>) -> PyResult<T> {
     result.map_err(to_exception)
 }
 
-/// Runs `work`, unless memory has already run out, and catches its panic.
-fn attempt<T>(
-    work: impl FnOnce() -> gramfield_core::Result<T>,
-) -> std::thread::Result<gramfield_core::Result<T>> {
-    catch_unwind(AssertUnwindSafe(|| reserve::check().and_then(|()| work())))
-}
-
 /// Runs brief `work` with the GIL held, and turns its error or its panic into an exception.
 pub fn guarded<T>(work: impl FnOnce() -> gramfield_core::Result<T>) -> PyResult<T> {
-    checked(attempt(work).map_err(panic_to_exception)?)
+    checked(catch_unwind(AssertUnwindSafe(work)).map_err(panic_to_exception)?)
 }
 
 /// Runs `work` without the GIL, and stops it if a signal handler raises.
@@ -82,7 +74,7 @@ pub fn run<T: Send>(
             _ => false,
         };
         let workers = Workers::new(threads).interruptible(&should_stop);
-        let outcome = attempt(|| work(&workers));
+        let outcome = catch_unwind(AssertUnwindSafe(|| work(&workers)));
         (outcome, raised.take())
     });
     match raised {

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::LazyLock;
 
-use fearless_simd::{Level, f32x8, f64x8, prelude::*};
+use fearless_simd::{Level, f32x8, f64x8, i64x8, prelude::*, u32x16};
 
 use crate::Result;
 use crate::workers::memory::TryGrow;
@@ -29,6 +29,17 @@ pub(crate) fn level() -> Level {
 /// The name of the vector instructions in use, such as `"avx2"`.
 pub fn simd_level() -> String {
     format!("{:?}", level()).split('(').next().unwrap_or_default().to_lowercase()
+}
+
+/// The width of the vectors in use.
+#[inline]
+pub(crate) fn vector_bits() -> usize {
+    fearless_simd::dispatch!(level(), simd => bits_in(simd))
+}
+
+#[inline(always)]
+fn bits_in<S: Simd>(_: S) -> usize {
+    8 * <S::u8s as SimdBase<S>>::LEN
 }
 
 /// Compiles the body for every vector level and runs the chosen one. What the body calls
@@ -99,6 +110,41 @@ impl StoredRun {
 pub(crate) fn load_run<S: Simd>(simd: S, values: &[f64]) -> Run<S> {
     let values = &values[..RUN];
     [f64x8::from_slice(simd, &values[..8]), f64x8::from_slice(simd, &values[8..])]
+}
+
+/// Sets each of `to` to the low 16 bits of what `map` gives for its value.
+#[inline(always)]
+pub(crate) fn map_to_u16<S: Simd>(
+    simd: S,
+    values: &[f64],
+    to: &mut [u16],
+    map: impl Fn(f64x8<S>) -> i64x8<S>,
+) {
+    let (runs, rest) = values.as_chunks::<RUN>();
+    let (to_runs, to_rest) = to[..values.len()].as_chunks_mut::<RUN>();
+    for (to, run) in to_runs.iter_mut().zip(runs) {
+        *to = map_run(simd, run, &map);
+    }
+    if rest.is_empty() {
+        return;
+    }
+    if let Some(last_run) = values.last_chunk::<RUN>() {
+        // The last run steps back to be whole.
+        to[values.len() - RUN..values.len()].copy_from_slice(&map_run(simd, last_run, &map));
+    } else {
+        let mut padded = [0.0; RUN];
+        padded[..rest.len()].copy_from_slice(rest);
+        to_rest.copy_from_slice(&map_run(simd, &padded, &map)[..rest.len()]);
+    }
+}
+
+#[inline(always)]
+fn map_run<S: Simd>(simd: S, run: &[f64; RUN], map: &impl Fn(f64x8<S>) -> i64x8<S>) -> [u16; RUN] {
+    let [front, back] = load_run(simd, run);
+    let front: u32x16<S> = map(front).bitcast();
+    let back: u32x16<S> = map(back).bitcast();
+    let (front, back) = front.unzip_low(back).split();
+    front.narrow(back).to_array()
 }
 
 /// A vector padded to whole [`StoredRun`]s, so that kernels need no loop for the remainder.

@@ -90,7 +90,9 @@ impl Recurrence {
         if self.dimension == 1 {
             percentile::radius_on_line(&self.values[..self.side], percent)
         } else {
-            percentile::radius_in_plot(self, self.side, percent, cancellation)
+            // The extra axis leaves room for rounding.
+            let bound = self.spread * (self.dimension as f64 + 1.0).sqrt();
+            percentile::radius_in_plot(self, self.side, bound, percent, cancellation)
         }
     }
 

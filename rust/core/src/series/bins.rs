@@ -3,20 +3,19 @@
 use fearless_simd::{f64x8, i64x8, prelude::*};
 use statrs::distribution::{ContinuousCDF, Normal};
 
+use super::batch::PerChannel;
 use super::extent::Extent;
-use super::labels::{map_to_u16, vector_bits};
-use super::per_channel::PerChannel;
-use super::ranks::{RankScratch, select_ranks};
+use super::quantiles::{RankScratch, select_ranks};
 use crate::Result;
 use crate::error::ensure;
-use crate::simd::vectorized;
+use crate::simd::{map_to_u16, vector_bits, vectorized};
 use crate::workers::memory::TryGrow;
 
 /// The most bins: the transition matrix grows with their square.
 pub const MAX_BINS: usize = 1024;
 
-/// Comparing a vector of values with every edge is quicker than searching, while there is less than
-/// one edge to this many bits of the vector. It was found by timing.
+/// Comparing a vector of values with every edge beats a binary search for each value, as long as
+/// the vector has more than this many bits for each edge. It was found by timing.
 const BITS_A_COMPARED_EDGE: usize = 8;
 
 /// Where the edges between bins come from.

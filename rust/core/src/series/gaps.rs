@@ -35,7 +35,7 @@ pub(super) fn all_missing(start: Place) -> Error {
 
 /// Fills each NaN linearly between its neighbours, and at the ends with the nearest value.
 /// Values that are all NaN stay so.
-pub(super) fn interpolate(values: &mut [f64]) {
+pub(crate) fn interpolate(values: &mut [f64]) {
     interpolate_piece(values, 0, Neighbours::default());
 }
 
@@ -66,13 +66,17 @@ fn fill_gap(gap: &mut [f64], start: usize, before: Option<Anchor>, after: Option
 }
 
 fn fill_line(gap: &mut [f64], start: usize, before: Anchor, after: Anchor) {
-    // The rise from one value to the other can overflow, but half of it cannot.
-    let half_slope = (after.value / 2.0 - before.value / 2.0) / (after.time - before.time) as f64;
     for (time, value) in (start..).zip(gap) {
-        let half_rise = half_slope * (time - before.time) as f64;
-        *value = before.value + 2.0 * half_rise;
-        if !value.is_finite() {
-            *value = before.value + half_rise + half_rise;
-        }
+        *value = on_line(before.value, after.value, time - before.time, after.time - before.time);
     }
+}
+
+/// The point `step` of `steps` along the line from `before` to `after`. It is always finite.
+#[inline]
+pub(crate) fn on_line(before: f64, after: f64, step: usize, steps: usize) -> f64 {
+    // The rise from one value to the other can overflow, but half of it cannot.
+    let half_slope = (after / 2.0 - before / 2.0) / steps as f64;
+    let half_rise = half_slope * step as f64;
+    let value = before + 2.0 * half_rise;
+    if value.is_finite() { value } else { before + half_rise + half_rise }
 }

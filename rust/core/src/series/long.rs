@@ -6,15 +6,15 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
+use super::batch::Values;
 use super::bins::Binning;
 use super::counts::{Counter, Counts};
-use super::edge_search::EdgeSearch;
 use super::extent::Extent;
 use super::gaps::{self, Anchor, Neighbours};
 use super::means::{self, Means, Sum};
+use super::pooled::EdgeSearch;
 use super::samples::{Samples, Series};
 use super::segments::Segments;
-use super::values::Values;
 use crate::simd::vectorized;
 use crate::workers::Cancellation;
 use crate::workers::memory::{self, TryGrow};

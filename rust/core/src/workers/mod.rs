@@ -1,20 +1,24 @@
 //! How a call uses the machine: threads that survive `fork`, share the cores between callers and
-//! can be interrupted, and memory that can run out without ending the process.
+//! can be interrupted, and large buffers that can fail without ending the process.
 
 pub mod memory;
-mod queue;
-pub mod reserve;
 mod threads;
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use queue::Queue;
-use threads::{Claim, Threads};
+use threads::{Countdown, Helpers, Queue, Threads};
 
 use crate::{Error, Result};
+
+/// Does nothing, and goes once the stream no longer calls it.
+pub(crate) mod reserve {
+    #[allow(dead_code)]
+    pub fn check() -> crate::Result<()> {
+        Ok(())
+    }
+}
 
 /// How often a call asks whether to stop: soon enough for Ctrl-C to feel immediate.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -70,7 +74,7 @@ impl Cancellation<'_> {
         }
     }
 
-    /// Fails if the caller wants to stop, or memory has run out.
+    /// Fails if the caller wants to stop.
     pub fn check(&self) -> Result<()> {
         if self.caller.is_some_and(Workers::poll) {
             self.stopped.store(true, Ordering::Relaxed);
@@ -78,7 +82,7 @@ impl Cancellation<'_> {
         if self.stopped.load(Ordering::Relaxed) {
             return Err(Error::Interrupted);
         }
-        reserve::check()
+        Ok(())
     }
 }
 
@@ -139,7 +143,7 @@ impl<'a> Workers<'a> {
         work: impl Fn(&mut State, Task, &Cancellation) -> Result<()> + Sync,
     ) -> Result<()> {
         let most_tasks = tasks.size_hint().1.unwrap_or(usize::MAX);
-        let helpers = self.threads_for(nanoseconds).min(most_tasks).saturating_sub(1);
+        let wanted = self.threads_for(nanoseconds).min(most_tasks).saturating_sub(1);
         let queue = Queue::new(tasks);
         let stopped = AtomicBool::new(false);
         let drain = |caller: Option<&Workers>| {
@@ -150,9 +154,9 @@ impl<'a> Workers<'a> {
                 work(&mut state, task, &cancellation)
             });
         };
-        let claim = if helpers > 0 { Threads::current().claim(helpers) } else { None };
-        match claim {
-            Some(claim) => self.drain_with_helpers(&claim, &drain, &stopped),
+        let helpers = if wanted > 0 { Threads::current().borrow_helpers(wanted) } else { None };
+        match helpers {
+            Some(helpers) => self.drain_with_helpers(&helpers, &drain, &stopped),
             None => drain(Some(self)),
         }
         if stopped.load(Ordering::Relaxed) {
@@ -164,21 +168,21 @@ impl<'a> Workers<'a> {
     /// Runs `drain` here and on each helper, and goes on polling until the helpers have finished.
     fn drain_with_helpers(
         &self,
-        claim: &Claim,
+        helpers: &Helpers,
         drain: &(dyn Fn(Option<&Workers>) + Sync),
         stopped: &AtomicBool,
     ) {
-        claim.pool.in_place_scope(|scope| {
-            // Nothing is sent: the channel closes when the last helper drops its end.
-            let (working, all_done) = mpsc::channel::<()>();
-            for working in vec![working; claim.count] {
+        let working = Countdown::default();
+        helpers.pool.in_place_scope(|scope| {
+            for _ in 0..helpers.count {
+                let ticket = working.add();
                 scope.spawn(|_| {
                     drain(None);
-                    drop(working);
+                    drop(ticket);
                 });
             }
             drain(Some(self));
-            while all_done.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            while !working.reaches_zero_within(POLL_INTERVAL) {
                 stopped.fetch_or(self.poll(), Ordering::Relaxed);
             }
         });

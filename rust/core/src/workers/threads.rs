@@ -1,17 +1,14 @@
-//! The helper threads of this process, which all callers share.
+//! The helper threads of this process, which all callers share, and how one call keeps track of
+//! its tasks and its helpers.
 
-use std::sync::OnceLock;
+use std::iter::Enumerate;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::memory;
-
-/// Rust's default, spelt out so that the memory that a thread needs is known.
-const STACK_BYTES: usize = 2 << 20;
-
-/// What a starting thread allocates beside its stack, with a wide margin.
-const START_BYTES: usize = 1 << 20;
+use crate::{Error, Result};
 
 pub(super) struct Threads {
     process: u32,
@@ -19,7 +16,7 @@ pub(super) struct Threads {
     pub cores: usize,
     pub default_count: usize,
     /// One thread for each core but the caller's, started when they are first needed.
-    helpers: OnceLock<ThreadPool>,
+    pool: OnceLock<ThreadPool>,
     idle_helpers: AtomicUsize,
 }
 
@@ -46,50 +43,121 @@ impl Threads {
             process: std::process::id(),
             cores,
             default_count: share.unwrap_or(cores).clamp(1, cores),
-            helpers: OnceLock::new(),
+            pool: OnceLock::new(),
             idle_helpers: AtomicUsize::new(cores - 1),
         }
     }
 
-    /// Claims up to `wanted` helpers. It takes only idle ones, so that no caller waits for another
-    /// caller's work, and none while the system refuses threads.
-    pub fn claim(&self, wanted: usize) -> Option<Claim<'_>> {
-        let pool = self.helpers()?;
+    /// Borrows up to `wanted` helpers. It takes only idle ones, so that no caller waits for another
+    /// caller's work, and none while the system refuses to start threads.
+    pub fn borrow_helpers(&self, wanted: usize) -> Option<Helpers<'_>> {
+        let pool = self.pool()?;
         let take = |idle: usize| (idle > 0).then(|| idle.saturating_sub(wanted));
         let idle =
             self.idle_helpers.fetch_update(Ordering::AcqRel, Ordering::Acquire, take).ok()?;
-        Some(Claim { pool, count: idle.min(wanted), idle_helpers: &self.idle_helpers })
+        Some(Helpers { pool, count: idle.min(wanted), idle_helpers: &self.idle_helpers })
     }
 
-    fn helpers(&self) -> Option<&ThreadPool> {
-        if let Some(pool) = self.helpers.get() {
+    fn pool(&self) -> Option<&ThreadPool> {
+        if let Some(pool) = self.pool.get() {
             return Some(pool);
         }
-        let pool = start_pool(self.cores - 1)?;
-        Some(self.helpers.get_or_init(|| pool))
+        let pool = ThreadPoolBuilder::new().num_threads(self.cores - 1).build().ok()?;
+        Some(self.pool.get_or_init(|| pool))
     }
 }
 
-/// The C library ends the process if a new thread cannot allocate its thread-local variables. So
-/// this makes sure that there is room, and waits for every thread before the room can be taken.
-fn start_pool(count: usize) -> Option<ThreadPool> {
-    let room = memory::with_capacity::<u8>(count * (STACK_BYTES + START_BYTES)).ok()?;
-    // Without `black_box`, the compiler would remove an allocation that is never used.
-    drop(std::hint::black_box(room));
-    let pool = ThreadPoolBuilder::new().num_threads(count).stack_size(STACK_BYTES).build().ok()?;
-    pool.broadcast(|_| ());
-    Some(pool)
-}
-
-/// Helpers that work for one call. They count as idle again when this is dropped.
-pub(super) struct Claim<'a> {
+/// Threads that work for one call. They count as idle again when this is dropped.
+pub(super) struct Helpers<'a> {
     pub pool: &'a ThreadPool,
     pub count: usize,
     idle_helpers: &'a AtomicUsize,
 }
 
-impl Drop for Claim<'_> {
+impl Drop for Helpers<'_> {
     fn drop(&mut self) {
         self.idle_helpers.fetch_add(self.count, Ordering::AcqRel);
     }
+}
+
+/// Counts the helpers that are still working, so that their caller can wait for a limited time.
+///
+/// A channel's `recv_timeout` would park the caller. On macOS a parked thread uses a semaphore that
+/// a forked child does not inherit, so the child would crash. A `Condvar` has no such state.
+#[derive(Default)]
+pub(super) struct Countdown {
+    count: Mutex<usize>,
+    changed: Condvar,
+}
+
+/// Takes one off a [`Countdown`] when it is dropped, which a panic does too.
+pub(super) struct Ticket<'a>(&'a Countdown);
+
+impl Countdown {
+    pub fn add(&self) -> Ticket<'_> {
+        *lock(&self.count) += 1;
+        Ticket(self)
+    }
+
+    pub fn reaches_zero_within(&self, limit: Duration) -> bool {
+        let waited = self.changed.wait_timeout_while(lock(&self.count), limit, |count| *count > 0);
+        let (count, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        *count == 0
+    }
+}
+
+impl Drop for Ticket<'_> {
+    fn drop(&mut self) {
+        *lock(&self.0.count) -= 1;
+        self.0.changed.notify_one();
+    }
+}
+
+/// The tasks of one call, which its threads take in order.
+pub(super) struct Queue<Tasks>(Mutex<Progress<Tasks>>);
+
+struct Progress<Tasks> {
+    remaining: Enumerate<Tasks>,
+    /// The earliest task that has failed, and its error.
+    failure: Option<(usize, Error)>,
+}
+
+impl<Tasks: Iterator> Queue<Tasks> {
+    pub fn new(tasks: Tasks) -> Self {
+        Queue(Mutex::new(Progress { remaining: tasks.enumerate(), failure: None }))
+    }
+
+    /// Runs `work` on one task after another, until none is left or any has failed.
+    pub fn drain(&self, mut work: impl FnMut(Tasks::Item) -> Result<()>) {
+        while let Some((index, task)) = self.next() {
+            if let Err(error) = work(task) {
+                self.fail(index, error);
+            }
+        }
+    }
+
+    /// Of several failures, the one that a single thread would have met first.
+    pub fn outcome(&self) -> Result<()> {
+        match lock(&self.0).failure.take() {
+            Some((_, error)) => Err(error),
+            None => Ok(()),
+        }
+    }
+
+    fn next(&self) -> Option<(usize, Tasks::Item)> {
+        let mut progress = lock(&self.0);
+        if progress.failure.is_some() { None } else { progress.remaining.next() }
+    }
+
+    fn fail(&self, index: usize, error: Error) {
+        let failure = &mut lock(&self.0).failure;
+        if failure.as_ref().is_none_or(|(earliest, _)| index < *earliest) {
+            *failure = Some((index, error));
+        }
+    }
+}
+
+/// A panic on another thread reaches the caller by itself, so it need not be raised here too.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
