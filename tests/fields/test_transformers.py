@@ -123,3 +123,23 @@ def test_an_unfitted_transformer_names_its_output_and_stays_unfitted():
     field = gf.GramianAngularField(2, flatten=True).set_output(transform="pandas")
     assert list(field.transform(X[:, 0]).columns[-2:]) == ["gasf_1_0", "gasf_1_1"]
     assert field.transform(X).shape == (12, 12)
+
+
+@pytest.mark.parametrize("container", ["pandas", "polars"])
+@pytest.mark.parametrize("is_fitted", [False, True])
+def test_a_saved_transformer_keeps_its_kind_of_output(container, is_fitted):
+    field = gf.GramianAngularField(2, flatten=True).set_output(transform=container)
+    gf.save(field.fit(X) if is_fitted else field, "field.gramfield")
+    table = gf.load("field.gramfield").transform(X)
+    assert type(table).__module__.startswith(container)
+    assert_array_equal(table, field.transform(X))
+
+
+def test_pandas_output_has_a_row_for_each_series_of_a_long_or_a_wide_frame():
+    field = gf.GramianAngularField(2, flatten=True).set_output(transform="pandas")
+    expected = gf.gasf(X[:, 0], 2).reshape(12, 4)
+    long = pd.DataFrame({"id": np.repeat(np.arange(12), 20), "value": X[:, 0].ravel()})
+    assert_array_equal(field.fit_transform(long), expected)
+    assert_array_equal(field.transform(long), expected)
+    wide = pd.DataFrame(X[:, 0], index=range(100, 112))
+    assert list(field.fit_transform(wide).index) == list(wide.index)

@@ -10,7 +10,6 @@ from pathlib import Path
 import gramfield as gf
 import numpy as np
 import pytest
-from gramfield._io import dataset as dataset_module
 from numpy.testing import assert_allclose, assert_array_equal
 
 X, Y = gf.datasets.make_cbf(12, 0, length=40)
@@ -27,24 +26,6 @@ def encoded(X, **options):
 
 def add_noise(series, rng):
     return series + rng.normal(size=series.shape)
-
-
-@pytest.fixture
-def drawings(monkeypatch):
-    """The number of series and the `n_jobs` of each call that draws."""
-    calls = []
-
-    class Recorded(dataset_module.BatchImages):
-        def __init__(self, batch, options, **keywords):
-            super().__init__(batch, options, **keywords)
-            self.call = (len(batch), keywords["n_jobs"])
-
-        def draw(self, out):
-            calls.append(self.call)
-            return super().draw(out=out)
-
-    monkeypatch.setattr(dataset_module, "BatchImages", Recorded)
-    return calls
 
 
 def test_the_default_is_three_float32_planes_of_side_224_and_a_class_index():
@@ -81,22 +62,34 @@ def test_without_labels_the_image_comes_alone():
     assert (dataset.classes, dataset.targets) == (None, None)
 
 
-def test_a_batch_is_drawn_in_one_call_and_a_worker_uses_one_thread(drawings, monkeypatch):
-    dataset = small(n_jobs=2, transform=add_noise)
-    dataset.__getitems__([5, 1, 7])
-    monkeypatch.setattr("os.getpid", lambda: -1)
-    dataset.__getitems__([5, 1])
-    assert drawings == [(3, 2), (2, 1)]
+def test_a_loaders_batch_is_drawn_into_one_array():
+    first, second = small(y=None, transform=add_noise).__getitems__([5, 1])
+    assert second.ctypes.data == first.ctypes.data + first.nbytes
 
 
-def test_memory_is_reused_only_when_no_view_of_it_is_left():
-    dataset = small(y=None)
-    corner = dataset.__getitems__([0, 1])[0][:, :2].T
-    address = corner.ctypes.data
-    later = [dataset.__getitems__([2, 3])[0].ctypes.data for _ in range(3)]
-    assert_array_equal(corner, encoded(X)[0, :, :2].T)
-    assert later == [later[0]] * 3
-    assert address not in later
+@pytest.mark.skipif(sys.platform != "linux", reason="uses fork and /proc")
+def test_a_worker_starts_no_threads(python):
+    code = """
+        import os
+        dataset = gf.FieldDataset(np.random.default_rng(0).normal(size=(64, 300)))
+        if os.fork() == 0:
+            dataset[:]
+            print(len(os.listdir("/proc/self/task")), flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert python(code) == "1"
+
+
+def test_a_loader_gets_what_a_subclass_serves():
+    class Numbered(gf.FieldDataset):
+        def __getitem__(self, index):
+            image, _ = super().__getitem__(index)
+            return -image, index
+
+    images, numbers = zip(*Numbered(X, Y, image_size=8).__getitems__([7, 2]), strict=True)
+    assert numbers == (7, 2)
+    assert_array_equal(images, -encoded(X)[[7, 2]])
 
 
 def test_windows_bring_their_labels_and_stay_shared():

@@ -1,17 +1,16 @@
-"""What `export` writes. test_atomic.py covers how it reaches its path."""
+"""What `export` writes. test_outputs.py covers how it reaches its path."""
 
 import csv
 import tracemalloc
 from pathlib import Path
 
+import dask
 import dask.array as da
 import gramfield as gf
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from gramfield._io import blocks
-from gramfield._io.spreadsheet import spreadsheet_text
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -216,7 +215,8 @@ def test_labels_stay_harmless_and_distinct():
     ],
 )
 def test_text_stays_text_in_a_spreadsheet(text, expected):
-    assert spreadsheet_text(text) == expected
+    (row,) = manifest(gf.export(X[:1], "out", [text], image_size=2))
+    assert row["label"] == expected
 
 
 @pytest.mark.parametrize("name", ["a.npy", "out"])
@@ -270,23 +270,27 @@ def test_options_that_do_not_fit_are_refused(path, options, message):
 
 
 @pytest.fixture
-def _small_blocks(monkeypatch):
-    monkeypatch.setattr(blocks, "_LEAST_BLOCK_BYTES", 1)
+def _small_blocks():
+    """Have even a tiny Dask array read in many parts."""
+    with dask.config.set({"array.chunk-size": "100B"}):
+        yield
 
 
-@pytest.mark.usefixtures("_small_blocks")
-def test_a_dask_batch_is_read_one_chunk_at_a_time(monkeypatch):
-    events = []
+def test_each_chunk_of_a_dask_batch_is_read_once_while_the_images_are_written():
+    written_so_far = []
 
     def read(chunk):
-        events.append("read")
+        (draft,) = Path().glob(".gramfield-*/*")
+        written_so_far.append(draft.stat().st_size)
         return chunk
 
-    monkeypatch.setattr("gramfield._io.npy.start_flushing", lambda *_: events.append("write"))
-    lazy = da.from_array(X, chunks=(4, -1)).map_blocks(read, meta=X[:0])
-    gf.export(lazy, "a.npy", image_size=5, n_jobs=1)
-    assert events == ["read", "write"] * 3
-    assert_array_equal(np.load("a.npy"), gf.encode(X, image_size=5))
+    series = np.broadcast_to(np.resize(X, 2**17), (12, 2**17))
+    lazy = da.from_array(series, chunks=(2, -1), name=False).map_blocks(read, meta=X[:0])
+    with dask.config.set({"array.chunk-size": "2MiB"}):
+        gf.export(lazy, "a.npy", image_size=5, n_jobs=1)
+    assert len(written_so_far) == 6
+    assert written_so_far[0] < written_so_far[2] < written_so_far[4]
+    assert_array_equal(np.load("a.npy"), gf.encode(series, image_size=5))
 
 
 @pytest.mark.usefixtures("_small_blocks")

@@ -28,6 +28,9 @@ Lengths = dict[str, tuple[int, str]]
 #: A fixed length, the name of a dimension, or None for any length.
 Dimension = int | str | None
 
+#: The attribute in which scikit-learn keeps what `set_output` was given. It has no public reader.
+_OUTPUT_SETTING = "_sklearn_output_config"
+
 
 class StateError(ValueError):
     """A saved entry that is not what its class declares."""
@@ -44,6 +47,8 @@ class Record:
     state: dict[str, Any]
     #: The attributes that a user gave it, such as `note_`.
     added: dict[str, Any] = dataclasses.field(default_factory=dict)
+    #: What a transformer's `set_output` asked for, such as "pandas", if it was called.
+    output: str | None = None
 
 
 class Savable:
@@ -302,7 +307,8 @@ def to_record(value: Savable) -> Record:
     options = _with_records(value._saved_options())
     state = value._STATE.to_plain(value._saved_state())
     added = {name: item for name, item in vars(value).items() if _is_added(name, value)}
-    return Record(type(value).__name__, options, state, _with_records(added))
+    output = vars(value).get(_OUTPUT_SETTING, {}).get("transform")
+    return Record(type(value).__name__, options, state, _with_records(added), output)
 
 
 def _is_added(name: str, owner: Savable) -> bool:
@@ -344,6 +350,10 @@ def _build_unfitted(record: Record) -> Savable:
 
 
 def _restore_added(built: Savable, record: Record) -> None:
+    """Give an object what its user added: attributes, and the setting of `set_output`."""
+    if record.output is not None:
+        Text().check(record.output, f"{record.class_name}'s output", {})
+        vars(built)[_OUTPUT_SETTING] = {"transform": record.output}
     for name in record.added:
         entry = f"{record.class_name}.{name}"
         require(_is_added(name, built), entry, "not be among the added attributes")

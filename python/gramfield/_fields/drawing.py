@@ -11,6 +11,7 @@ from .. import _core
 from .._base import checks
 from .._base.arrays import FLOAT32, FLOAT64, is_dask
 from .._base.batch import Batch, Block, interpolates, refuse_empty, refuse_single_points
+from .._base.dask import as_lazy_batch, map_series
 from .._base.errors import InputError
 from .._base.memory import ALIGNED_BYTES, fill, images_per_batch, pixel_dtype, prepare
 from .._base.types import Array
@@ -138,8 +139,6 @@ def draw(
 def _draw_lazily(
     X: Any, options: ImageOptions, stacked: bool, missing: Any, dtype: Any, out: Any, n_jobs: Any
 ) -> Any:
-    from .._base.dask import as_lazy_batch, map_series
-
     X = as_lazy_batch(X, out)
     drawing = check_drawing(X.shape, X.dtype, options, stacked, missing, dtype, n_jobs)
     draw_chunk = functools.partial(

@@ -9,6 +9,7 @@ import numpy as np
 from .. import _core
 from .._base import checks
 from .._base.arrays import BLOCK_VALUES, FLOAT64, is_dask, is_native, real_array, to_floats
+from .._base.dask import as_lazy_batch, chunk_starts, in_whole_series, map_chunks
 from .._base.errors import InputError
 from .._base.memory import fill, float_dtype, prepare
 from .._base.types import Array, DType, Range
@@ -97,8 +98,6 @@ def _invert(images: Array, limits: Range, first: int, out: Array, threads: int |
 
 
 def _invert_lazily(images: Any, limits: Range, dtype: DType, out: Any, threads: int | None) -> Any:
-    from .._base.dask import as_lazy_batch, chunk_starts, in_whole_series, map_chunks
-
     images = as_lazy_batch(images, out)
     _check_shape(images.shape)
     if images.ndim == 2:

@@ -7,6 +7,7 @@ from .. import _core
 from .._base import checks
 from .._base.arrays import FLOAT64, is_dask
 from .._base.batch import interpolates
+from .._base.dask import as_lazy_batch, map_series
 from .._base.memory import float_dtype, prepare
 from .._base.types import Array, DType, Edges, Missing, Strategy
 from .._tables.inputs import as_batch
@@ -54,8 +55,6 @@ def paa(
     interpolate = interpolates(missing)
     threads = checks.threads(n_jobs)
     if is_dask(X):
-        from .._base.dask import as_lazy_batch, map_series
-
         X = as_lazy_batch(X, out)
         count = _count_means(size, X.shape[-1])
         dtype = float_dtype(dtype, X.dtype)
@@ -115,8 +114,6 @@ def transition_matrix(
     interpolate = interpolates(missing)
     threads = checks.threads(n_jobs)
     if is_dask(X):
-        from .._base.dask import as_lazy_batch, map_series
-
         X = as_lazy_batch(X, out)
         bins = options.encoder(None, X.shape[-2] if X.ndim > 2 else 1).n_bins
         dtype = float_dtype(dtype, X.dtype)

@@ -10,14 +10,15 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.metaestimators import available_if
 
 from .._base import checks
-from .._base.arrays import is_dask
+from .._base.arrays import is_dask, is_instance
+from .._base.dask import as_lazy_batch
 from .._base.errors import InputError
 from .._base.state import ArrayOf, Optional, Savable, State
 from .._base.types import Array, DType, ImageSize, Missing
 from .._estimators.base import INPUT_STATE, SeriesEstimator, atomic_fit, check_values
 from .drawing import check_drawing, draw
-from .learning import learn_edges, learn_limits
 from .options import ImageOptions, image_options, is_learnt
+from .pooled import learn_edges, learn_limits
 
 #: The options that can be "dataset". What is learnt is kept under the name with an underscore.
 #: Until then, these values stand in for it while the other options are checked.
@@ -84,8 +85,6 @@ class ImageTransformer(Savable, _Flattener, SeriesEstimator, auto_wrap_output_ke
         if X is None and not learnt:
             return self
         if is_dask(X):
-            from .._base.dask import as_lazy_batch
-
             source = as_lazy_batch(X)
             # Zeros that take no memory stand in for the values, of which only the shape is needed.
             batch = self._check_batch(np.broadcast_to(np.zeros((), source.dtype), source.shape))
@@ -142,8 +141,6 @@ class ImageTransformer(Savable, _Flattener, SeriesEstimator, auto_wrap_output_ke
             source = X
             shape = X.shape
         elif is_dask(X):
-            from .._base.dask import as_lazy_batch
-
             self._check_dimensions(X.ndim)
             source = as_lazy_batch(X)
             shape = source.shape
@@ -172,7 +169,9 @@ class ImageTransformer(Savable, _Flattener, SeriesEstimator, auto_wrap_output_ke
     def _flatten(self, X: Any, images: Array) -> Array:
         if not checks.flag("flatten", self.flatten):
             return images
-        return _Flattener.transform(self, X, images)
+        # Pandas output takes the index of X, but a long frame has a row for every sample.
+        is_long_frame = is_instance(X, "pandas", "DataFrame") and len(X) != len(images)
+        return _Flattener.transform(self, None if is_long_frame else X, images)
 
     @available_if(lambda transformer: transformer.flatten)  # type: ignore[untyped-decorator]
     def get_feature_names_out(self, input_features: Any = None) -> Array:

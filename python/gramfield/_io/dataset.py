@@ -1,14 +1,19 @@
 """Images on demand, for a PyTorch DataLoader or anything else that indexes."""
 
+import inspect
 import os
+import secrets
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from .._base import checks
+from .._base.arrays import FLOAT32, real_array, to_floats
 from .._base.batch import Batch
 from .._base.errors import InputError, option
+from .._base.labels import as_labels, as_list, distinct, refuse_missing
 from .._base.types import (
     Array,
     DType,
@@ -24,10 +29,13 @@ from .._base.types import (
 from .._fields.drawing import BatchImages
 from .._fields.options import DEFAULT, ImageOptions
 from .._tables.inputs import as_batch
-from .augmenting import Augmenter
-from .normalising import Normaliser
-from .recycling import Recycler
-from .targets import make_targets
+
+#: The means and standard deviations of red, green and blue, from 0 to 1, with which torchvision's
+#: and most of timm's networks were trained.
+_IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+
+#: These fields run from -1 to 1. The others start at 0.
+_SIGNED_FIELDS = ("gasf", "gadf")
 
 
 class FieldDataset:
@@ -37,8 +45,8 @@ class FieldDataset:
     `dataset[i]` is `(image, target)`, or the image alone if there are no labels. A slice or a list
     of indices gives the same as stacked arrays. An image is `(channels * fields, S, S)`.
 
-    A loader's whole batch is drawn in one call. Workers may be forked or spawned, and each draws
-    on one thread.
+    A loader's whole batch is drawn in one call, unless a subclass has its own `__getitem__`.
+    Workers may be forked or spawned, and each draws on one thread.
 
     Parameters
     ----------
@@ -136,22 +144,21 @@ class FieldDataset:
         self._options = options.replace(image_size=self.image_shape[-1])
         self._missing = missing
         self._dtype = images.dtype
-        self._recycler = Recycler(images.dtype)
         self._n_jobs = n_jobs
         self._main_process = os.getpid()
 
-        self._augmenter = None if transform is None else Augmenter(transform, random_state)
+        self._augmenter = None if transform is None else _Augmenter(transform, random_state)
         self._normaliser = None
         if normalize is not None:
             if self._dtype.kind != "f":
                 raise checks.refusal("normalize", f"needs floats, not {option('dtype', 'uint8')}")
-            self._normaliser = Normaliser(normalize, options, planes=self.image_shape[0])
+            self._normaliser = _Normaliser(normalize, options, planes=self.image_shape[0])
 
         y = self._batch.y if y is None else y
         self.targets: Array | None = None
         self.classes: Array | None = None
         if y is not None:
-            self.targets, self.classes = make_targets(y, len(self), task, classes)
+            self.targets, self.classes = _make_targets(y, len(self), task, classes)
 
     def __len__(self) -> int:
         return len(self._batch)
@@ -159,7 +166,7 @@ class FieldDataset:
     def __getitem__(self, index: Any) -> Any:
         """Return one example, or for a slice or several indices a stack of them."""
         if not isinstance(index, slice) and np.ndim(index) == 0:
-            return self.__getitems__([index])[0]
+            return self._examples([index])[0]
         rows = self._rows(index)
         if self.targets is None:
             return self._draw(rows)
@@ -167,6 +174,12 @@ class FieldDataset:
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
         """Return a list of examples that are drawn in one call. A `DataLoader` looks for this."""
+        # The loader prefers this method, and so would skip a subclass's own `__getitem__`.
+        if type(self).__getitem__ is not FieldDataset.__getitem__:
+            return [self[index] for index in indices]
+        return self._examples(indices)
+
+    def _examples(self, indices: Sequence[int]) -> list[Any]:
         rows = self._rows(indices)
         if self.targets is None:
             return list(self._draw(rows))
@@ -200,7 +213,7 @@ class FieldDataset:
         try:
             images = BatchImages(
                 series, self._options, missing=self._missing, dtype=self._dtype, n_jobs=n_jobs
-            ).draw(out=self._recycler.empty((len(rows), *self.image_shape)))
+            ).draw()
         except InputError as error:
             if error.series is None:
                 raise
@@ -218,3 +231,185 @@ def _as_several_series(X: Any) -> Batch:
             f"shape {(*batch.shape, batch.length)}. To cut up one signal, use gramfield.windows"
         )
     return batch
+
+
+def _make_targets(y: Any, count: int, task: Any, classes: Any) -> tuple[Array, Array | None]:
+    """Check the labels or numbers of `count` series, as `FieldDataset` describes them.
+
+    Return int64 indices and the classes that they stand for, or float32 numbers and None.
+    """
+    if task is None:
+        task = "regress" if classes is None and _are_quantities(y) else "classify"
+    if checks.choice("task", task, ("classify", "regress")) == "regress":
+        if classes is not None:
+            raise checks.refusal("classes", f"cannot go with {option('task', 'regress')}")
+        return _quantities(y, count), None
+    labels = as_labels(y, count, "FieldDataset")
+    refuse_missing(labels)
+    found, indices = distinct(labels)
+    if classes is None:
+        return indices.astype(np.int64), found
+    classes = checks.one_or_more("classes", classes)
+    classes = as_labels(classes, len(classes), "FieldDataset")
+    return _positions(found, classes)[indices], classes
+
+
+def _are_quantities(y: Any) -> bool:
+    """Return whether `y` has fractions, or several numbers for each series."""
+    try:
+        numbers = real_array(y, "y")
+    except (TypeError, ValueError):  # Text, or tuples of unequal lengths.
+        return False
+    if numbers.ndim == 2 and numbers.shape[1] > 1:
+        return True
+    fractions, _ = np.modf(numbers)
+    return bool((np.abs(fractions) > 0).any())
+
+
+def _quantities(y: Any, count: int) -> Array:
+    numbers = real_array(y, "y")
+    if numbers.ndim not in (1, 2) or len(numbers) != count:
+        raise InputError(
+            f"y must have the shape ({count},) or ({count}, targets), for the {count} series of X, "
+            f"but has {numbers.shape}"
+        )
+    with np.errstate(over="ignore"):
+        singles = to_floats(numbers).astype(FLOAT32)
+    bad_rows = np.nonzero(~np.isfinite(singles))[0]
+    if len(bad_rows):
+        raise InputError(
+            f"y contains {numbers[bad_rows[0]]} at position {bad_rows[0]}: every series needs a "
+            "target that is finite as float32",
+            series=int(bad_rows[0]),
+        )
+    return singles
+
+
+def _positions(found: Array, classes: Array) -> Array:
+    """Return where each of the labels that were found stands among the caller's classes."""
+    position_of = {label: position for position, label in enumerate(as_list(classes))}
+    if len(position_of) < len(classes):
+        raise checks.refusal("classes", "lists a label twice")
+    for label in as_list(found):
+        if label not in position_of:
+            raise checks.refusal("classes", f"lacks the label {label!r}, which y has")
+    return np.array([position_of[label] for label in as_list(found)], np.int64)
+
+
+class _Normaliser:
+    """Takes each plane from its field's range to [0, 1], as in a picture, and standardises it."""
+
+    def __init__(self, normalize: Any, options: ImageOptions, planes: int) -> None:
+        means, deviations = _statistics(normalize, planes)
+        fields = np.resize(options.fields, planes)
+        lows = np.where(np.isin(fields, _SIGNED_FIELDS), -1.0, 0.0)
+        widths = 1 - lows
+        self._factors = (1 / (widths * deviations)).tolist()
+        self._offsets = ((-lows / widths - means) / deviations).tolist()
+        self._has_no_range = ((fields == "recurrence") & (options.threshold is None)).tolist()
+
+    def apply(self, images: Array) -> None:
+        """Normalise (images, planes, side, side) in place."""
+        # One plane at a time stays in the cache between the two passes.
+        for image in images:
+            for index, plane in enumerate(image):
+                if self._has_no_range[index]:
+                    plane /= plane.max() or 1
+                plane *= self._factors[index]
+                plane += self._offsets[index]
+
+
+def _statistics(normalize: Any, planes: int) -> tuple[Array, Array]:
+    """Return a mean and a standard deviation for each plane."""
+    pair = _IMAGENET if isinstance(normalize, str) and normalize == "imagenet" else normalize
+    if not checks.is_sequence(pair) or len(pair) != 2:
+        expected = "None, 'imagenet' or a pair (means, standard deviations)"
+        raise checks.refusal("normalize", f"must be {expected}, got {normalize!r}")
+    means, deviations = (_for_each_plane(values, planes) for values in pair)
+    if not (np.isfinite([means, deviations]).all() and (deviations > 0).all()):
+        raise checks.refusal(
+            "normalize", f"needs finite means and standard deviations above 0, got {normalize!r}"
+        )
+    return means, deviations
+
+
+def _for_each_plane(values: Any, planes: int) -> Array:
+    """Repeat the values, so that those for three fields serve every channel of the series."""
+    numbers = [checks.real("normalize", each) for each in checks.one_or_more("normalize", values)]
+    if planes % len(numbers):
+        raise checks.refusal(
+            "normalize",
+            f"is for {len(numbers)} planes, but the images have {planes}: draw {len(numbers)} "
+            f"{option('fields')}, or give your own, such as {option('normalize', (0.5, 0.25))}",
+        )
+    return np.resize(numbers, planes)
+
+
+class _Augmenter:
+    """Calls `transform` on copies of series, with a generator if it has a parameter `rng`."""
+
+    def __init__(self, transform: Callable[..., Any], random_state: Seed) -> None:
+        if not callable(transform):
+            raise TypeError(f"transform must be a function of one series, got {transform!r}")
+        self._transform = transform
+        self._takes_generator = _has_parameter(transform, "rng")
+        if isinstance(random_state, np.random.RandomState):
+            random_state = int(random_state.randint(2**31))
+        if random_state is not None:
+            random_state = checks.count("random_state", random_state, least=0)
+        self._seed = _fresh_seed() if random_state is None else random_state
+        self._generator = np.random.default_rng(self._seed)
+        self._process = os.getpid()
+
+    def apply(self, batch: Batch, rows: Array) -> Batch:
+        """Return the altered series at `rows`. Their lengths may have changed."""
+        keywords = {"rng": self._own_generator()} if self._takes_generator else {}
+        leading_shape = batch.shape[1:]
+        altered = []
+        for row in rows:
+            # A copy, since windows share their samples and a transform may work in place.
+            series = np.array(to_floats(batch.series[row])).reshape(*leading_shape, -1)
+            result = self._transform(series, **keywords)
+            altered.append(_check_result(result, series, int(row)))
+        return Batch(altered, single_points=True)
+
+    def _own_generator(self) -> np.random.Generator:
+        """Return this process's generator. A worker's copy would repeat every other worker's."""
+        if self._process != os.getpid():
+            self._generator = np.random.default_rng([self._seed, _worker_seed()])
+            self._process = os.getpid()
+        return self._generator
+
+
+def _worker_seed() -> int:
+    """Return a number that differs between workers, and between one epoch's and the next's."""
+    # A DataLoader gives each worker such a seed, which `torch.manual_seed` makes repeatable.
+    loaders = sys.modules.get("torch.utils.data")
+    worker = None if loaders is None else loaders.get_worker_info()
+    return _fresh_seed() if worker is None else worker.seed
+
+
+def _fresh_seed() -> int:
+    return secrets.randbits(64)
+
+
+def _has_parameter(function: Callable[..., Any], name: str) -> bool:
+    try:
+        return name in inspect.signature(function).parameters
+    except ValueError:  # Some functions that are written in C have no signature.
+        return False
+
+
+def _check_result(result: Any, series: Array, row: int) -> Array:
+    if result is None:
+        raise TypeError("transform must return the series, but it returned None")
+    altered = real_array(result, "what transform returns")
+    if altered.ndim != series.ndim or altered.shape[:-1] != series.shape[:-1] or altered.size == 0:
+        raise InputError(
+            f"transform turned series {row} from the shape {series.shape} into {altered.shape}: "
+            "it may change only the length, and must leave some samples",
+            series=row,
+            option="transform",
+        )
+    # The transform may write its next result into the same array.
+    return altered.copy()

@@ -1,33 +1,41 @@
-"""Images to disk, in bounded memory."""
+"""Images to disk, in bounded memory, as a .npy file or a folder of PNGs."""
 
 import contextlib
 import errno
 import math
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .._base import checks
+from .._base.arrays import FLOAT64
 from .._base.errors import InputError, option
 from .._base.labels import as_labels, refuse_missing
-from .._base.memory import describe_bytes
+from .._base.memory import describe_bytes, pixel_dtype
 from .._base.progress import progress
 from .._base.types import Array, Fields, ImageSize
 from .._fields.options import DEFAULT, ENCODE_OPTIONS, ImageOptions
 from .._tables.inputs import is_table
-from .atomic import Output
-from .class_folders import class_folders
-from .formats import check_format, images_output, is_npy
-from .manifest import MANIFEST, Examples, ManifestWriter, start_manifest
+from .export_inputs import PendingImages, images_of_series, images_of_signal, images_of_table
 from .npy import NpyWriter
-from .overlap import write_overlapped
-from .pictures import PictureWriter
-from .sources import Source, series_source, signal_source, table_source
-from .tiling import Tiling
+from .outputs import FileOutput, Output, PathLike
+from .pictures import (
+    MANIFEST,
+    Examples,
+    ManifestWriter,
+    PictureWriter,
+    Tiling,
+    class_folders,
+    picture_folder,
+    start_manifest,
+)
+
+_Batch = TypeVar("_Batch")
 
 #: Creating files is most of the work for small pictures, and this many take a few milliseconds.
 #: Larger batches would leave one thread idle for longer, at the start and at the end.
@@ -124,20 +132,47 @@ def export(
 
     settings = {"missing": missing, "dtype": dtype if is_npy(path) else "uint8", "n_jobs": n_jobs}
     if window is None:
-        source = series_source(X, image_options, **settings)
+        pending = images_of_series(X, image_options, **settings)
     elif is_table(X) and not is_npy(path):
         label = "auto" if y is None else None
-        source = table_source(X, window, hop, label, image_options, **settings)
+        pending = images_of_table(X, window, hop, label, image_options, **settings)
     else:
-        source = signal_source(X, window, hop, image_options, **settings)
+        pending = images_of_signal(X, window, hop, image_options, **settings)
 
-    with progress(None, source.shape[0], "export", verbose, unit=" images") as bar:
-        source = source._replace(batches=_counted(source.batches, bar))
+    with progress(None, pending.shape[0], "export", verbose, unit=" images") as bar:
+        pending = pending._replace(batches=_counted(pending.batches, bar))
         if is_npy(path):
-            _write_array(source, output, threads)
+            _write_array(pending, output, threads)
         else:
-            _write_pictures(source, output, y, Tiling(image_options.fields, cmap), threads)
+            _write_pictures(pending, output, y, Tiling(image_options.fields, cmap), threads)
     return Path(path)
+
+
+def is_npy(path: PathLike) -> bool:
+    """Return whether a path asks for a .npy file."""
+    return Path(path).suffix.lower() == ".npy"
+
+
+def images_output(path: PathLike, overwrite: bool) -> Output:
+    """Check a path for images, in the format that its name asks for."""
+    if is_npy(path):
+        return FileOutput(path, overwrite)
+    return picture_folder(path, overwrite)
+
+
+def check_format(path: PathLike, cmap: Any, dtype: Any) -> None:
+    """Refuse an option that belongs to the other format."""
+    if is_npy(path):
+        if cmap is not None:
+            raise InputError(
+                f"a .npy file holds numbers, not colours, so it takes no {option('cmap')}",
+                option="cmap",
+            )
+    elif dtype is not None and pixel_dtype(dtype, FLOAT64) != np.uint8:
+        raise InputError(
+            f"PNGs are uint8, so they take no {option('dtype', dtype)}; write a .npy file",
+            option="dtype",
+        )
 
 
 def _counted(batches: Iterator[Array], bar: Any) -> Iterator[Array]:
@@ -146,12 +181,12 @@ def _counted(batches: Iterator[Array], bar: Any) -> Iterator[Array]:
         bar.update(len(batch))
 
 
-def _write_array(source: Source, output: Output, threads: int | None) -> None:
-    shape = source.shape[1:] if source.is_single else source.shape
+def _write_array(pending: PendingImages, output: Output, threads: int | None) -> None:
+    shape = pending.shape[1:] if pending.is_single else pending.shape
     with output.draft() as draft:
-        _require_space(draft.parent, math.prod(shape) * source.dtype.itemsize)
-        with contextlib.closing(NpyWriter(draft, shape, source.dtype)) as writer:
-            write_overlapped(source.batches, writer.write, threads)
+        _require_space(draft.parent, math.prod(shape) * pending.dtype.itemsize)
+        with contextlib.closing(NpyWriter(draft, shape, pending.dtype)) as writer:
+            _write_while_drawing(pending.batches, writer.write, threads)
 
 
 def _require_space(folder: Path, size: int) -> None:
@@ -163,12 +198,12 @@ def _require_space(folder: Path, size: int) -> None:
 
 
 def _write_pictures(
-    source: Source, output: Output, y: Any, tiling: Tiling, threads: int | None
+    pending: PendingImages, output: Output, y: Any, tiling: Tiling, threads: int | None
 ) -> None:
-    count, planes, side, _ = source.shape
-    examples = _with_labels(source.examples, y, count)
+    count, planes, side, _ = pending.shape
+    examples = _with_labels(pending.examples, y, count)
     subfolders = class_folders(examples, count)
-    pictures = _compressed(source.batches, tiling, threads)
+    pictures = _compressed(pending.batches, tiling, threads)
     with output.draft() as draft:
         draft.mkdir()
         for name in set(subfolders or ()):
@@ -178,7 +213,7 @@ def _write_pictures(
             draft / MANIFEST, tiling.tiles(planes, side), examples.channel_names
         )
         with contextlib.closing(PictureWriter(draft, manifest, count, subfolders)) as writer:
-            write_overlapped(
+            _write_while_drawing(
                 pictures, lambda batch: writer.write(batch, examples, writer.count), threads
             )
 
@@ -209,3 +244,34 @@ def _checked_labels(y: Any, count: int) -> Array:
     labels = as_labels(y, count, "export")
     refuse_missing(labels)
     return labels
+
+
+def _write_while_drawing(
+    batches: Iterator[_Batch], write: Callable[[_Batch], None], threads: int | None
+) -> None:
+    """Call `write` on each batch in turn, on a second thread unless `threads` is 1.
+
+    The batches are made on the caller's thread, where Ctrl-C arrives, and two exist at a time.
+    When this returns or raises, the writing has stopped.
+    """
+    with ThreadPoolExecutor(1, "gramfield-writer") as pool:
+        # For a small export, starting the thread would take as long as the first write.
+        write(next(batches))
+        batch = next(batches, None)
+        is_overlapped = batch is not None and threads != 1 and _can_start(pool)
+        while batch is not None:
+            if is_overlapped:
+                writing = pool.submit(write, batch)
+                batch = next(batches, None)
+                writing.result()
+            else:
+                write(batch)
+                batch = next(batches, None)
+
+
+def _can_start(pool: ThreadPoolExecutor) -> bool:
+    try:
+        pool.submit(lambda: None)
+    except RuntimeError:  # The system has no thread to spare, or the interpreter is exiting.
+        return False
+    return True

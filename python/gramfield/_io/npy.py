@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._base.types import Array
-from . import unbuffered
-from .flushing import reserve, start_flushing
+from .outputs import create_unbuffered, write_all
 
 
 class NpyWriter:
@@ -18,7 +17,7 @@ class NpyWriter:
     def __init__(self, path: Path, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
         self._shape = shape
         self._dtype = dtype
-        self._file = unbuffered.create(path)
+        self._file = create_unbuffered(path)
         try:
             self._write_header()
         except BaseException:
@@ -26,20 +25,14 @@ class NpyWriter:
             path.unlink()
             raise
         self._data_start = self._file.tell()
-        reserve(self._file.fileno(), self._data_start + math.prod(shape) * dtype.itemsize)
 
     def write(self, batch: Array) -> None:
-        """Append a batch, and let the disk start on it."""
-        start = self._file.tell()
-        self._append(batch)
-        start_flushing(self._file.fileno(), start, batch.nbytes)
+        """Append a batch."""
+        write_all(self._file, np.ascontiguousarray(batch).data.cast("B"))
 
     def close(self) -> None:
         """Close the file."""
         self._file.close()
-
-    def _append(self, batch: Array) -> None:
-        unbuffered.write_all(self._file, np.ascontiguousarray(batch).data.cast("B"))
 
     def _write_header(self) -> None:
         header = {"descr": self._dtype.str, "fortran_order": False, "shape": self._shape}
@@ -56,7 +49,7 @@ class GrowingNpyWriter(NpyWriter):
     def write(self, batch: Array) -> None:
         """Append frames. If that fails part of the way, the whole ones among them still count."""
         try:
-            self._append(batch)
+            super().write(batch)
         finally:
             self._count_frames()
 

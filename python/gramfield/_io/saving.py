@@ -16,10 +16,9 @@ from .._base.state import (
     is_savable,
     to_record,
 )
-from .archive import Archive, build_archive, read_archive
-from .atomic import LatestFileOutput
+from .archive import Archive, Packer, Unpacker, build_archive, read_archive
 from .migrations.upgrade import FORMAT_VERSION, upgrade
-from .tagged import Packer, Unpacker
+from .outputs import LatestFileOutput
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:

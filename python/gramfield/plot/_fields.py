@@ -13,8 +13,8 @@ from .._base.errors import InputError, option
 from .._base.labels import as_labels
 from .._base.types import Array, Field, Fields, ImageSize, Range, Strategy
 from .._fields.functions import encode
-from .._fields.learning import learn_edges
 from .._fields.options import DEFAULT, FIELDS, ImageOptions
+from .._fields.pooled import learn_edges
 from .._fields.summaries import paa, transition_matrix
 from .._paper.trajectories import HilbertEncoder
 from .._tables.inputs import as_batch

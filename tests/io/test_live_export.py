@@ -1,16 +1,13 @@
 """A live stream's output keeps every frame."""
 
 import csv
-import errno
 import os
 from pathlib import Path
 
 import gramfield as gf
 import numpy as np
 import pytest
-from gramfield._io import unbuffered
-from gramfield._io.atomic import TargetTaken
-from gramfield._io.live import live_output
+from gramfield._io.live_export import live_output
 from numpy.testing import assert_array_equal
 from PIL import Image
 
@@ -63,24 +60,20 @@ def test_an_error_keeps_the_frames_and_marks_them_as_partial(name, mark):
 
 
 @both_formats
-@pytest.mark.parametrize("room", [450, 500, 550, 600])
-def test_a_full_disk_keeps_every_whole_frame(name, room, monkeypatch):
-    write_all = unbuffered.write_all
-
-    def write_until_full(file, content):
-        nonlocal room
-        write_all(file, content[:room])
-        room -= len(content)
-        if room < 0:
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-    whole_frames = room // FRAMES[0].nbytes
-    monkeypatch.setattr(unbuffered, "write_all", write_until_full)
-    with pytest.raises(OSError, match="No space"), output_to(name) as output:
-        output.write(FRAMES)
+@pytest.mark.parametrize("room", [350, 400, 428, 450])
+def test_a_full_disk_keeps_every_whole_frame(name, room):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"), output_to(name) as output:
+            output.write(FRAMES)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     kept = frames_at(output.kept_at)
     assert_array_equal(kept, FRAMES[: len(kept)])
-    assert len(kept) == whole_frames if name == "out.npy" else len(kept) >= 1
+    header = 128
+    assert len(kept) == (room - header) // FRAMES[0].nbytes if name == "out.npy" else len(kept) >= 4
 
 
 @both_formats
@@ -89,7 +82,7 @@ def test_a_full_disk_keeps_every_whole_frame(name, room, monkeypatch):
 def test_two_streams_to_one_path_keep_the_frames_of_both(name, overwrite):
     first = output_to(name, overwrite)
     second = output_to(name, overwrite)
-    with pytest.raises(TargetTaken) as caught, second:  # noqa: PT012
+    with pytest.raises(FileExistsError) as caught, second:  # noqa: PT012
         with first:
             first.write(FRAMES[:4])
             second.write(FRAMES[4:6])

@@ -1,4 +1,4 @@
-"""Outputs take their names whole, and at nobody's expense."""
+"""An output appears whole or not at all, and nothing else at its path is lost."""
 
 import errno
 import os
@@ -10,12 +10,10 @@ import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import dask.array as da
 import gramfield as gf
 import numpy as np
 import pytest
-from gramfield._io import flushing
-from gramfield._io.atomic import FileOutput, TargetTaken
-from gramfield._io.pictures import picture_folder
 
 X, Y = gf.datasets.make_cbf(6, 0)
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX links, modes or signals")
@@ -35,17 +33,37 @@ def count_pictures(folder):
     return len(list(Path(folder).rglob("*.png")))
 
 
-def write_meanwhile(output, interference):
-    """Write a draft while something else happens, and return the error that must follow."""
-    with pytest.raises(TargetTaken) as caught, output.draft() as draft:  # noqa: PT012
-        if isinstance(output, FileOutput):
-            draft.write_bytes(b"new")
-        else:
-            draft.mkdir()
-            (draft / "0.png").write_bytes(b"new")
+def export_while(path, interference, **options):
+    """Export two series, while something else happens in the middle of the writing."""
+
+    def read(chunk):
         interference()
-    assert str(caught.value.kept_at) in str(caught.value)
-    return caught.value
+        return chunk
+
+    lazy = da.from_array(X[:2]).map_blocks(read, meta=X[:0])
+    return gf.export(lazy, path, image_size=4, **options)
+
+
+def kept_aside(path, interference, **options):
+    """Return the path that an export falls back on, when its own is taken meanwhile."""
+    with pytest.raises(FileExistsError, match="something else wrote to it") as caught:
+        export_while(path, interference, **options)
+    kept_at = caught.value.kept_at
+    assert str(kept_at) in str(caught.value)
+    assert (len(np.load(kept_at)) if kept_at.is_file() else count_pictures(kept_at)) == 2
+    return kept_at.name
+
+
+def before_each_rename(monkeypatch, action):
+    """Call `action(source, destination)` before anything is renamed."""
+    for name in ("rename", "replace"):
+        original = getattr(os, name)
+
+        def rename(source, destination, original=original):
+            action(Path(source), Path(destination))
+            original(source, destination)
+
+        monkeypatch.setattr(os, name, rename)
 
 
 @pytest.fixture(params=["links", "no links"])
@@ -61,14 +79,15 @@ def _any_file_system(request, monkeypatch):
 @pytest.mark.parametrize("overwrite", [False, True])
 def test_a_file_that_appears_meanwhile_is_kept_and_so_is_the_result(overwrite):
     Path("a-2.npy").write_bytes(b"older")
-    write_meanwhile(FileOutput("a.npy", overwrite), lambda: Path("a.npy").write_bytes(b"mine"))
-    assert files() == {"a.npy": b"mine", "a-2.npy": b"older", "a-3.npy": b"new"}
+    name = kept_aside("a.npy", lambda: Path("a.npy").write_bytes(b"mine"), overwrite=overwrite)
+    assert name == "a-3.npy"
+    assert (files()["a.npy"], files()["a-2.npy"]) == (b"mine", b"older")
 
 
 def test_a_file_that_changes_meanwhile_is_kept():
     Path("a.npy").write_bytes(b"old")
-    write_meanwhile(FileOutput("a.npy", True), lambda: Path("a.npy").write_bytes(b"edited"))
-    assert files() == {"a.npy": b"edited", "a-2.npy": b"new"}
+    kept_aside("a.npy", lambda: Path("a.npy").write_bytes(b"edited"), overwrite=True)
+    assert files()["a.npy"] == b"edited"
 
 
 @pytest.mark.parametrize("before", ["nothing", "empty", "export"])
@@ -81,32 +100,32 @@ def test_files_that_appear_in_a_folder_meanwhile_are_kept(before):
         Path("out").mkdir()
     elif before == "export":
         export("out")
-    old = files()
-    write_meanwhile(picture_folder("out", overwrite=True), add_notes)
-    assert files() == old | {"out/notes.txt": b"mine", "out-2/0.png": b"new"}
+    old = files("out")
+    assert kept_aside("out", add_notes, overwrite=True) == "out-2"
+    assert files("out") == old | {"notes.txt": b"mine"}
 
 
-def test_a_file_that_arrives_at_the_last_moment_is_kept(monkeypatch):
+@pytest.mark.parametrize("name", ["bell/notes.txt", "bell/1.png"])
+def test_a_file_that_is_written_at_the_last_moment_is_kept(name, monkeypatch):
     export("out")
-    rename = Path.rename
+    old = files("out")
 
-    def add_notes_and_rename(source, destination):
-        if Path(destination).name == "old":
-            Path("out/notes.txt").write_bytes(b"mine")
-        return rename(source, destination)
+    def write_once_the_manifest_leaves(source, destination):
+        if source == Path("out/manifest.csv").resolve():
+            Path("out", name).write_bytes(b"mine")
 
-    monkeypatch.setattr(Path, "rename", add_notes_and_rename)
-    with pytest.raises(TargetTaken):
+    before_each_rename(monkeypatch, write_once_the_manifest_leaves)
+    with pytest.raises(FileExistsError):
         export("out", 2, overwrite=True)
-    assert Path("out/notes.txt").exists()
-    assert (count_pictures("out"), count_pictures("out-2")) == (6, 2)
+    assert files("out") == old | {name: b"mine"}
+    assert count_pictures("out-2") == 2
+    assert not list(Path().rglob(".gramfield-*"))
 
 
 @pytest.mark.parametrize("name", ["out", "out.npy"])
 def test_two_writers_to_one_path_lose_nothing(name):
-    output = FileOutput(name, False) if name.endswith(".npy") else picture_folder(name, False)
-    error = write_meanwhile(output, lambda: export(name))
-    assert sorted(path.name for path in Path().iterdir()) == sorted([name, error.kept_at.name])
+    other_name = kept_aside(name, lambda: export(name))
+    assert sorted(path.name for path in Path().iterdir()) == sorted([name, other_name])
 
 
 def test_saves_from_many_threads_leave_one_whole_file():
@@ -140,46 +159,71 @@ def test_the_current_folder_is_filled_where_it_is():
 
 
 @pytest.mark.parametrize("target", [".", "out"])
-@pytest.mark.parametrize("failing_call", range(1, 9))
-def test_ctrl_c_during_the_renames_leaves_the_old_or_the_new(target, failing_call, monkeypatch):
+def test_ctrl_c_at_any_rename_leaves_the_old_folder(target, monkeypatch):
     export(target)
     old = files()
-    rename = Path.rename
-    calls = []
+    renames_left = 0
 
-    def rename_and_interrupt(source, destination):
-        moved = rename(source, destination)
-        # The first move of the scratch folder is not part of the replacement.
-        if not source.name.endswith(".partial"):
-            calls.append(source)
-            if len(calls) == failing_call:
-                raise KeyboardInterrupt
-        return moved
+    def interrupt(source, destination):
+        nonlocal renames_left
+        renames_left -= 1
+        if renames_left == 0:
+            raise KeyboardInterrupt
 
-    monkeypatch.setattr(Path, "rename", rename_and_interrupt)
-    try:
-        export(target, 3, overwrite=True)
-    except KeyboardInterrupt:
-        assert files() == old
-    else:
-        assert failing_call > len(calls)
-        assert count_pictures(".") == 3
-    assert not list(Path().rglob(".gramfield-*"))
+    before_each_rename(monkeypatch, interrupt)
+    for failing_rename in range(1, 100):
+        renames_left = failing_rename
+        try:
+            export(target, 3, overwrite=True)
+            break
+        except KeyboardInterrupt:
+            assert files() == old
+            assert not list(Path().rglob(".gramfield-*"))
+    assert failing_rename > len(old)
+    assert count_pictures(".") == 3
 
 
-def test_a_folder_that_cannot_be_renamed_is_refilled(monkeypatch):
-    """Windows refuses to rename a folder that a program has open."""
+def test_old_folders_that_cannot_be_renamed_are_refilled(monkeypatch):
+    """OverlayFS renames no folder of a lower layer, such as one that a Docker image brought."""
     export("out")
-    rename = Path.rename
+    lower_layer = {path.stat().st_ino for path in Path().rglob("*") if path.is_dir()}
 
-    def refuse_the_folder(source, destination):
-        if source.name == "out":
-            raise PermissionError(errno.EACCES, "in use")
-        return rename(source, destination)
+    def refuse(source, destination):
+        if source.stat().st_ino in lower_layer:
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
 
-    monkeypatch.setattr(Path, "rename", refuse_the_folder)
+    before_each_rename(monkeypatch, refuse)
     export("out", 2, overwrite=True)
     assert count_pictures(".") == count_pictures("out") == 2
+
+
+def hold_open(monkeypatch, attempts):
+    """Refuse some renames, as Windows does while another program has the file open."""
+    errors = [PermissionError(errno.EACCES, "Access is denied") for _ in range(attempts)]
+
+    def refuse(source, destination):
+        if errors and "model" in (source.name, destination.name):
+            errors[-1].winerror = 5
+            raise errors.pop()
+
+    before_each_rename(monkeypatch, refuse)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+
+
+def test_a_file_that_is_open_for_a_moment_is_replaced(monkeypatch):
+    gf.save(gf.FieldEncoder(image_size=2), "model")
+    hold_open(monkeypatch, attempts=3)
+    gf.save(gf.FieldEncoder(image_size=3), "model")
+    assert list(files()) == ["model"]
+    assert gf.load("model").image_size == 3
+
+
+def test_a_file_that_stays_open_is_kept_and_so_is_the_result(monkeypatch):
+    gf.save(gf.FieldEncoder(image_size=2), "model")
+    hold_open(monkeypatch, attempts=1000)
+    with pytest.raises(OSError, match=r"Access is denied\. The new results are in .*model-2"):
+        gf.save(gf.FieldEncoder(image_size=3), "model")
+    assert [gf.load(name).image_size for name in ("model", "model-2")] == [2, 3]
 
 
 def test_junk_does_not_block_and_a_volumes_folders_stay():
@@ -240,18 +284,19 @@ def test_permissions_are_ordinary_or_those_of_what_was_replaced():
 
 
 @posix_only
-@pytest.mark.parametrize(("name", "count"), [("a.npy", 6), ("out", 6), ("out", 60)])
-def test_every_file_is_flushed_before_the_rename(name, count, monkeypatch):
-    flushed = set()
+def test_an_array_or_a_model_is_flushed_once_before_it_takes_its_name(monkeypatch):
+    flushes = []
 
     def record(descriptor):
-        if not Path(name).exists():
-            flushed.add(os.fstat(descriptor).st_ino)
+        named = {path.stat().st_ino for path in Path().iterdir()}
+        inode = os.fstat(descriptor).st_ino
+        flushes.append((inode, inode in named))
 
     monkeypatch.setattr(os, "fsync", record)
-    monkeypatch.setattr(flushing, "_flush_file_system", lambda folder: False)
-    gf.export(np.resize(X, (count, 16)), name)
-    assert {path.stat().st_ino for path in Path().rglob("*")} <= flushed
+    export("a.npy")
+    export("pictures")
+    gf.save(gf.FieldEncoder(), "model")
+    assert flushes == [(Path(name).stat().st_ino, False) for name in ("a.npy", "model")]
 
 
 def test_a_failed_flush_keeps_the_old_file_and_names_it(monkeypatch):
@@ -267,37 +312,15 @@ def test_a_failed_flush_keeps_the_old_file_and_names_it(monkeypatch):
 
 
 def run(code, prefix=()):
-    code = "import os, signal, numpy as np, gramfield as gf\n" + textwrap.dedent(code)
+    code = "import os, numpy as np, gramfield as gf\n" + textwrap.dedent(code)
     command = [*prefix, sys.executable, "-c", code]
     return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
 
-TERMINATED_EXPORT = """
-    from gramfield._io.tiling import Tiling
-    compress = Tiling.compress
-    Tiling.compress = lambda *arguments: signal.raise_signal(signal.SIGTERM) or compress(*arguments)
-    gf.export(np.eye(8), "out")
-"""
-
-
-@posix_only
-def test_sigterm_cleans_up_and_then_ends_the_process():
-    assert run(TERMINATED_EXPORT).returncode == -signal.SIGTERM
-    assert list(Path().iterdir()) == []
-
-
-@posix_only
-def test_a_programs_own_handler_is_left_alone():
-    handler = "\n    signal.signal(signal.SIGTERM, lambda *_: print('mine'))"
-    done = run(handler + TERMINATED_EXPORT)
-    assert (done.returncode, done.stdout) == (0, "mine\n")
-    assert count_pictures("out") == 8
-
-
-def test_no_handler_is_left_behind():
-    before = signal.getsignal(signal.SIGTERM)
-    export("out")
-    assert signal.getsignal(signal.SIGTERM) is before
+def test_the_programs_signal_handlers_are_left_alone():
+    seen = [signal.getsignal(signal.SIGTERM)]
+    export_while("out", lambda: seen.append(signal.getsignal(signal.SIGTERM)))
+    assert seen == [seen[0]] * 2
 
 
 def run_with_mounts(mounts, code):
@@ -328,6 +351,20 @@ def test_mounted_folders_and_files_are_written_through():
     assert sorted(files("volume")) == ["0.png", "1.png", "2.png", "manifest.csv"]
     np.testing.assert_array_equal(np.load("host.npy"), gf.encode(np.eye(3, 8)))
     assert not list(Path().rglob(".gramfield-*"))
+
+
+def test_a_folder_in_the_lower_layer_of_an_overlay_is_replaced():
+    for name in ("lower", "upper", "work", "merged"):
+        Path(name).mkdir()
+    export("lower/out")
+    printed = run_with_mounts(
+        "mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work,userxattr none merged",
+        """
+        gf.export(np.eye(2, 8), "merged/out", ["bell", "box"], overwrite=True)
+        print(os.listdir("merged"), sorted(os.listdir("merged/out")), os.listdir("merged/out/bell"))
+        """,
+    )
+    assert printed.strip() == "['out'] ['bell', 'box', 'manifest.csv'] ['0.png']"
 
 
 def test_a_full_disk_keeps_the_old_results():
