@@ -48,6 +48,7 @@ ROWS = st.lists(
 )
 
 
+@pytest.mark.filterwarnings("ignore:.*no window")
 @settings(max_examples=100)
 @given(ROWS, st.integers(1, 4), st.integers(1, 3), st.integers(0, 2), st.booleans())
 def test_windows_equal_a_slow_reference(rows, window, hop, horizon, pure):

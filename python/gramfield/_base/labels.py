@@ -1,4 +1,4 @@
-"""Class labels of any type, and stratified ways to split them."""
+"""Class labels of any type, how they differ from a quantity, and stratified ways to order them."""
 
 import contextlib
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import checks
+from .arrays import real_array
 from .errors import InputError, bad_option
 from .types import Array
 
@@ -39,10 +40,29 @@ def encode_labels(y: Any, count: int, owner: str) -> tuple[Array, Array]:
     return classes, indices
 
 
+def is_quantity(y: Any) -> bool:
+    """Return whether `y` measures something: it has fractions, or several numbers an example.
+
+    Anything else is classes. Whole numbers that `hardly_repeat` could be either.
+    """
+    try:
+        numbers = real_array(y, "y")
+    except (TypeError, ValueError):  # Text, dates, or tuples of unequal lengths.
+        return False
+    if numbers.ndim == 2 and numbers.shape[1] > 1:
+        return True
+    return numbers.dtype.kind == "f" and bool((np.abs(np.modf(numbers)[0]) > 0).any())
+
+
+def hardly_repeat(labels: Array) -> bool:
+    """Return whether labels are numbers of which most differ, as counts do and classes do not."""
+    return labels.dtype.kind in "iuf" and len(np.unique(labels)) > max(2, len(labels) / 2)
+
+
 def find_classes(labels: Array) -> tuple[Array, Array]:
     """Check that labels are classes, and return `distinct` of them."""
     refuse_missing(labels)
-    if labels.dtype.kind == "f" and (labels != np.round(labels)).any():
+    if labels.dtype.kind == "f" and is_quantity(labels):
         raise InputError(
             "Unknown label type: continuous. y has fractions, as a regression target would: use "
             "FieldRegressor, or if they are classes, pass them as text with y.astype(str)"
@@ -171,11 +191,3 @@ def stratified_order(labels: Array, random: np.random.RandomState) -> Array:
     sizes = np.bincount(labels)
     offsets = random.random_sample(len(sizes))
     return np.argsort((ranks + offsets[labels]) / sizes[labels], kind="stable")
-
-
-def stratified_folds(labels: Array, count: int, random: np.random.RandomState) -> Array:
-    """Deal the series to folds class by class, which also works for classes of one."""
-    shuffled = random.permutation(len(labels))
-    folds = np.empty(len(labels), np.intp)
-    folds[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(labels)) % count
-    return folds

@@ -1,15 +1,13 @@
-"""Folds for the search and for fine-tuning, in which no series is vouched for by a near copy."""
+"""The training series, and which kind of folds the search and fine-tuning use for them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from .._base import folds
 from .._base.batch import Batch
 from .._base.errors import InputError
-from .._base.labels import ranks_within, stratified_folds
 from .._base.types import Array
-from .._linear.svm import Split
-from .._signals import folds
 
 
 class TrainingSet(NamedTuple):
@@ -28,21 +26,24 @@ class TrainingSet(NamedTuple):
         """Return whether the series can be split at random."""
         return self.groups is None and self.batch.first_rows is None
 
-    def splits(self, count: int, random: np.random.RandomState) -> list[Split]:
+    def splits(self, count: int, random: np.random.RandomState) -> list[folds.Split]:
         """Return up to `count` pairs of rows to train on and to test. Each row is tested once."""
         starts = self.batch.first_rows
         if self.groups is not None and _can_hold_out_groups(self.labels, self.groups):
             count = min(count, len(np.unique(self.groups)))
             splits = folds.split(self.groups, None, 1, count, self.labels)
         elif starts is None:
-            splits = _as_splits(stratified_folds(self.labels, count, random))
+            splits = folds.as_splits(folds.stratified_folds(self.labels, count, random))
         else:
-            splits = _as_splits(_stretches_of_each_class(self.labels, starts, count))
+            by_time = np.argsort(starts, kind="stable")
+            splits = folds.as_splits(folds.stretches_of_each_class(self.labels, count, by_time))
         if starts is None:
             return splits
 
         length = self.batch.series[0].shape[-1]
-        splits = [(_without_overlap(train, test, starts, length), test) for train, test in splits]
+        splits = [
+            (folds.without_overlap(train, test, starts, length), test) for train, test in splits
+        ]
         if not any(len(train) for train, _ in splits):
             raise InputError(
                 "the recording is too short to validate on, since all its windows overlap: use "
@@ -59,24 +60,3 @@ def _can_hold_out_groups(labels: Array, groups: Array) -> bool:
     class_of_pair, _ = np.unique([labels, groups], axis=1)
     groups_of_class = np.bincount(class_of_pair)
     return bool(np.mean(groups_of_class[labels] > 1) > 0.5)
-
-
-def _as_splits(fold_of_row: Array) -> list[Split]:
-    return [
-        (np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold))
-        for fold in np.unique(fold_of_row)
-    ]
-
-
-def _stretches_of_each_class(labels: Array, starts: Array, count: int) -> Array:
-    """Return each window's fold: the first has the earliest windows of every class, and so on."""
-    ranks = ranks_within(labels, np.argsort(starts, kind="stable"))
-    return count * ranks // np.bincount(labels)[labels]
-
-
-def _without_overlap(train: Array, test: Array, starts: Array, length: int) -> Array:
-    """Return the training windows that share no sample with a test window."""
-    test_starts = np.sort(starts[test])
-    first_overlapping = np.searchsorted(test_starts, starts[train] - length, "right")
-    past_overlapping = np.searchsorted(test_starts, starts[train] + length, "left")
-    return train[first_overlapping == past_overlapping]

@@ -1,9 +1,12 @@
-"""Where the windows of an unbroken stretch of samples lie."""
+"""Where the windows of an unbroken stretch of samples lie, and how its gaps are held."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
+from .. import _core
+from .._base import checks
 from .._base.types import Array
 
 
@@ -24,3 +27,44 @@ class Cut(NamedTuple):
     def starts(self, begin: int, end: int) -> Array:
         """Return the first sample of each window of the stretch from `begin` up to `end`."""
         return np.arange(begin, begin + self.count_in(end - begin) * self.hop, self.hop)
+
+
+def check_cut(window: Any, hop: Any) -> Cut:
+    """Check the options `window` and `hop`, as numbers of samples."""
+    return Cut(
+        window=checks.count("window", window, most=_core.MAX_WINDOW),
+        hop=checks.count("hop", hop, most=_core.MAX_HOP),
+    )
+
+
+def view_windows(samples: Array, cut: Cut) -> Array:
+    """Return the windows of (channels, time) as (windows, channels, window), without a copy."""
+    if samples.shape[1] == cut.window:  # A live signal's usual case, and 50 times as quick.
+        return samples[None]
+    return sliding_window_view(samples, cut.window, axis=1)[:, :: cut.hop].swapaxes(0, 1)
+
+
+def holds(missing: Any) -> bool:
+    """Check a signal's option `missing`, and return whether NaN repeats the last value."""
+    return checks.choice("missing", missing, ("raise", "hold")) == "hold"
+
+
+def hold_gaps(values: Array, before: Array | None = None) -> Array:
+    """Return (channels, time) with each gap filled by the last value before it, if there is one.
+
+    To go on from earlier samples, give each channel's last value as `before`, (channels, 1).
+    """
+    values = with_nan_for_gaps(values)
+    is_gap = np.isnan(values)
+    if not is_gap.any():
+        return values
+    latest = np.maximum.accumulate(np.where(is_gap, 0, np.arange(values.shape[1])), axis=1)
+    held = np.take_along_axis(values, latest, axis=1)
+    return held if before is None else np.where(np.isnan(held), before, held)
+
+
+def with_nan_for_gaps(values: Array) -> Array:
+    """Return a plain array in which masked values are NaN."""
+    if not hasattr(values, "mask"):
+        return np.asarray(values)
+    return np.where(np.ma.getmaskarray(values), np.nan, np.ma.getdata(values))

@@ -1,15 +1,21 @@
-"""The fields of every window of a recorded signal."""
+"""The fields of every window of a recorded signal, drawn when they are asked for."""
 
-from collections.abc import Iterator
+import bisect
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._base.arrays import is_dask
-from .._base.batch import BatchSource, is_list_of_series
-from .._base.errors import InputError
+from .. import _core
+from .._base import checks
+from .._base.arrays import BLOCK_VALUES, exceeds_float64, is_dask, is_native, to_floats
+from .._base.batch import Batch, BatchSource, is_list_of_series
+from .._base.errors import InputError, option
 from .._base.limits import check_signal_channels
-from .._base.output import prepare
+from .._base.memory import allocate
+from .._base.output import fill, images_per_batch, pixel_dtype, prepare
 from .._base.types import (
     Array,
     DType,
@@ -21,11 +27,189 @@ from .._base.types import (
     SignalMissing,
     Strategy,
 )
+from .._fields.drawing import BatchImages
 from .._fields.options import DEFAULT, ImageOptions, image_options
 from .._tables.inputs import as_signal, is_table
-from .cutting import Cut
-from .frames import WindowImages
-from .settings import check_cut
+from .cutting import Cut, check_cut, hold_gaps, holds, view_windows
+
+#: A signal that must be converted is read at least this many windows' length at a time, so that
+#: little of it is read twice where one read overlaps the next.
+_WINDOWS_PER_READ = 16
+
+
+def _read_samples(signal: Any, time: slice) -> Array:
+    """Return a stretch of a NumPy or Dask signal in memory, with its mask if it has one."""
+    stretch = signal[:, time]
+    return stretch if isinstance(stretch, np.ndarray) else stretch.compute()
+
+
+class _HeldSignal:
+    """Reads a signal with its gaps held. No read may start before an earlier one did."""
+
+    def __init__(self, signal: Any) -> None:
+        self._signal = signal
+        #: The start of the last read, and each channel's value there.
+        self._start = 0
+        self._last_values: Array | None = None
+
+    def read(self, time: slice) -> Array:
+        """Return a stretch of time, as (channels, time)."""
+        unread = _read_samples(self._signal, slice(self._start, time.stop))
+        held = hold_gaps(unread, self._last_values)
+        values = held[:, time.start - self._start :]
+        self._start = time.start
+        self._last_values = values[:, :1].copy()
+
+        is_unfilled = np.isnan(values[:, 0])
+        if is_unfilled.any():
+            channel = int(is_unfilled.argmax())
+            advice = "there is no earlier sample to hold"
+            raise InputError.at_place("NaN", advice, channel=channel, position=time.start)
+        return values
+
+
+class WindowImages:
+    """The frames of some unbroken stretches of samples, one stretch after another.
+
+    Each stretch is a NumPy or Dask array of shape (channels, time), and there is at least one.
+    Making this checks the options, and draws nothing.
+    """
+
+    def __init__(
+        self,
+        stretches: Sequence[Any],
+        cut: Cut,
+        options: ImageOptions,
+        *,
+        missing: Any = "raise",
+        dtype: Any = None,
+        n_jobs: Any = None,
+    ) -> None:
+        self.stretches = stretches
+        self.cut = cut
+        self.options = options
+        self.holds_gaps = holds(missing)
+        self.threads = checks.threads(n_jobs)
+        self.dtype = pixel_dtype(dtype, stretches[0].dtype)
+        self._encoder = options.encoder(cut.window, len(stretches[0]))
+        counts = (cut.count_in(stretch.shape[1]) for stretch in stretches)
+        #: The number of each stretch's first frame, and then the number of all frames.
+        self._firsts = list(itertools.accumulate(counts, initial=0))
+        #: (frames, channels * fields, side, side).
+        self.shape = (len(self), self._encoder.planes, self._encoder.side, self._encoder.side)
+
+    def __len__(self) -> int:
+        return self._firsts[-1]
+
+    def draw(self, out: Array) -> Array:
+        """Fill `out` with all the frames, and return it."""
+        return self._draw_run(out, 0, {})
+
+    def draw_lazily(self, out: Any) -> Any:
+        """Return the frames of a Dask signal as a Dask array."""
+        from .lazy import hold_lazily, map_windows
+
+        (signal,) = self.stretches
+        if self.holds_gaps and len(self):
+            signal = hold_lazily(signal)
+        draw = _DrawChunk(self.cut, self.options, self.holds_gaps, self.dtype, self.threads)
+        return map_windows(draw, signal, self.cut, self.shape, self.dtype, out)
+
+    def batches(self, batch_size: Any = None) -> Iterator[Array]:
+        """Return an iterator over the frames, in new arrays of `batch_size`, or of a few MB."""
+        if batch_size is None:
+            batch_size = images_per_batch(self.shape[1:], self.dtype)
+        return self._batches(checks.count("batch_size", batch_size))
+
+    def _batches(self, size: int) -> Iterator[Array]:
+        readers: dict[int, _HeldSignal] = {}
+        for first in range(0, len(self), size):
+            out = allocate((min(size, len(self) - first), *self.shape[1:]), self.dtype)
+            yield self._draw_run(out, first, readers)
+
+    def _draw_run(self, out: Array, first: int, readers: dict[int, _HeldSignal]) -> Array:
+        """Fill `out` from frame `first` on. `readers` carries held values from run to run."""
+
+        def parts(most: int) -> Iterator[slice]:
+            start = 0
+            while start < len(out):
+                stop = start + min(most, len(out) - start, self._frames_at_once(first + start))
+                yield slice(start, stop)
+                start = stop
+
+        def draw_part(part: slice, target: Array) -> None:
+            index = self._stretch_of(first + part.start)
+            offset = first - self._firsts[index]
+            time = self.cut.samples(offset + part.start, offset + part.stop)
+            try:
+                self._draw_samples(self._read(index, time, readers), time.start, target)
+            except InputError as error:
+                earlier_samples = sum(stretch.shape[1] for stretch in self.stretches[:index])
+                raise error.shifted(position=earlier_samples) from None
+
+        return fill(out, len(out), parts, draw_part)
+
+    def _read(self, index: int, time: slice, readers: dict[int, _HeldSignal]) -> Array:
+        if not self.holds_gaps:
+            return _read_samples(self.stretches[index], time)
+        if index not in readers:
+            readers[index] = _HeldSignal(self.stretches[index])
+        return readers[index].read(time)
+
+    def _stretch_of(self, frame: int) -> int:
+        return bisect.bisect_right(self._firsts, frame) - 1
+
+    def _frames_at_once(self, frame: int) -> int:
+        """Return the most frames, from this one on, to draw from one read of the samples."""
+        index = self._stretch_of(frame)
+        stretch = self.stretches[index]
+        remaining = self._firsts[index + 1] - frame
+        if is_native(stretch) and not self.holds_gaps:
+            return remaining
+        length = max(BLOCK_VALUES // len(stretch), _WINDOWS_PER_READ * self.cut.window)
+        return min(remaining, self.cut.count_in(length))
+
+    def _draw_samples(self, samples: Array, position: int, target: Array) -> None:
+        """Draw every window of `samples`, which start at `position` in their stretch."""
+        is_relative = self.options.ignores_offset
+        is_plain_integer = samples.dtype.kind in "iu" and not hasattr(samples, "mask")
+        if is_relative and is_plain_integer and exceeds_float64(samples):
+            self._draw_one_by_one(view_windows(samples, self.cut), target)
+            return
+        floats = to_floats(samples, is_relative)
+        _core.encode_windows(self._encoder, floats[None], self.cut, position, target, self.threads)
+
+    def _draw_one_by_one(self, windows: Array, target: Array) -> None:
+        """Draw windows as `encode` does, which takes each one's offset away before it rounds."""
+        batch = Batch(windows, single_points=True)
+        images = BatchImages(batch, self.options, dtype=target.dtype, n_jobs=self.threads)
+        for rows in batch.slices():
+            images.draw(rows, target.reshape(images.shape)[rows])
+
+
+@dataclasses.dataclass(frozen=True)
+class _DrawChunk:
+    """One Dask task's work. Unlike a closure, it can be pickled and sent to a worker."""
+
+    cut: Cut
+    options: ImageOptions
+    holds_gaps: bool
+    dtype: np.dtype[Any]
+    threads: int | None
+
+    def __call__(self, samples: Array, position: Array) -> Array:
+        images = WindowImages(
+            [samples.T],
+            self.cut,
+            self.options,
+            missing="hold" if self.holds_gaps else "raise",
+            dtype=self.dtype,
+            n_jobs=self.threads,
+        )
+        try:
+            return images.draw(allocate(images.shape, images.dtype))
+        except InputError as error:
+            raise error.shifted(position=position.item()) from None
 
 
 def window_images(
@@ -37,17 +221,22 @@ def window_images(
     missing: Any = "raise",
     dtype: Any = None,
     n_jobs: Any = None,
+    **reading_options: Any,
 ) -> WindowImages:
     """Check the arguments of `encode_windows`, and return its frames, yet to be drawn."""
-    stretches, cut = _cut_signal(signal, window, hop)
+    stretches, cut = _cut_signal(signal, window, hop, reading_options)
     check_signal_channels(stretches[0].shape)
     return WindowImages(stretches, cut, options, missing=missing, dtype=dtype, n_jobs=n_jobs)
 
 
-def _cut_signal(signal: Any, window: Any, hop: Any) -> tuple[list[Any], Cut]:
+def _cut_signal(
+    signal: Any, window: Any, hop: Any, reading_options: dict[str, Any]
+) -> tuple[list[Any], Cut]:
     """Return a signal's unbroken stretches, as (channels, time), and where their windows lie."""
     if is_table(signal):
-        return _cut_table(signal, window, hop)
+        return _cut_table(signal, window, hop, reading_options)
+    for name in reading_options:
+        raise TypeError(f"{option(name)} is no option for an array")
     if isinstance(signal, BatchSource):
         raise InputError("these windows are already cut: pass them to gramfield.encode")
     if is_list_of_series(signal) and len({np.shape(channel) for channel in signal}) > 1:
@@ -57,7 +246,7 @@ def _cut_signal(signal: Any, window: Any, hop: Any) -> tuple[list[Any], Cut]:
         )
     cut = check_cut(window, hop)
     if is_dask(signal):
-        from .dask import as_lazy_signal
+        from .lazy import as_lazy_signal
 
         signal = as_lazy_signal(signal)
     else:
@@ -71,17 +260,19 @@ def _cut_signal(signal: Any, window: Any, hop: Any) -> tuple[list[Any], Cut]:
     return [signal], cut
 
 
-def _cut_table(table: Any, window: Any, hop: Any) -> tuple[list[Any], Cut]:
+def _cut_table(
+    table: Any, window: Any, hop: Any, reading_options: dict[str, Any]
+) -> tuple[list[Any], Cut]:
     from .windows import stretches
 
     try:
-        parts, cut = stretches(table, window, hop)
+        parts, cut = stretches(table, window, hop, **reading_options)
     except InputError as error:
-        if error.option in (None, "window", "hop"):
+        if reading_options or error.option in (None, "window", "hop"):
             raise
         raise InputError(
-            f"{error}. Options for reading a table go to gramfield.windows, whose result "
-            "gramfield.encode takes",
+            f"{error}. Options for reading a table can also go to gramfield.windows, whose "
+            "result gramfield.encode and gramfield.export take",
             option=error.option,
         ) from None
     return parts, check_cut(*cut)
@@ -105,6 +296,7 @@ def encode_windows(
     dtype: DType = None,
     out: Array | None = None,
     n_jobs: int | None = None,
+    **reading_options: Any,
 ) -> Array:
     """Draw the fields of every sliding window of a signal.
 
@@ -128,6 +320,9 @@ def encode_windows(
         With "hold", a NaN repeats its channel's last value.
     dtype, out, n_jobs
         The type of the pixels, an array to put them in, and the most threads, as in `encode`.
+    **reading_options
+        For a table, `rate`, `max_gap` and the options of `windows` that choose columns and describe
+        a file.
 
     Returns
     -------
@@ -154,12 +349,10 @@ def encode_windows(
         overlapping=overlapping,
     )
     images = window_images(
-        signal, window, hop, options, missing=missing, dtype=dtype, n_jobs=n_jobs
+        signal, window, hop, options, missing=missing, dtype=dtype, n_jobs=n_jobs, **reading_options
     )
     if is_dask(signal):
-        from .dask import map_windows
-
-        return map_windows(images, out)
+        return images.draw_lazily(out)
     return images.draw(prepare(out, images.shape, images.dtype, images.stretches))
 
 
@@ -181,6 +374,7 @@ def iter_windows(
     missing: SignalMissing = "raise",
     dtype: DType = None,
     n_jobs: int | None = None,
+    **reading_options: Any,
 ) -> Iterator[Array]:
     """Yield the frames of `encode_windows` in batches, each a new array.
 
@@ -194,7 +388,7 @@ def iter_windows(
         The number of frames in a batch; the last may have fewer. None means about 4 MB of them.
     sample_range, scaling, n_bins, strategy, bin_edges, threshold, overlapping
         As in `encode_windows`.
-    missing, dtype, n_jobs
+    missing, dtype, n_jobs, **reading_options
         As in `encode_windows`.
 
     Examples
@@ -217,6 +411,6 @@ def iter_windows(
         overlapping=overlapping,
     )
     images = window_images(
-        signal, window, hop, options, missing=missing, dtype=dtype, n_jobs=n_jobs
+        signal, window, hop, options, missing=missing, dtype=dtype, n_jobs=n_jobs, **reading_options
     )
     return images.batches(batch_size)

@@ -1,19 +1,29 @@
 """The latest samples of a live signal, which images and predictions are both made from."""
 
-from collections.abc import Collection, Mapping
-from typing import Any, Protocol, Self
+import copy
+import threading
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from .._base import checks
-from .._base.arrays import is_instance, real_array
-from .._base.errors import InputError
+from .._base.arrays import as_channels, is_frame, is_instance, real_array
+from .._base.batch import Windowing
+from .._base.errors import InputError, option, warn_caller
 from .._base.limits import MAX_CHANNELS
 from .._base.state import Savable
 from .._base.types import Array
-from .cutting import Cut
-from .settings import check_cut
+from .._tables.inputs import is_table
+from .clock import PACE_STEPS, check_max_gap
+from .cutting import check_cut
+from .cutting import view_windows as view_windows
+from .feed import Feed, Piece
+
+if TYPE_CHECKING:
+    from .._tables.recordings import Recording
+
+_Result = TypeVar("_Result")
 
 #: The latest samples as (channels, time), the number seen, and for each channel the number of NaN
 #: that it has given since its last value.
@@ -36,9 +46,30 @@ class SlidingWindow(Savable):
 
     _engine: Engine
 
-    def __init__(self, window: Any, hop: Any, n_channels: Any) -> None:
+    def __init__(
+        self,
+        window: Any,
+        hop: Any,
+        n_channels: Any,
+        max_gap: Any = None,
+        fitted: Windowing | None = None,
+    ) -> None:
         self._cut = check_cut(window, hop)
         self._channels = checks.count("n_channels", n_channels, most=MAX_CHANNELS)
+        self.max_gap = check_max_gap(max_gap)
+        self._unused_feed = Feed(
+            # No window is due before these rows have shown the clock's pace.
+            n_first_rows=min(self.window, PACE_STEPS),
+            max_gap=self.max_gap,
+            step=None if fitted is None else fitted.step,
+            always_resamples=fitted is not None and fitted.rate is not None,
+        )
+        self._feed = self._unused_feed
+        self._lock = threading.Lock()
+        #: For each result of the last `extend`: the number of its window's first sample, and the
+        #: time of its last sample, or that sample's number if there is no clock.
+        self.result_positions: Array = np.empty(0, np.intp)
+        self.result_times: Array = np.empty(0, np.intp)
 
     @property
     def window(self) -> int:
@@ -58,7 +89,7 @@ class SlidingWindow(Savable):
     @property
     def n_seen(self) -> int:
         """The number of samples taken since the start or the last reset."""
-        return self._engine.seen
+        return self._feed.n_before_break + self._engine.seen
 
     def series(self) -> Array:
         """Return a copy of the latest samples, at most a window, as `(n_channels, n)`."""
@@ -67,7 +98,102 @@ class SlidingWindow(Savable):
 
     def reset(self) -> None:
         """Forget every sample."""
+        self._empty_window()
+        self._feed = self._unused_feed
+
+    def _empty_window(self) -> None:
         self._engine.restore((np.empty((self._channels, 0)), 0, [0] * self._channels))
+
+    def _extend(
+        self,
+        values: Any,
+        take: Callable[[Array], _Result],
+        names: Collection[str] | None,
+        final: Any,
+        reading_options: dict[str, Any],
+    ) -> list[_Result]:
+        """Give each unbroken run of new samples to `take`, and return what that returned.
+
+        `take` passes (channels, time) to the engine, and changes nothing if it raises.
+        """
+        final = checks.flag("final", final)
+        is_timed = is_instance(getattr(values, "index", None), "pandas", "DatetimeIndex")
+        if is_table(values) or is_timed or reading_options:
+            rows = read_rows(values, names, **reading_options)
+            samples, times, unit = rows.values, rows.times, rows.unit
+        else:
+            samples, times, unit = as_channels(values), None, None
+        self._check_channels(samples)
+        if not self._lock.acquire(blocking=False):
+            raise RuntimeError(
+                "another thread is using this stream; guard it with a lock, or give each thread "
+                "its own"
+            )
+        try:
+            feed = copy.copy(self._feed)
+            feed.catch_up(self._engine.seen)
+            pieces = feed.take(samples, times, unit, final)
+            # One call of the engine is all or nothing by itself.
+            undo = None if len(pieces) == 1 and not pieces[0].follows_break else self._checkpoint()
+            try:
+                return self._take_pieces(pieces, take, feed, final)
+            except BaseException:
+                if undo is not None:
+                    undo()
+                raise
+        finally:
+            self._lock.release()
+
+    def _checkpoint(self) -> Callable[[], None]:
+        """Return a function that puts the window back as it is now."""
+        state = self._engine.state()
+        return lambda: self._engine.restore(state)
+
+    def _take_pieces(
+        self, pieces: list[Piece], take: Callable[[Array], _Result], feed: Feed, final: bool
+    ) -> list[_Result]:
+        results = []
+        positions = [self.result_positions[:0]]
+        times = []
+        for piece in pieces:
+            if piece.follows_break:
+                feed.end_stretch(piece.n_repeated, self.window)
+                self._empty_window()
+            seen = feed.n_since_break
+            feed.n_since_break += piece.values.shape[1]
+            due = np.arange(self._cut.count_in(seen), self._cut.count_in(feed.n_since_break))
+            positions.append(feed.n_before_break + due * self.hop)
+            if piece.times is None:
+                times.append(positions[-1] + self.window - 1)
+            else:
+                times.append(piece.times[due * self.hop + self.window - 1 - seen])
+            try:
+                results.append(take(piece.values))
+            except InputError as error:
+                raise error.shifted(position=feed.n_before_break) from None
+        self._warn_of_unused(feed, final)
+        self.result_positions = np.concatenate(positions)
+        self.result_times = np.concatenate(times) if times else self.result_times[:0]
+        self._feed = feed
+        return results
+
+    def _warn_of_unused(self, feed: Feed, final: bool) -> None:
+        """Warn at the end, and before it whenever the count gains a digit, to keep a log short."""
+        count = feed.n_unused
+        if final and feed.n_before_break and feed.n_since_break < self.window:
+            count += feed.n_since_break
+        earlier = self._feed.n_unused
+        if count and (final or earlier == 0 or len(str(count)) > len(str(earlier))):
+            warn_caller(
+                f"{count:,} of {feed.n_before_break + feed.n_since_break:,} rows"
+                f"{'' if final else ' so far'} are in no window, since holes in the clock leave "
+                f"them in stretches of under {self.window:,}; pass a longer {option('max_gap')} "
+                "to let windows span the holes"
+            )
+
+    def _resume_feed(self, feed: Feed | None) -> None:
+        """Take a saved feed. A stream from before there were any has none."""
+        self._feed = feed or self._unused_feed
 
     def _check_channels(self, signal: Array) -> None:
         """Refuse a signal, of shape (channels, time), with another number of channels."""
@@ -96,6 +222,22 @@ class SlidingWindow(Savable):
 
     def __setstate__(self, saved: tuple[dict[str, Any], dict[str, Any]]) -> None:
         self._resume(*saved)
+
+
+def read_rows(values: Any, names: Collection[str] | None = None, **options: Any) -> "Recording":
+    """Return the next rows of one recording. A frame gives the channels of those `names`."""
+    from .._tables.recordings import Recording, load_piece, load_recordings, only_signal
+
+    if isinstance(values, Recording):
+        return values
+    if is_frame(values):
+        part = load_piece(values, None if names is None else list(names), **options)
+    else:
+        part, *others = load_recordings(values, **{"label": None} | options)
+        if others:
+            raise InputError("a stream follows one recording, but this is a list of several")
+    only_signal(part)
+    return next(part.split())
 
 
 def as_sample(value: Any, n_channels: int, names: Collection[str] | None = None) -> Array:
@@ -130,10 +272,3 @@ def _pick_channels(sample: Any, names: Collection[str] | None) -> Any:
     if absent:
         raise InputError(f"the sample lacks the channels {absent}; give NaN for a gap")
     return [sample[name] for name in names]
-
-
-def view_windows(samples: Array, cut: Cut) -> Array:
-    """Return the windows of (channels, time) as (windows, channels, window), without a copy."""
-    if samples.shape[1] == cut.window:  # A live signal's usual case, and 50 times as quick.
-        return samples[None]
-    return sliding_window_view(samples, cut.window, axis=1)[:, :: cut.hop].swapaxes(0, 1)

@@ -1,4 +1,4 @@
-"""Laying recordings end to end, as unbroken stretches that windows are cut from."""
+"""Laying recordings end to end, as unbroken stretches at one rate that windows are cut from."""
 
 import itertools
 import math
@@ -10,15 +10,23 @@ from .._base import checks
 from .._base.arrays import to_floats
 from .._base.errors import InputError, bad_option, option, warn_caller
 from .._base.types import Array
-from .._tables.clock import Clock
 from .._tables.recordings import Recordings
 from .._tables.table import Keys
-from .sampling import Pace, Span, find_pace, for_resampling, resample
+from .._tables.times import Times
+from .clock import (
+    PACE_STEPS,
+    Span,
+    Survey,
+    are_even,
+    as_span,
+    has_other_rate,
+    needs_clock,
+    resample,
+    survey,
+)
 
-#: Recordings whose usual steps differ by less than this share have one rate.
-_SAME_RATE = 0.01
-#: Resampling that nobody asked for gives a warning if it leaves less than this share of the rows.
-_LEAST_KEPT = 0.95
+#: Up to this share of the rows may be lost, or come at another rate, without a warning.
+TOLERATED_SHARE = 0.05
 
 
 class Timeline(NamedTuple):
@@ -27,20 +35,29 @@ class Timeline(NamedTuple):
     #: (channels, time).
     samples: Array
     times: Array | None
+    #: The label of each row. The rows are the samples, unless they were resampled.
     labels: Keys | None
     #: Where each recording starts and the last ends, and the same for the unbroken stretches.
     recordings: Array
     stretches: Array
     ids: Array
     #: The seconds from one sample to the next, and the rate if the recordings were resampled.
-    step: float | None
-    rate: float | None
-    #: After resampling: for each sample, how often the label had changed in the rows up to it.
-    changes: Array | None = None
+    step: float | None = None
+    rate: float | None = None
+    #: After resampling: the first and the last of the rows that each sample was made from.
+    rows: tuple[Array, Array] | None = None
+
+    def first_rows(self, samples: Array) -> Array:
+        """Return the first row that went into each of some samples."""
+        return samples if self.rows is None else self.rows[0][samples]
+
+    def last_rows(self, samples: Array) -> Array:
+        """Return the last row that went into each of some samples."""
+        return samples if self.rows is None else self.rows[1][samples]
 
 
-def lay_out(parts: list[Recordings], max_gap: Span, spans: list[Span], rate: Any) -> Timeline:
-    """Join recordings and find their holes. They are resampled if `rate` or `spans` need that."""
+def lay_out(parts: list[Recordings], max_gap: Any, spans: list[Span], rate: Any) -> Timeline:
+    """Join recordings and find their holes. They are resampled if that is needed for one rate."""
     clock = _join_clocks(parts)
     timeline = _join(parts, clock)
     durations = [span.name for span in spans if span.seconds is not None]
@@ -49,39 +66,65 @@ def lay_out(parts: list[Recordings], max_gap: Span, spans: list[Span], rate: Any
         if not 0 < rate < math.inf:
             raise bad_option("rate", f"must be above 0 and finite, got {rate}")
         durations.append("rate")
-    if max_gap.seconds is not None and (clock is None or clock.unit is None):
-        raise _no_clock("max_gap", parts[0].source)
+    is_gap_timed = max_gap is not None and as_span("max_gap", max_gap).seconds is not None
+    if is_gap_timed and (clock is None or clock.unit is None):
+        raise needs_clock("max_gap", parts[0].source)
 
-    step = math.nan
-    paces = []
+    step = None
+    surveys = []
     if clock is not None:
         bounds = timeline.recordings
-        spans_of_time = [clock.times[start:end] for start, end in itertools.pairwise(bounds)]
-        paces = [find_pace(times, clock.unit, max_gap) for times in spans_of_time]
-        holes = [start + pace.holes for start, pace in zip(bounds[:-1], paces, strict=True)]
-        timeline = timeline._replace(stretches=np.sort(np.concatenate([bounds, *holes])))
-        step = _usual_step(paces, np.diff(bounds))
-    if clock is None or clock.unit is None or math.isnan(step):
+        surveys = [
+            survey(clock.times[start:end], clock.unit, max_gap)
+            for start, end in itertools.pairwise(bounds)
+        ]
+        breaks = [start + each.breaks for start, each in zip(bounds[:-1], surveys, strict=True)]
+        timeline = timeline._replace(stretches=np.sort(np.concatenate([bounds, *breaks])))
+        step = _step_of_median_row(surveys, np.diff(bounds))
+    if clock is None or clock.unit is None or step is None:
         if durations:
-            raise _no_clock(durations[0], parts[0].source)
+            raise needs_clock(durations[0], parts[0].source)
         return timeline
+    if rate is not None:
+        return _resampled(timeline, clock, rate)
 
-    has_one_rate = not any(abs(pace.step / step - 1) > _SAME_RATE for pace in paces)
-    is_even = has_one_rate and all(pace.is_even for pace in paces)
-    seconds = float(f"{step * clock.unit:.12g}")
-    if rate is None and (is_even or not durations):
-        return timeline._replace(step=seconds)
-    resampled = _resampled(timeline, clock, rate or 1 / seconds)
-    if rate is None:
+    own_steps = np.array([each.step or step for each in surveys])
+    if are_even(own_steps / step) and all(each.is_even for each in surveys):
+        return timeline._replace(step=step)
+    if durations:
+        resampled = _resampled(timeline, clock, 1 / step)
         _warn_of_merged_rows(timeline, resampled, durations[0])
-    return resampled
+        return resampled
+    odd_one = _first_at_other_rate(timeline, clock, surveys, step)
+    if odd_one is None:
+        return timeline._replace(step=step)
+    name = parts[0].source if len(surveys) == 1 else f"recording {timeline.ids[odd_one]}"
+    warn_caller(
+        f"{name} has rows at another rate than the usual {1 / step:g} a second, so all are "
+        f"resampled to that. To choose the rate, pass {option('rate')}; to take the rows as they "
+        f"are, pass {option('time', None)}"
+    )
+    return _resampled(timeline, clock, 1 / step)
+
+
+def _first_at_other_rate(
+    timeline: Timeline, clock: Times, surveys: list[Survey], step: float
+) -> int | None:
+    """Return the first recording whose windows would clearly cover another length of time."""
+    for number, (start, end) in enumerate(itertools.pairwise(timeline.recordings)):
+        if surveys[number].n_at_other_rate > TOLERATED_SHARE * (end - start):
+            return number
+        # A few irregular steps may look steady by chance.
+        if end - start > PACE_STEPS and has_other_rate(clock.times[start:end], clock.unit, step):
+            return number
+    return None
 
 
 def _warn_of_merged_rows(before: Timeline, after: Timeline, duration: str) -> None:
     """A clock that is written more coarsely than the rows come seems slower than they are."""
     rows = before.samples.shape[1]
     samples = after.samples.shape[1]
-    if samples < _LEAST_KEPT * rows:
+    if samples < (1 - TOLERATED_SHARE) * rows:
         warn_caller(
             f"the clock is uneven or repeats its times, so {rows:,} rows are averaged into "
             f"{samples:,} samples, {after.step:g} s apart. To keep every row, give "
@@ -90,29 +133,21 @@ def _warn_of_merged_rows(before: Timeline, after: Timeline, duration: str) -> No
         )
 
 
-def _no_clock(name: str, source: str) -> InputError:
-    return bad_option(
-        name,
-        f"is in units of time, but {source} has no running clock in a known unit. Count in "
-        f"samples, or pass {option('time')}, with any unit in its heading, as in time_ms",
-    )
-
-
-def _usual_step(paces: list[Pace], lengths: Array) -> float:
-    """Return the step of the median sample."""
-    steps = np.array([pace.step for pace in paces])
-    order = np.argsort(steps)[: np.count_nonzero(steps == steps)]
+def _step_of_median_row(surveys: list[Survey], lengths: Array) -> float | None:
+    """Return the recordings' usual step, with each counting by its length."""
+    steps = np.array([each.step or np.nan for each in surveys])
+    order = np.argsort(steps)[: np.count_nonzero(~np.isnan(steps))]
     if len(order) == 0:
-        return math.nan
-    samples = np.cumsum(lengths[order])
-    return float(steps[order[np.searchsorted(samples, samples[-1] / 2)]])
+        return None
+    rows = np.cumsum(lengths[order])
+    return float(steps[order[np.searchsorted(rows, rows[-1] / 2)]])
 
 
-def _join_clocks(parts: list[Recordings]) -> Clock | None:
+def _join_clocks(parts: list[Recordings]) -> Times | None:
     clocks = [part.order.clock for part in parts]
 
     for part, clock in zip(parts, clocks, strict=True):
-        if _sort_of(clock) != _sort_of(clocks[0]):
+        if _kind_of(clock) != _kind_of(clocks[0]):
             raise InputError(
                 f"{part.source} and {parts[0].source} do not tell the time in the same way; pass "
                 f"{option('time')} to name their clock, or {option('time', None)} to count samples",
@@ -122,17 +157,17 @@ def _join_clocks(parts: list[Recordings]) -> Clock | None:
     if not known:
         return None
     times = _concatenate([clock.times for clock in known])
-    return Clock.of(times) if times.dtype.kind in "Mm" else Clock(times, known[0].unit)
+    return Times.of(times) if times.dtype.kind in "Mm" else Times(times, known[0].unit)
 
 
-def _sort_of(clock: Clock | None) -> Any:
+def _kind_of(clock: Times | None) -> Any:
     """Return what clocks must share to be joined: dates, durations, or numbers of one unit."""
     if clock is None:
         return None
     return clock.times.dtype.kind if clock.times.dtype.kind in "Mm" else ("numbers", clock.unit)
 
 
-def _join(parts: list[Recordings], clock: Clock | None) -> Timeline:
+def _join(parts: list[Recordings], clock: Times | None) -> Timeline:
     offsets = np.cumsum([0] + [part.values.shape[1] for part in parts])
     starts = [
         offset + part.order.bounds[:-1] for offset, part in zip(offsets[:-1], parts, strict=True)
@@ -141,7 +176,7 @@ def _join(parts: list[Recordings], clock: Clock | None) -> Timeline:
     ids = _concatenate([np.zeros(1, int) if p.order.ids is None else p.order.ids for p in parts])
     samples = _concatenate([part.values for part in parts])
     times = None if clock is None else clock.times
-    return Timeline(samples, times, _join_labels(parts), bounds, bounds, ids, None, None)
+    return Timeline(samples, times, _join_labels(parts), bounds, bounds, ids)
 
 
 def _join_labels(parts: list[Recordings]) -> Keys | None:
@@ -169,31 +204,24 @@ def _concatenate(arrays: list[Array]) -> Array:
     return np.concatenate(arrays, axis=-1)
 
 
-def count_changes(labels: Keys) -> Array:
-    """Return for each sample how often the label has changed up to it."""
-    is_change = labels.is_missing[1:] | labels.is_missing[:-1]
-    codes = labels.codes
-    np.not_equal(codes[1:], codes[:-1], out=is_change, where=~is_change)
-    return np.append(0, np.cumsum(is_change))
-
-
-def _resampled(timeline: Timeline, clock: Clock, rate: float) -> Timeline:
-    times, ticks = for_resampling(clock, 1 / rate)
+def _resampled(timeline: Timeline, clock: Times, rate: float) -> Timeline:
+    # An even clock cannot go on through the hour that local time repeats.
+    set_back = 1 + np.flatnonzero(clock.times[1:] < clock.times[:-1])
+    old_bounds = np.union1d(timeline.stretches, set_back)
     stretches = [
-        resample(timeline.samples[:, start:end], times[start:end], ticks)
-        for start, end in itertools.pairwise(timeline.stretches)
+        resample(timeline.samples[:, start:end], clock.times[start:end], clock.unit, 1 / rate)
+        for start, end in itertools.pairwise(old_bounds)
     ]
     bounds = np.cumsum([0] + [len(stretch.times) for stretch in stretches])
-    starts = np.repeat(timeline.stretches[:-1], np.diff(bounds))
-    latest = starts + np.concatenate([stretch.latest for stretch in stretches])
-    labels = timeline.labels
+    starts = np.repeat(old_bounds[:-1], np.diff(bounds))
+    first_rows = starts + np.concatenate([stretch.first_rows for stretch in stretches])
+    last_rows = starts + np.concatenate([stretch.last_rows for stretch in stretches])
     return timeline._replace(
         samples=_concatenate([stretch.values for stretch in stretches]),
         times=_concatenate([stretch.times for stretch in stretches]),
-        labels=None if labels is None else labels.take(latest),
-        recordings=bounds[np.searchsorted(timeline.stretches, timeline.recordings)],
+        recordings=bounds[np.searchsorted(old_bounds, timeline.recordings)],
         stretches=bounds,
         step=float(f"{1 / rate:.12g}"),
         rate=rate,
-        changes=None if labels is None else count_changes(labels)[latest],
+        rows=(first_rows, last_rows),
     )

@@ -4,23 +4,24 @@ import copy
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from .._base import checks
 from .._base.arrays import to_floats
-from .._base.batch import Batch, BatchSource
-from .._base.errors import InputError, option
-from .._base.shared_samples import SharedSamples, Windowing
+from .._base.batch import Batch, BatchSource, SharedSamples, Windowing
+from .._base.errors import InputError, option, warn_caller
+from .._base.folds import Split, split
+from .._base.labels import is_quantity
 from .._base.types import Array
+from .._tables.options import Column
 from .._tables.recordings import Recordings, load_recordings
-from .._tables.table import Column
-from .cutting import Cut
-from .folds import Fold, split
-from .sampling import USUAL_MAX_GAP, as_span
-from .settings import check_cut
-from .timeline import Timeline, count_changes, lay_out
+from .._tables.table import Keys
+from .._tables.times import number_by_appearance
+from .clock import as_span
+from .cutting import Cut, check_cut
+from .timeline import TOLERATED_SHARE, Timeline, lay_out
 
 
 class Windows(BatchSource):
@@ -45,6 +46,8 @@ class Windows(BatchSource):
         The number of each window's first sample in its recording, after any resampling.
     channels : tuple of str or None
         The names of the channels.
+    dead_channels : ndarray
+        Whether each channel has no value at all in each window, as `(N, C)`.
     roles
         The columns that were taken as time, id, label and channels. Print it to see them.
     windowing
@@ -55,7 +58,13 @@ class Windows(BatchSource):
     ndim = 3
 
     def __init__(
-        self, timeline: Timeline, starts: Array, cut: Cut, horizon: int, first: Recordings
+        self,
+        timeline: Timeline,
+        starts: Array,
+        label_rows: Array | None,
+        cut: Cut,
+        horizon: int,
+        first: Recordings,
     ) -> None:
         self.channels = first.channels
         self.roles = first.roles
@@ -63,6 +72,8 @@ class Windows(BatchSource):
         self.dtype = timeline.samples.dtype
         self._timeline = timeline
         self._starts = starts
+        #: The row that gives each window its label.
+        self._label_rows = label_rows
         self._horizon = horizon
 
     def __len__(self) -> int:
@@ -79,7 +90,7 @@ class Windows(BatchSource):
         labels = self._timeline.labels
         if labels is None:
             return None
-        y = labels.values(self._starts + (self.windowing.window - 1 + self._horizon))
+        y = labels.values(self._label_rows)
         is_text = y.dtype == object and all(isinstance(label, str) for label in y)
         return y.astype(str) if is_text else y
 
@@ -116,7 +127,7 @@ class Windows(BatchSource):
             return self._timeline.times[self._starts + offset]
         return self.positions + offset
 
-    def folds(self, count: int = 5) -> list[Fold]:
+    def folds(self, count: int = 5) -> list[Split]:
         """Return pairs of training and test indices, for scikit-learn's `cv=`.
 
         No group is on both sides. With one group, time is cut into `count` stretches, and the
@@ -125,8 +136,9 @@ class Windows(BatchSource):
         span = self.windowing.window + self._horizon
         return split(self.groups, self._starts, span, count, self.y)
 
-    def _dead_channels(self) -> Array:
-        """Return whether each channel has no value at all in each window, (windows, channels)."""
+    @property
+    def dead_channels(self) -> Array:
+        """Whether each channel has no value at all in each window, as `(N, C)`."""
         stops = self._starts + self.windowing.window
         is_dead = np.empty(self.shape[:2], bool)
         for channel, samples in enumerate(self._timeline.samples):
@@ -159,6 +171,7 @@ class Windows(BatchSource):
         for name in ("y", "groups", "start", "stop"):
             vars(part).pop(name, None)
         part._starts = starts
+        part._label_rows = None if self._label_rows is None else self._label_rows[rows]
         # scikit-learn asks for `w[rows, ...]`, which is still whole windows.
         if all(
             other is Ellipsis or (isinstance(other, slice) and other == slice(None))
@@ -187,6 +200,8 @@ def windows(
     time: Any = "auto",
     id: Any = "auto",
     label: Any = "auto",
+    label_by: Literal["last", "majority", "any"] = "last",
+    channel: Column | None = None,
     rate: float | None = None,
     max_gap: int | str | None = None,
     horizon: int | str = 0,
@@ -196,7 +211,8 @@ def windows(
     """Cut recordings into windows, with their labels, groups, times and channel names.
 
     The rows are put in time order. No window crosses from one id to another or over a hole, and
-    none reads a row later than its end. Windows whose label is missing are left out.
+    none reads a row later than its end. Windows whose label is missing are left out. A warning
+    counts the rows that holes or short recordings keep out of every window.
 
     Parameters
     ----------
@@ -213,18 +229,26 @@ def windows(
         The clock, the column that tells recordings apart, and the labels. "auto" finds them by
         their types and headings, and None uses no such column. `time` and `id` may be lists of
         columns. Beside an array, each is one value a sample. Beside a list, `label` may have one
-        entry for each recording: a label, or one label a sample.
+        entry for each recording: a label, or one label a sample. `label` may also be a frame or a
+        file of intervals, with a start, an end, a label and perhaps an id in each row. Rows
+        outside every interval have no label.
+    label_by : {"last", "majority", "any"}
+        A window's label is that of its last row, that of most of its rows, or the rarest label
+        that any of its rows has. With "any", a brief event labels every window that holds it.
+    channel : str, int or None
+        In a table with one sensor a row, the column that names the sensors. Each is a channel.
     rate : float, optional
-        The samples a second to resample to.
+        The samples a second to resample to. Rows that come at several rates are resampled to the
+        usual one, with a warning.
     max_gap : int or str, optional
         No window spans a longer hole. The default is ten usual steps.
     horizon : int or str
-        A window's label is that of its last sample, or of the one this much later.
+        Take each window's label from the rows this much later, as for a forecast.
     pure : bool
         Whether to leave out the windows within which the label changes.
     **file_options
-        `skip_columns`, `delimiter`, `decimal`, `header`, `encoding`, `skip_rows` and `dayfirst`, as
-        in `gramfield.datasets.read_series`.
+        `skip_columns`, `delimiter`, `decimal`, `header`, `encoding`, `skip_rows`, `dayfirst`,
+        `na_values` and `sheet`, as in `gramfield.datasets.read_series`.
 
     Examples
     --------
@@ -239,36 +263,36 @@ def windows(
     (['a', 'b', 'b'], [1, 1, 2], [0, 2, 0])
     """
     pure = checks.flag("pure", pure)
+    label_by = checks.choice("label_by", label_by, ("last", "majority", "any"))
     parts = load_recordings(
-        recording, columns=columns, time=time, id=id, label=label, **file_options
+        recording, columns=columns, time=time, id=id, label=label, channel=channel, **file_options
     )
     timeline, cut, horizon = _plan(parts, window, hop, rate, max_gap, horizon)
-    if timeline.labels is None and (horizon or pure):
-        name = "horizon" if horizon else "pure"
-        raise InputError(f"{option(name)} needs labels: pass {option('label')}", option=name)
+    asked = {"horizon": horizon, "pure": pure, "label_by": label_by != "last"}
+    for name, is_asked in asked.items():
+        if is_asked and timeline.labels is None:
+            raise InputError(f"{option(name)} needs labels: pass {option('label')}", option=name)
 
     bounds = itertools.pairwise(timeline.stretches.tolist())
     starts = np.concatenate([cut.starts(begin, end - horizon) for begin, end in bounds])
     if len(starts) == 0:
         raise _too_short(timeline, cut.window + horizon)
-    labels = timeline.labels
-    if labels is not None and labels.is_missing.any():
-        starts = starts[~labels.is_missing[starts + (cut.window - 1 + horizon)]]
-    if labels is not None and pure:
-        changes = count_changes(labels) if timeline.changes is None else timeline.changes
-        starts = starts[changes[starts] == changes[starts + (cut.window - 1)]]
-    if len(starts) == 0:
-        fault = "a missing or changing label" if pure else "a missing label"
-        raise InputError(f"no window is left, since each has {fault}", option="label")
+    _warn_of_unused_rows(timeline, Cut(cut.window + horizon, cut.hop))
+    label_rows = None
+    if timeline.labels is not None:
+        starts, label_rows = _label(timeline, timeline.labels, starts, cut, horizon, label_by, pure)
     if isinstance(timeline.samples, np.ma.MaskedArray):
         timeline = timeline._replace(samples=to_floats(timeline.samples))
-    return Windows(timeline._replace(changes=None), starts, cut, horizon, parts[0])
+    return Windows(timeline._replace(rows=None), starts, label_rows, cut, horizon, parts[0])
 
 
-def stretches(source: Any, window: Any, hop: Any) -> tuple[list[Array], Cut]:
+def stretches(
+    source: Any, window: Any, hop: Any, rate: Any = None, max_gap: Any = None, **options: Any
+) -> tuple[list[Array], Cut]:
     """Return the unbroken stretches (channels, time) that `windows` would cut, and how."""
-    parts = load_recordings(source, label=None)
-    timeline, cut, _ = _plan(parts, window, hop, None, None, 0)
+    parts = load_recordings(source, **{"label": None} | options)
+    timeline, cut, _ = _plan(parts, window, hop, rate, max_gap, 0)
+    _warn_of_unused_rows(timeline, cut)
     bounds = itertools.pairwise(timeline.stretches)
     return [timeline.samples[:, begin:end] for begin, end in bounds], cut
 
@@ -280,7 +304,6 @@ def _plan(
     window = as_span("window", window)
     hop = None if hop is None else as_span("hop", hop)
     horizon = as_span("horizon", horizon, least=0)
-    max_gap = as_span("max_gap", USUAL_MAX_GAP if max_gap is None else max_gap)
     timeline = lay_out(parts, max_gap, [span for span in (window, hop, horizon) if span], rate)
     length = window.in_samples(timeline.step)
     cut = check_cut(length, max(1, length // 2) if hop is None else hop.in_samples(timeline.step))
@@ -298,3 +321,125 @@ def _too_short(timeline: Timeline, needed: int) -> InputError:
     elif len(timeline.stretches) > len(timeline.recordings):
         message += f"; pass a longer {option('max_gap')} to let windows span the holes"
     return InputError(message, option="window")
+
+
+def _warn_of_unused_rows(timeline: Timeline, cut: Cut) -> None:
+    """Count the samples that are in no window, unless only the recordings' last few are."""
+    lengths = np.diff(timeline.stretches)
+    is_short = lengths < cut.window
+    unused = np.where(is_short, lengths, (lengths - cut.window) % cut.hop)
+    ends_at_hole = ~np.isin(timeline.stretches[1:], timeline.recordings)
+    loses_many = unused[ends_at_hole].sum() > TOLERATED_SHARE * lengths.sum()
+    if len(lengths) == 1 or not (unused[is_short].any() or loses_many):
+        return
+    noun = "rows" if timeline.rate is None else "resampled rows"
+    message = f"{unused.sum():,} of {lengths.sum():,} {noun} are in no window, since "
+    if is_short.any():
+        message += (
+            f"{is_short.sum():,} of {len(lengths):,} unbroken stretches are shorter than the "
+            f"{cut.window:,} that one needs"
+        )
+    else:
+        message += "they are left over at the ends of unbroken stretches"
+    if ends_at_hole.any():
+        message += f"; pass a longer {option('max_gap')} to let windows span the holes"
+    warn_caller(message)
+
+
+def _label(
+    timeline: Timeline,
+    labels: Keys,
+    starts: Array,
+    cut: Cut,
+    horizon: int,
+    label_by: str,
+    pure: bool,
+) -> tuple[Array, Array]:
+    """Return the starts of the windows that have a label, and the row that gives each its own."""
+    if pure:
+        changes = np.cumsum(_starts_run(labels))
+        at_start = changes[timeline.last_rows(starts)]
+        starts = starts[at_start == changes[timeline.last_rows(starts + cut.window - 1)]]
+    rows = timeline.last_rows(starts + horizon + cut.window - 1)
+    if label_by != "last":
+        rows = _winning_rows(labels, timeline.first_rows(starts + horizon), rows, label_by)
+    has_label = ~labels.is_missing[rows]
+    if not has_label.any():
+        fault = "a missing or changing label" if pure else "a missing label"
+        advice = "" if pure or label_by == "any" else f"; {_keep_brief_events()}"
+        raise InputError(f"no window is left, since each has {fault}{advice}", option="label")
+    if label_by == "last" and not (pure or horizon):
+        _warn_of_missed_events(labels, rows)
+    return starts[has_label], rows[has_label]
+
+
+def _keep_brief_events() -> str:
+    return f"pass {option('label_by', 'any')} to label each window with the rarest that it holds"
+
+
+def _starts_run(labels: Keys) -> Array:
+    """Return whether each row's label is another than that of the row before, or is missing."""
+    is_start = labels.is_missing.copy()
+    is_start[0] = True
+    is_start[1:] |= labels.is_missing[:-1]
+    np.not_equal(labels.codes[1:], labels.codes[:-1], out=is_start[1:], where=~is_start[1:])
+    return is_start
+
+
+def _winning_rows(labels: Keys, first_rows: Array, last_rows: Array, label_by: str) -> Array:
+    """Return a row with the commonest label of each window, or with the rarest of all that it has.
+
+    A tie goes to the label that comes later in the window.
+    """
+    is_start = _starts_run(labels)
+    known_starts = is_start & ~labels.is_missing
+    if is_quantity(labels.values(known_starts)):
+        raise InputError(
+            f"{option('label_by', label_by)} is for classes, but the labels have fractions, as a "
+            "quantity does",
+            option="label_by",
+        )
+    # Class 0 stands for a missing label.
+    class_of_run = np.zeros(is_start.sum(), np.intp)
+    class_of_run[known_starts[is_start]] = 1 + number_by_appearance(labels.codes[known_starts])
+    classes = class_of_run[np.cumsum(is_start) - 1]
+    rows_by_class = np.split(np.argsort(classes, kind="stable"), np.cumsum(np.bincount(classes)))
+
+    winners = last_rows.copy()
+    best = np.full(len(winners), -np.inf)
+    for number, rows in enumerate(rows_by_class):
+        if len(rows) == 0 or (number == 0 and label_by == "any"):
+            continue
+        near = slice(last_rows.searchsorted(rows[0]), first_rows.searchsorted(rows[-1], "right"))
+        ends = rows.searchsorted(last_rows[near], "right")
+        counts = ends - rows.searchsorted(first_rows[near])
+        scores = counts if label_by == "majority" else -len(rows)
+        latest = rows[ends - 1]
+        is_better = (scores > best[near]) | ((scores == best[near]) & (latest > winners[near]))
+        wins = is_better & (counts > 0)
+        winners[near] = np.where(wins, latest, winners[near])
+        best[near] = np.where(wins, scores, best[near])
+    return winners
+
+
+def _warn_of_missed_events(labels: Keys, label_rows: Array) -> None:
+    """Warn if most of the runs of some label are too brief for any window to end in them."""
+    is_start = _starts_run(labels)
+    run_starts = np.flatnonzero(is_start & ~labels.is_missing)
+    # Labels that change all the time are sampled by the windows, and are no events.
+    if len(run_starts) > 2 * len(label_rows) or is_quantity(labels.values(run_starts)):
+        return
+    known_rows = label_rows[~labels.is_missing[label_rows]]
+    is_missed = np.ones(len(run_starts), bool)
+    is_missed[run_starts.searchsorted(known_rows, "right") - 1] = False
+    classes = number_by_appearance(labels.codes[run_starts])
+    totals = np.bincount(classes)
+    missed = np.bincount(classes[is_missed], minlength=len(totals))
+    worst = (missed / totals).argmax()
+    if 2 * missed[worst] > totals[worst]:
+        (label,) = labels.values(run_starts[classes == worst][:1]).tolist()
+        warn_caller(
+            f"the label {label!r} comes {totals[worst]:,} time(s), and {missed[worst]:,} of them "
+            f"label no window, since a window takes the label of its last row; "
+            f"{_keep_brief_events()}"
+        )

@@ -15,7 +15,7 @@ _DEAD_SAMPLES = 64
 
 def without_dead_windows(windows: Windows) -> Windows:
     """Leave out the windows in which a channel has no value, since nothing can fill them."""
-    is_dead = windows._dead_channels()
+    is_dead = windows.dead_channels
     is_left_out = is_dead.any(axis=1)
     if not is_left_out.any():
         return windows

@@ -4,11 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base import checks
+from .._base import checks, folds
 from .._base.errors import InputError, option
-from .._base.labels import stratified_folds
 from .._base.types import Array
-from .._signals import folds
 from .._signals.windows import Windows
 from ._reading import Examples
 
@@ -26,7 +24,7 @@ _MOST_TRIED_HOPS = 1000
 class Split(NamedTuple):
     """Pairs of training and test indices, and how they were made, in words."""
 
-    folds: list[folds.Fold]
+    folds: list[folds.Split]
     description: str
 
 
@@ -68,11 +66,11 @@ def _fixed_split(examples: Examples, strata: Array | None) -> Split | None:
     return _by_time(folds.split(None, hop * np.arange(count), examples.X.shape[-1], _FOLDS))
 
 
-def _by_group(pairs: list[folds.Fold], n_groups: int, noun: str) -> Split:
+def _by_group(pairs: list[folds.Split], n_groups: int, noun: str) -> Split:
     return Split(pairs, f"{len(pairs)} folds by group; each of {n_groups:,} {noun} is kept whole")
 
 
-def _by_time(pairs: list[folds.Fold]) -> Split:
+def _by_time(pairs: list[folds.Split]) -> Split:
     rule = "windows that overlap the test stretch are left out of training"
     return Split(pairs, f"{len(pairs)} stretches of time; {rule}")
 
@@ -88,7 +86,7 @@ def _shuffled_split(examples: Examples, strata: Array | None, repeats: int, seed
     random = np.random.RandomState(seed)
     pairs = []
     for _ in range(repeats):
-        fold_of = stratified_folds(strata, _FOLDS, random)
+        fold_of = folds.stratified_folds(strata, _FOLDS, random)
         for fold in np.unique(fold_of):
             pairs.append((np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)))
     return Split(pairs, description)

@@ -1,6 +1,6 @@
 """Lazy images of a Dask signal's windows."""
 
-import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import dask.array as da
@@ -9,12 +9,8 @@ import numpy as np
 from .._base.arrays import real_array
 from .._base.dask import check_source, map_chunks, results_per_chunk, with_known_shape
 from .._base.errors import InputError
-from .._base.memory import allocate
 from .._base.types import Array
-from .._fields.options import ImageOptions
-from .cutting import Cut
-from .frames import WindowImages
-from .gaps import hold_gaps, with_nan_for_gaps
+from .cutting import Cut, hold_gaps, with_nan_for_gaps
 
 #: A task reads at least this many windows' length, so that little of it is read by the next too.
 _WINDOWS_PER_TASK = 4
@@ -34,54 +30,30 @@ def as_lazy_signal(signal: da.Array) -> da.Array:
     return signal.rechunk((-1, tuple(length for length in signal.chunks[1] if length)))
 
 
-def map_windows(images: WindowImages, out: Any) -> da.Array:
-    """Return the frames lazily. Each task gets all the samples that its frames cover."""
-    (signal,) = images.stretches
+def map_windows(
+    draw: Callable[[Array, Array], Array],
+    signal: da.Array,
+    cut: Cut,
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    out: Any,
+) -> da.Array:
+    """Return frames of `shape` lazily. Each call of `draw` gets all that its frames cover."""
     check_source(signal, out)
-    if len(images) == 0:
-        return da.empty(images.shape, dtype=images.dtype)
-    if images.holds_gaps:
-        signal = _hold_lazily(signal)
-
-    cut = images.cut
+    if shape[0] == 0:
+        return da.empty(shape, dtype=dtype)
     longest_input = max(*signal.chunks[1], _WINDOWS_PER_TASK * cut.window)
-    most = min(results_per_chunk(images.shape[1:], images.dtype), cut.count_in(longest_input))
-    firsts = range(0, len(images), most)
-    counts = [min(most, len(images) - first) for first in firsts]
+    most = min(results_per_chunk(shape[1:], dtype), cut.count_in(longest_input))
+    firsts = range(0, shape[0], most)
+    counts = [min(most, shape[0] - first) for first in firsts]
     times = [cut.samples(first, first + count) for first, count in zip(firsts, counts, strict=True)]
     # One chunk a task, with time first, since `map_chunks` cuts along the first axis.
     inputs = da.concatenate([signal[:, time].rechunk(-1).T for time in times])
-    draw = _DrawChunk(cut, images.options, images.holds_gaps, images.dtype, images.threads)
     positions = [time.start for time in times]
-    return map_chunks(draw, inputs, positions, counts, images.shape, images.dtype)
+    return map_chunks(draw, inputs, positions, counts, shape, dtype)
 
 
-@dataclasses.dataclass(frozen=True)
-class _DrawChunk:
-    """One task's work. Unlike a closure, it can be pickled and sent to a worker."""
-
-    cut: Cut
-    options: ImageOptions
-    holds_gaps: bool
-    dtype: np.dtype[Any]
-    threads: int | None
-
-    def __call__(self, samples: Array, position: Array) -> Array:
-        images = WindowImages(
-            [samples.T],
-            self.cut,
-            self.options,
-            missing="hold" if self.holds_gaps else "raise",
-            dtype=self.dtype,
-            n_jobs=self.threads,
-        )
-        try:
-            return images.draw(allocate(images.shape, images.dtype))
-        except InputError as error:
-            raise error.shifted(position=position.item()) from None
-
-
-def _hold_lazily(signal: da.Array) -> da.Array:
+def hold_lazily(signal: da.Array) -> da.Array:
     """Carry the last value over gaps, across the borders of chunks too."""
     plain = signal.map_blocks(with_nan_for_gaps)
     if plain.dtype.kind != "f":
@@ -96,4 +68,4 @@ def _hold_within_chunk(chunk: Array, axis: int, dtype: Any = None) -> Array:
 
 
 def _hold_from_earlier_chunks(last_values: Array, chunk: Array) -> Array:
-    return np.where(np.isnan(chunk), last_values, chunk)
+    return hold_gaps(chunk, last_values)
