@@ -10,17 +10,12 @@ use fearless_simd::{f64x8, prelude::*, u32x8, u64x8};
 
 use super::canvas;
 use super::pixel::Pixel;
-use super::sparse::{SparseProduct, WORD, even_out_terms};
+use super::sparse::{SparseProduct, WORD};
 use crate::Result;
 use crate::series::counts::Counts;
 use crate::series::segments::Segments;
 use crate::simd::{Padded, RUN, vectorized};
 use crate::workers::memory::TryGrow;
-
-/// Up to this many bins and this side, rows are so alike and so short that it pays to give them
-/// the same number of terms. Both were found by timing.
-const FEW_BINS: usize = 16;
-const SHORT_ROW: usize = 128;
 
 /// Writes W, whose rows sum to 1, or to 0 for a bin that is never left.
 #[inline(always)]
@@ -86,10 +81,6 @@ impl Transitions {
         }
         for first in (0..self.side).step_by(8) {
             self.set_shares(simd, &counts.points, first, bins, sizes);
-        }
-        if bins <= FEW_BINS && self.side <= SHORT_ROW {
-            even_out_terms(simd, &mut self.nonzero_in_matrix, bins);
-            even_out_terms(simd, &mut self.nonzero_in_shares, self.side);
         }
     }
 

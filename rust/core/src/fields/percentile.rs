@@ -8,8 +8,8 @@ use crate::series::quantiles::{RankSearch, value_at_rank};
 use crate::simd::RUN;
 use crate::workers::{Cancellation, memory};
 
-/// Looking for an interruption reads the clock, which takes as long as drawing a short row.
-pub(super) const ROWS_BETWEEN_CHECKS: usize = 4;
+/// Short rows of distances are searched together, about this many distances at a time.
+const BLOCK: usize = 1 << 11;
 
 /// A percentile among all the `side²` pixels of a plot.
 struct Percentile {
@@ -129,18 +129,21 @@ pub(super) fn radius_in_plot(
     let extent = Extent { min: 0.0, max: bound };
     let ranks = vec![pair.unwrap_or(0), next_pair];
     let mut search = RankSearch::new(extent, side * (side - 1) / 2, ranks)?;
-    let mut pixels = memory::zeros::<f64>(side + RUN)?;
+    let mut pixels = memory::zeros::<f64>(BLOCK + side + RUN)?;
     loop {
         if let Some(&[at_pair, next]) = search.found() {
             let distance = if pair.is_some() { at_pair } else { 0.0 };
             return Ok(percentile.radius(distance, next > distance));
         }
+        let mut count = 0;
         for row in 1..side {
-            if row % ROWS_BETWEEN_CHECKS == 0 {
+            canvas::draw(plot, row, row..row + 1, &mut pixels[count..]);
+            count += row;
+            if count >= BLOCK || row == side - 1 {
                 cancellation.check()?;
+                search.take(&pixels[..count]);
+                count = 0;
             }
-            canvas::draw(plot, row, row..row + 1, &mut pixels);
-            search.take(&pixels[..row]);
         }
         search.finish_pass()?;
     }

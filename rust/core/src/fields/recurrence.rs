@@ -15,6 +15,9 @@ use crate::simd::{RUN, Run, load_run};
 use crate::workers::Cancellation;
 use crate::workers::memory::{self, TryGrow};
 
+/// Looking for an interruption reads the clock, which takes as long as drawing a short row.
+const ROWS_BETWEEN_CHECKS: usize = 4;
+
 /// The plot of one channel.
 #[derive(Default)]
 pub(super) struct Recurrence {
@@ -248,7 +251,7 @@ fn greatest_pixel(plot: &impl Drawable, side: usize, cancellation: &Cancellation
     let mut pixels = memory::zeros(side + RUN)?;
     let mut greatest = 0.0_f64;
     for row in 0..side {
-        if row % percentile::ROWS_BETWEEN_CHECKS == 0 {
+        if row % ROWS_BETWEEN_CHECKS == 0 {
             cancellation.check()?;
         }
         canvas::draw(plot, side, row..row + 1, &mut pixels);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::{f64x8, prelude::*, u64x8};
+use fearless_simd::{f64x8, prelude::*};
 
 use super::canvas::{Canvas, Drawable};
 use super::pixel::Pixel;
@@ -19,8 +19,7 @@ pub(super) struct SparseProduct<'a> {
     pub row_stride: usize,
     pub column_stride: usize,
     pub rows: usize,
-    /// A bit that is set for each term: at least every weight that is not zero.
-    /// Word w of row i is at `w * rows + i`.
+    /// A bit for each weight that is not zero. Word w of row i is at `w * rows + i`.
     pub nonzero: &'a [u64],
     /// The dense matrix, whose rows are whole runs.
     pub dense: &'a [StoredRun],
@@ -75,24 +74,6 @@ impl SparseProduct<'_> {
             word += 1;
         }
         sum
-    }
-}
-
-/// Marks zeros as terms, until every row has the mean number, rounded up. Adding those costs less
-/// than the branches that are mispredicted where the number changes from row to row.
-///
-/// `nonzero` has one word a row. It is taken a whole vector at a time, padding and all.
-#[inline(always)]
-pub(super) fn even_out_terms<S: Simd>(simd: S, nonzero: &mut [u64], rows: usize) {
-    let total: u32 = nonzero[..rows].iter().map(|columns| columns.count_ones()).sum();
-    let terms = u64::from(total.div_ceil(rows as u32));
-    for words in nonzero.as_chunks_mut::<8>().0 {
-        let mut columns = u64x8::load_array_ref(simd, words);
-        for _ in 1..terms {
-            let with_lowest_zero = columns | (columns + 1);
-            columns = columns.count_ones().simd_lt(terms).select(with_lowest_zero, columns);
-        }
-        columns.store_array(words);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use fearless_simd::{f64x8, prelude::*};
 
-use crate::simd::vectorized;
+use crate::simd::{RUN, load_run, vectorized};
 
 /// Above this magnitude, the sum of a long series could overflow.
 const HUGE: f64 = 1e280;
@@ -43,7 +43,14 @@ impl Extent {
         let mut max = last;
         // Zero times a value is zero, unless the value is NaN or infinite.
         let mut zeros = last * 0.0;
-        for chunk in values.as_chunks::<8>().0 {
+        let (runs, rest) = values.as_chunks::<RUN>();
+        for run in runs {
+            let [front, back] = load_run(simd, run);
+            min = min.min(front.min(back));
+            max = max.max(front.max(back));
+            zeros += (front * 0.0) * back;
+        }
+        if let Some(chunk) = rest.first_chunk::<8>() {
             let chunk = f64x8::load_array_ref(simd, chunk);
             min = min.min(chunk);
             max = max.max(chunk);

@@ -192,13 +192,6 @@ impl<'a> LongSeries<'a> {
             let touched = segments.touching(&time);
             let sums = &mut sums[touched.start - run.start..];
             let ranges = &segments.ranges()[touched];
-            if limits.is_none()
-                && let Some((sum, piece_extent)) = self.sum_whole(piece, ranges, &mut buffer)?
-            {
-                sums[0] = sums[0] + sum;
-                extent = extent.union(piece_extent);
-                continue;
-            }
             let series = self.read(piece, &mut buffer)?;
             extent = extent.union(series.extent);
             let mut values = series.values;
@@ -211,21 +204,6 @@ impl<'a> LongSeries<'a> {
             vectorized!(simd => means::add_piece(simd, values, &time, magnitude, ranges, sums));
         }
         Ok(PartialSums { segments: run, sums, extent })
-    }
-
-    /// The sum and extent of a piece in one pass, if it is finite, whole and all in one segment.
-    fn sum_whole(
-        &self,
-        piece: usize,
-        touched: &[Range<usize>],
-        buffer: &mut Vec<f64>,
-    ) -> Result<Option<(Sum, Extent)>> {
-        let [segment] = touched else { return Ok(None) };
-        if segment.start > piece * PIECE || segment.end < (piece + 1) * PIECE {
-            return Ok(None);
-        }
-        let (chunks, _) = self.read_raw(piece, buffer)?.as_chunks();
-        Ok(vectorized!(simd => Sum::with_extent(simd, chunks)))
     }
 
     fn find_edges(&self, binning: &Binning, cancellation: &Cancellation) -> Result<Vec<f64>> {

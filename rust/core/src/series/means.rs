@@ -4,14 +4,14 @@
 //! threshold magnifies any error. So sums are kept in twice the working precision: the means
 //! then do not depend on the order of addition, and a stream gets the same ones as a batch.
 
-use std::ops::{Add, Range, Sub};
+use std::ops::{Add, Range};
 
-use fearless_simd::{f64x8, i64x8, prelude::*};
+use fearless_simd::{f64x4, prelude::*, u64x4};
 
 use super::extent::{Extent, power_of_two_below};
 use super::segments::{Segments, part_within};
 use crate::Result;
-use crate::simd::{Padded, map_into, vectorized};
+use crate::simd::{Padded, map_into, prefetch, vectorized};
 use crate::workers::memory::TryGrow;
 
 /// A number in twice the working precision: `high + low`, left unevaluated.
@@ -23,7 +23,7 @@ pub(crate) struct Sum {
 
 /// Knuth's error-free addition: the rounded sum, and what rounding lost.
 #[inline(always)]
-fn add_exactly<T: Copy + Add<Output = T> + Sub<Output = T>>(a: T, b: T) -> (T, T) {
+fn add_exactly(a: f64, b: f64) -> (f64, f64) {
     let sum = a + b;
     let kept_of_b = sum - a;
     let lost_of_a = a - (sum - kept_of_b);
@@ -31,53 +31,62 @@ fn add_exactly<T: Copy + Add<Output = T> + Sub<Output = T>>(a: T, b: T) -> (T, T
     (sum, lost_of_a + lost_of_b)
 }
 
-impl Sum {
-    /// Sums `values[range]`, given their [`splitter`].
-    ///
-    /// Adding and removing that splits each value into a coarse part and a tiny remainder. The
-    /// coarse parts add up without error in any order.
+/// Four running sums that lose nothing, by Dekker's error-free addition.
+///
+/// `high` starts at an [`offset`] that is far larger than any sum. It then takes in exactly the
+/// coarse part of each value, and `low` collects the tiny remainders.
+#[derive(Clone, Copy)]
+struct RunningSums<S: Simd> {
+    high: f64x4<S>,
+    low: f64x4<S>,
+}
+
+impl<S: Simd> RunningSums<S> {
     #[inline(always)]
-    fn over<S: Simd>(simd: S, values: &[f64], range: Range<usize>, splitter: f64) -> Sum {
-        let last_count = (range.end - range.start - 1) % 8 + 1;
-        let last_start = range.end - last_count;
-        let last = load_first(simd, &values[last_start..], last_count);
-        let mut highs = (last + splitter) - splitter;
-        let mut lows = last - highs;
-        for chunk in values[range.start..last_start].as_chunks::<8>().0 {
-            let chunk = f64x8::load_array_ref(simd, chunk);
-            let coarse = (chunk + splitter) - splitter;
-            highs += coarse;
-            lows += chunk - coarse;
-        }
-        // Interleaving the two lets one series of additions total both.
-        let (front, back) = (highs.zip_low(lows) + highs.zip_high(lows)).split();
-        let (front, back) = (front + back).split();
-        let [high, low] = (front + back).to_array();
-        Sum { high, low }
+    fn new(simd: S, offset: f64) -> Self {
+        RunningSums { high: f64x4::splat(simd, offset), low: f64x4::splat(simd, -0.0) }
     }
 
-    /// The sum and the extent of `values`, in one pass, so that the arithmetic is done while the
-    /// next ones are fetched. `None` if the sum is not finite.
     #[inline(always)]
-    pub fn with_extent<S: Simd>(simd: S, values: &[[f64; 8]]) -> Option<(Sum, Extent)> {
-        let mut highs = f64x8::load_array_ref(simd, values.first()?);
-        let mut lows = f64x8::splat(simd, 0.0);
-        let mut min = highs;
-        let mut max = highs;
-        for chunk in &values[1..] {
-            let chunk = f64x8::load_array_ref(simd, chunk);
-            min = min.min(chunk);
-            max = max.max(chunk);
-            let (high, lost) = add_exactly(highs, chunk);
-            highs = high;
-            lows += lost;
+    fn add(&mut self, values: f64x4<S>) {
+        let sum = self.high + values;
+        let coarse = sum - self.high;
+        self.low += values - coarse;
+        self.high = sum;
+    }
+}
+
+impl Sum {
+    /// Sums `values[range]`, given their [`offset`].
+    #[inline(always)]
+    fn over<S: Simd>(simd: S, values: &[f64], range: Range<usize>, offset: f64) -> Sum {
+        // With two sets of sums, fewer additions wait for the last. Their offsets cancel below.
+        let mut front = RunningSums::new(simd, offset);
+        let mut back = RunningSums::new(simd, -offset);
+        let (chunks, rest) = values[range.clone()].as_chunks::<8>();
+        for chunk in chunks {
+            // The next series, or piece of one, usually follows this one in memory.
+            prefetch(chunk.as_ptr().wrapping_add(values.len()));
+            front.add(f64x4::from_slice(simd, &chunk[..4]));
+            back.add(f64x4::from_slice(simd, &chunk[4..]));
         }
-        let mut sum = Sum { high: 0.0, low: lows.reduce_sum() };
-        for high in highs.to_array() {
-            sum = sum + high;
+        let onwards = &values[range.end - rest.len()..];
+        if !rest.is_empty() {
+            prefetch(onwards.as_ptr().wrapping_add(values.len()));
+            front.add(load_first(simd, onwards, rest.len().min(4)));
         }
-        let extent = Extent { min: min.reduce_min(), max: max.reduce_max() };
-        sum.low.is_finite().then_some((sum, extent))
+        if rest.len() > 4 {
+            back.add(load_first(simd, &onwards[4..], rest.len() - 4));
+        }
+        let highs = front.high + back.high;
+        let lows = front.low + back.low;
+        // Interleaving the two lets one series of additions total both.
+        let (left, right) = highs.split();
+        let (left_lows, right_lows) = lows.split();
+        let highs = left + right;
+        let lows = left_lows + right_lows;
+        let [high, low] = (highs.zip_low(lows) + highs.zip_high(lows)).to_array();
+        Sum { high, low }
     }
 
     /// The mean of the `count` values summed, less `origin`.
@@ -92,18 +101,20 @@ impl Sum {
 
 /// A power of two that is over four times any sum of `count` values of the given magnitude.
 #[inline(always)]
-fn splitter(magnitude: f64, count: usize) -> f64 {
+fn offset(magnitude: f64, count: usize) -> f64 {
     8.0 * power_of_two_below(magnitude * f64::from(count as u32))
 }
 
-/// The first `count` of `values`, at most eight, and then zeros.
+/// The first `count` of `values`, at most four, and then zeros.
 #[inline(always)]
-fn load_first<S: Simd>(simd: S, values: &[f64], count: usize) -> f64x8<S> {
-    let Some(chunk) = values.first_chunk::<8>() else {
-        return f64x8::from_fn(simd, |lane| if lane < count { values[lane] } else { 0.0 });
+fn load_first<S: Simd>(simd: S, values: &[f64], count: usize) -> f64x4<S> {
+    const ALL: u64 = u64::MAX;
+    const MASKS: [u64; 8] = [ALL, ALL, ALL, ALL, 0, 0, 0, 0];
+    let Some(four) = values.first_chunk::<4>() else {
+        return f64x4::from_fn(simd, |lane| if lane < count { values[lane] } else { 0.0 });
     };
-    let is_wanted = i64x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]).simd_lt(count as i64);
-    is_wanted.select(f64x8::load_array_ref(simd, chunk), f64x8::splat(simd, 0.0))
+    let bits: u64x4<S> = f64x4::load_array_ref(simd, four).bitcast();
+    (bits & u64x4::from_slice(simd, &MASKS[4 - count..][..4])).bitcast()
 }
 
 impl Add<f64> for Sum {
@@ -134,9 +145,9 @@ fn sum_segments<S: Simd>(
     sums: &mut [Sum],
 ) {
     // No segment is more than two points longer than another.
-    let splitter = splitter(magnitude, segments[0].len() + 2);
+    let offset = offset(magnitude, segments[0].len() + 2);
     for (sum, segment) in sums.iter_mut().zip(segments) {
-        *sum = Sum::over(simd, values, segment.clone(), splitter);
+        *sum = Sum::over(simd, values, segment.clone(), offset);
     }
 }
 
@@ -150,9 +161,9 @@ pub(super) fn add_piece<S: Simd>(
     segments: &[Range<usize>],
     sums: &mut [Sum],
 ) {
-    let splitter = splitter(magnitude, values.len());
+    let offset = offset(magnitude, values.len());
     for (sum, segment) in sums.iter_mut().zip(segments) {
-        *sum = *sum + Sum::over(simd, values, part_within(segment, time), splitter);
+        *sum = *sum + Sum::over(simd, values, part_within(segment, time), offset);
     }
 }
 
