@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
+from gramfield._base.folds import Fold, contiguous_folds
 from gramfield._linear import calibration
-from gramfield._linear.folds import Fold, contiguous_folds
 from gramfield._linear.parts import cut_into_parts
 from gramfield._linear.ridge import PENALTIES, Ridge
 from numpy.testing import assert_allclose, assert_array_equal

@@ -10,9 +10,8 @@ from sklearn.exceptions import NotFittedError
 
 from .. import _core
 from .._base.arrays import is_dask
-from .._base.batch import Batch
+from .._base.batch import Batch, Windowing, is_other_rate
 from .._base.errors import InputError, option
-from .._base.shared_samples import Windowing, is_other_rate
 from .._base.state import Integer, Labels, Optional, Real, State
 from .._base.types import Array
 from .._tables.inputs import as_batch

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import LinAlgError, lapack
 
+from .._base.folds import Fold
 from .._base.types import Array
 from . import algebra
-from .folds import Fold
 
 #: The penalties tried, as shares of an example's mean squared length. The search starts at 0.1.
 PENALTIES = np.logspace(-3, 3, 13)

@@ -8,14 +8,13 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils import check_random_state
 
-from .._base import checks
+from .._base import checks, dask
 from .._base.arrays import FLOAT32, is_dask
 from .._base.batch import Batch, interpolates
 from .._base.errors import InputError
 from .._base.labels import as_labels, find_classes
 from .._base.state import Part, Savable, State, require
 from .._base.types import Array, Missing, Seed
-from .._estimators import lazy
 from .._estimators.base import INPUT_STATE, SeriesEstimator, atomic_fit
 from .._estimators.names import require_same_names
 from .._estimators.orientation import refuse_channels_last
@@ -155,13 +154,13 @@ class FieldFeatures(TransformerMixin, Savable, SeriesEstimator):
             The recording or subject of each series, so that no channel is chosen for telling
             those apart. Windows bring their own.
         """
-        self._fit(self._check_batch(lazy.stored(X)), y, groups)
+        self._fit(self._check_batch(dask.stored(X)), y, groups)
         return self
 
     @atomic_fit
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> Array:
         """Fit, and return the features of `X`, lazily if it is a Dask array."""
-        batch = self._check_batch(lazy.stored(X))
+        batch = self._check_batch(dask.stored(X))
         features = self._fit(batch, y, groups)
         if is_dask(X):
             return self._lazily(X)
@@ -229,7 +228,7 @@ class FieldFeatures(TransformerMixin, Savable, SeriesEstimator):
         self._check_dimensions(X.ndim)
         self._check_channels(X.shape[1] if X.ndim == 3 else 1)
         function = copy.copy(self)._features_of_chunk
-        return lazy.map_series(function, X, (self.bank_.n_features,), FLOAT32)
+        return dask.map_rows(function, X, (self.bank_.n_features,), FLOAT32)
 
     def _after_load(self) -> None:
         count = self.bank_.n_features

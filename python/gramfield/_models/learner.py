@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._base import checks
+from .._base import checks, dask
 from .._base.batch import Batch, interpolates
 from .._base.errors import bad_option
 from .._base.progress import progress
 from .._base.state import ArrayOf, Nested, Part, Real, State, require
 from .._base.types import Array
-from .._estimators import lazy
 from .._estimators.base import INPUT_STATE, WINDOWING_STATE, check_values
 from .._estimators.orientation import refuse_channels_last
 from .._estimators.targets import as_groups, as_sample_weights
@@ -93,7 +92,7 @@ class Learner(FieldModel):
 
     def _training_batch(self, X: Any) -> Batch:
         """Check the input of `fit` or `partial_fit`, and if it is the first, remember its form."""
-        X = lazy.stored(X)
+        X = dask.stored(X)
         if "coef_" in vars(self):
             return self._check_fitted_batch(X, "coef_")
         batch = self._check_batch(X)

@@ -7,11 +7,11 @@ import numpy as np
 
 from .._base.arrays import FLOAT32
 from .._base.batch import Batch
+from .._base.folds import contiguous_folds, find_reach
 from .._base.labels import stratified_order
 from .._base.memory import allocate, require_memory
 from .._base.types import Array
 from .._linear import algebra
-from .._linear.folds import contiguous_folds, find_reach
 from .._linear.parts import EXAMPLES_OF_A_CLASS, Part, cut_into_parts
 from .._linear.ridge import Ridge, Solution
 from . import novelty

@@ -8,11 +8,12 @@ from .. import _core
 from .._base import checks
 from .._base.arrays import to_floats
 from .._base.errors import InputError, option
-from .._base.state import ArrayOf, Integer, Nested, State, require
+from .._base.state import ArrayOf, Integer, Nested, Optional, State, require
 from .._base.types import Array
-from .._signals.sampling import as_span
-from .._signals.sliding import SlidingWindow, as_sample, view_windows
-from .._tables.inputs import as_signal
+from .._signals.clock import as_span
+from .._signals.cutting import view_windows
+from .._signals.feed import FEED
+from .._signals.sliding import SlidingWindow, as_sample
 
 _MODELS = ("FieldClassifier", "FieldRegressor", "TiledCNNClassifier", "TrajectoryClassifier")
 
@@ -50,11 +51,16 @@ class ModelStream(SlidingWindow):
         The most samples in a row for which a value is held. None means a quarter of the window.
         If the model was fitted on windows with times, this, `hop` and `window` may be durations
         such as `"2s"`.
+    max_gap : int, str or None
+        As in `windows`: a longer hole in a frame's clock starts the window afresh.
 
     Attributes
     ----------
     model, method, max_hold
         As given, with the default of `max_hold` worked out.
+    result_times, result_positions : ndarray
+        For each result of the last `extend`: the time of its window's last sample, and the number
+        of its first.
 
     Examples
     --------
@@ -71,6 +77,7 @@ class ModelStream(SlidingWindow):
         recent=ArrayOf(np.float64, "channels", None, finite=False),
         seen=Integer(),
         gap_lengths=ArrayOf(np.int64, "channels"),
+        feed=Optional(FEED),
     )
 
     _engine: _core.SlidingWindow
@@ -83,11 +90,15 @@ class ModelStream(SlidingWindow):
         window: int | str | None = None,
         method: str = "predict",
         max_hold: int | str | None = None,
+        max_gap: int | str | None = None,
     ) -> None:
         if window is None:
             window = _training_length(model)
         window = _in_samples("window", window, model, least=2)
-        super().__init__(window, _in_samples("hop", hop, model), model.n_channels_)
+        hop = _in_samples("hop", hop, model)
+        super().__init__(
+            window, hop, model.n_channels_, max_gap, getattr(model, "windowing_", None)
+        )
         self.model = model
         methods = [name for name in _METHODS if hasattr(model, name)]
         self.method = checks.choice("method", method, methods)
@@ -120,18 +131,24 @@ class ModelStream(SlidingWindow):
         results = self._engine.push(values, self._results_for)
         return None if results is None else results[0]
 
-    def extend(self, values: Any) -> Array:
+    def extend(self, values: Any, *, final: bool = False, **reading_options: Any) -> Array:
         """Take many samples, and return an array with a result for each window that fell due.
 
         `values` is `(T,)`, `(C, T)`, or a pandas, polars or Arrow frame with time down its rows,
         from which the model's channels are picked by name if it knows their names. If any result
         is NaN, labels come in an array of objects.
+
+        A frame's clock is followed as in `windows`, whose `reading_options` apply. Rows at another
+        rate than the model's are resampled, and `final=True` says that no more will follow.
         """
-        names = self._channel_names
-        signal = as_signal(values, channels=None if names is None else names.tolist())
-        self._check_channels(signal)
-        results = self._engine.extend(to_floats(signal)[None], self._results_for)
-        return self._no_results.copy() if results is None else results
+        parts = self._extend(values, self._take, self._channel_names, final, reading_options)
+        results = [part for part in parts if part is not None]
+        if any(part.dtype == object for part in results):
+            results = [_as_objects(part) for part in results]
+        return np.concatenate(results) if results else self._no_results.copy()
+
+    def _take(self, samples: Array) -> Array | None:
+        return self._engine.extend(to_floats(samples)[None], self._results_for)
 
     @property
     def _channel_names(self) -> Array | None:
@@ -162,6 +179,7 @@ class ModelStream(SlidingWindow):
             "window": self.window,
             "method": self.method,
             "max_hold": self.max_hold,
+            "max_gap": self.max_gap,
         }
 
     def _saved_state(self) -> dict[str, Any]:
@@ -171,6 +189,7 @@ class ModelStream(SlidingWindow):
             "recent": recent,
             "seen": seen,
             "gap_lengths": np.array(gap_lengths, np.int64),
+            "feed": self._feed,
         }
 
     def _resume(self, options: dict[str, Any], state: dict[str, Any]) -> None:
@@ -178,6 +197,7 @@ class ModelStream(SlidingWindow):
         gap_lengths = state["gap_lengths"].tolist()
         require(min(gap_lengths) >= 0, "gap_lengths", "not be negative")
         self._engine.restore((to_floats(state["recent"]), state["seen"], gap_lengths))
+        self._resume_feed(state.get("feed"))
 
     def __repr__(self) -> str:
         source = f"{type(self.model).__name__}.{self.method}"
@@ -211,8 +231,12 @@ def _runs_of(flags: Array) -> list[slice]:
 def _spread(results: Array, is_whole: Array) -> Array:
     """Return the results in the places of the whole windows, and NaN in the others."""
     if results.dtype.kind != "f":
-        # Each label is kept as it is. A cast to objects would turn some dates into integers.
-        results = np.fromiter(results, object, len(results))
+        results = _as_objects(results)
     spread = np.full((len(is_whole), *results.shape[1:]), np.nan, results.dtype)
     spread[is_whole] = results
     return spread
+
+
+def _as_objects(labels: Array) -> Array:
+    """Keep each label as it is. A cast to objects would turn some dates into integers."""
+    return np.fromiter(labels, object, len(labels))

@@ -5,14 +5,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._base import checks
+from .._base import checks, dask
 from .._base.arrays import FLOAT32, is_dask
-from .._base.batch import Batch, interpolates
+from .._base.batch import Batch, Windowing, interpolates
 from .._base.memory import allocate
-from .._base.shared_samples import Windowing
 from .._base.state import Savable
 from .._base.types import Array, Missing, Seed
-from .._estimators import lazy
 from .._estimators.base import SeriesEstimator
 from .._linear.ridge import Solution
 from .features import FieldFeatures
@@ -73,6 +71,7 @@ class FieldModel(Savable, SeriesEstimator):
         window: int | None = None,
         method: str = "predict",
         max_hold: int | None = None,
+        max_gap: int | str | None = None,
     ) -> ModelStream:
         """Return a stream that takes samples as they come, and predicts from the latest window.
 
@@ -90,9 +89,13 @@ class FieldModel(Savable, SeriesEstimator):
         max_hold : int or None, default None
             The most missing samples in a row for which a channel's last value is held. Past that,
             results are NaN until the gap has left the window. None means a quarter of the window.
+        max_gap : int, str or None, default None
+            As in `windows`: a longer hole in a frame's clock starts the window afresh.
         """
         self._require_fitted("coef_")
-        return ModelStream(self, hop=hop, window=window, method=method, max_hold=max_hold)
+        return ModelStream(
+            self, hop=hop, window=window, method=method, max_hold=max_hold, max_gap=max_gap
+        )
 
     @property
     def _solution(self) -> Solution:
@@ -140,4 +143,4 @@ class FieldModel(Savable, SeriesEstimator):
         self._require_fitted("coef_")
         self._check_dimensions(X.ndim)
         self._check_channels(X.shape[1] if X.ndim == 3 else 1)
-        return lazy.map_series(getattr(copy.copy(self), method), X, row_shape, dtype)
+        return dask.map_rows(getattr(copy.copy(self), method), X, row_shape, dtype)

@@ -14,8 +14,8 @@ import numpy as np
 from scipy import special
 
 from .._base.batch import Batch
+from .._base.folds import contiguous_folds
 from .._base.types import Array
-from .._linear.folds import contiguous_folds
 from .._linear.ridge import Ridge
 from .bands import Bands, draw_filters
 from .bank import FeatureBank

@@ -30,8 +30,8 @@ from .._estimators.base import INPUT_STATE, WINDOWING_STATE, atomic_fit, check_v
 from .._estimators.classifier import LinearClassifier
 from .._estimators.orientation import refuse_channels_last
 from .._estimators.targets import as_groups
-from .._fields.learning import learn_limits
 from .._fields.options import image_options, is_learnt
+from .._fields.pooled import learn_limits
 from .._linear.decisions import targets_of
 from .._linear.svm import MAX_GRAM_EXAMPLES, warn_not_converged
 from .extractor import FeatureExtractor, Inputs

@@ -14,8 +14,8 @@ from .._base.errors import InputError
 from .._base.state import ArrayOf, Savable, State, require
 from .._base.types import Array, Fields, Learnt, Missing, Range, Scaling, Seed
 from .._estimators.base import INPUT_STATE, SeriesEstimator, atomic_fit
-from .._fields.learning import learn_limits
 from .._fields.options import is_learnt
+from .._fields.pooled import learn_limits
 from .._tables.inputs import as_batch
 from .classifier import BIN_COUNTS, C_VALUES, FIELDS, IMAGE_SIZES, TiledCNNClassifier, declare_state
 from .extractor import Inputs
