@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import matplotlib
 import matplotlib.pyplot as plt
@@ -11,12 +12,24 @@ from hypothesis import HealthCheck, settings
 
 matplotlib.use("Agg")
 
+# Idle BLAS threads spin, on cores that the other workers need. Every new process inherits this.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
+TESTS = Path(__file__).resolve().parent
+
 QUICK = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("seeded", max_examples=150, derandomize=True, **QUICK)
 settings.register_profile(
     "fuzz", max_examples=int(os.environ.get("FUZZ_EXAMPLES", 20_000)), **QUICK
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers(config):
+    """Share the whole suite between the cores. Part of it runs sooner without workers."""
+    is_whole_suite = [Path(argument).resolve() for argument in config.args] == [TESTS]
+    return None if is_whole_suite else 0
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Dask arrays and joblib's Dask backend, on a cluster of worker processes."""
+"""Dask arrays and joblib's Dask backend."""
 
 import dask
 import dask.array as da
@@ -12,12 +12,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 X, Y = gf.datasets.make_cbf(60, 0)
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="module")
 def client():
     cluster = LocalCluster(
         n_workers=2, threads_per_worker=1, processes=True, host="127.0.0.1", dashboard_address=None
     )
-    with cluster, Client(cluster) as client:
+    with cluster, Client(cluster, set_as_default=False) as client:
         yield client
 
 
@@ -88,12 +88,28 @@ def test_windows_cross_chunk_borders(window, hop):
     assert_allclose(lazy.compute(), gf.encode_windows(signal, window, hop, **options), atol=1e-6)
 
 
-def test_an_error_counts_from_the_start_of_the_whole_array():
+def test_every_kind_of_task_reaches_a_worker_process(client):
+    def results(series):
+        return [
+            gf.encode(series, image_size=5),
+            gf.paa(series, 9),
+            gf.transition_matrix(series),
+            gf.invert_gasf(gf.gasf(series, 6)),
+            gf.encode_windows(series[0], 30, 7, image_size=5, missing="hold"),
+            gf.GramianAngularField(5, flatten=True).fit_transform(series),
+        ]
+
+    computed = dask.compute(*results(da.from_array(X, chunks=(30, 64))), scheduler=client)
+    for lazy, eager in zip(computed, results(X), strict=True):
+        assert_allclose(lazy, eager, atol=1e-6)
+
+
+def test_an_error_counts_from_the_start_of_the_whole_array(client):
     bad = X.copy()
     bad[44, 2] = np.nan
     lazy = gf.gasf(da.from_array(bad, chunks=10))
     with pytest.raises(ValueError, match="series 44") as caught:
-        lazy.compute()
+        lazy.compute(scheduler=client)
     assert (caught.value.series, caught.value.position) == (44, 2)
     with pytest.raises(ValueError, match="series 44"):
         gf.GramianAngularField(scaling="dataset").fit(da.from_array(bad, chunks=10))
@@ -107,7 +123,7 @@ def test_the_search_runs_on_the_cluster(client):
         return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
     before = executed()
-    with joblib.parallel_config("dask"):
+    with client.as_current(), joblib.parallel_config("dask", client=client):
         model.fit(X, Y)
     assert executed() > before
     assert_array_equal(model.decision_function(X), local)

@@ -1,30 +1,22 @@
-"""The options object, and drawing part of a batch with it."""
+"""The image options, as every interface takes them."""
 
-import dataclasses
 import pickle
 
 import gramfield as gf
 import numpy as np
 import pytest
-from gramfield import _core
-from gramfield._base import checks
-from gramfield._fields.drawing import BatchImages
-from gramfield._fields.options import ImageOptions
-from gramfield._tables.inputs import as_batch
 from numpy.testing import assert_array_equal
 
 X = np.random.default_rng(0).normal(size=(9, 2, 30))
 
 
-def test_options_are_frozen_plain_data():
-    limits = np.array([[0.0, 1.0], [2.0, 3.0]])
-    options = ImageOptions(fields=["mtf", "gasf"], scaling=limits)
-    limits[:] = 0
-    assert options.scaling == ((0, 1), (2, 3))
-    assert pickle.loads(pickle.dumps(options)) == options
-    assert ImageOptions(**options.as_keywords()) == options
-    with pytest.raises(dataclasses.FrozenInstanceError):
-        options.n_bins = 4
+def test_options_do_not_change_with_the_callers_array():
+    limits = np.array([[-1.0, 1.0], [-2.0, 3.0]])
+    expected = gf.encode(X, image_size=5, scaling=limits, dtype="float32")
+    dataset = gf.FieldDataset(X, image_size=5, scaling=limits)
+    limits *= 2
+    assert_array_equal(pickle.loads(pickle.dumps(dataset))[:], expected)
+    assert (gf.encode(X, image_size=5, scaling=limits, dtype="float32") != expected).any()
 
 
 def test_one_pixel_and_the_whole_length_are_not_confused():
@@ -47,10 +39,9 @@ def test_a_list_of_the_wrong_length_is_named(name):
     assert caught.value.option == name
 
 
-def test_negative_n_jobs_count_back_from_all_the_cores(monkeypatch):
-    assert_array_equal(gf.gasf(X, n_jobs=-2), gf.gasf(X))
-    monkeypatch.setattr(_core, "cores", lambda: 8)
-    assert [checks.threads(n_jobs) for n_jobs in (-1, -2, -8, -99, 3)] == [None, 7, 1, 1, 3]
+@pytest.mark.parametrize("n_jobs", [-1, -2, -999, 999])
+def test_any_number_of_jobs_but_zero_gives_the_same_images(n_jobs):
+    assert_array_equal(gf.gasf(X, 300, n_jobs=n_jobs), gf.gasf(X, 300, n_jobs=1))
 
 
 @pytest.mark.parametrize(
@@ -68,18 +59,9 @@ def test_the_stated_limits(call, message):
         call()
 
 
-@pytest.mark.parametrize("rows", [slice(None), slice(2, 7), [8, 0, 3]])
-def test_part_of_a_batch_is_drawn_as_encode_draws_it(rows):
-    images = BatchImages(as_batch(X), ImageOptions(image_size=5), dtype="uint8")
-    expected = gf.encode(X, image_size=5, dtype="uint8")
-    assert images.shape == expected.shape
-    assert_array_equal(pickle.loads(pickle.dumps(images)).draw(rows), expected[rows])
-    assert_array_equal(np.concatenate(list(images.batches(4))), expected)
-
-
 @pytest.mark.parametrize("rows", [slice(3, 8), [8, 6, 3]])
 def test_an_error_in_a_part_is_numbered_in_the_whole(rows):
     bad = X.copy()
     bad[6, 1, 4] = np.nan
     with pytest.raises(ValueError, match="series 6, channel 1, position 4"):
-        BatchImages(as_batch(bad), ImageOptions()).draw(rows)
+        gf.FieldDataset(bad, image_size=5)[rows]

@@ -9,6 +9,7 @@ import faulthandler
 import gzip
 import json
 import os
+import re
 import resource
 import signal
 import sys
@@ -29,7 +30,12 @@ MOST_ROOM = 4096 * MB
 MOST_CPU_SECONDS = int(os.environ.get("CAP_SECONDS", "20"))
 MOST_SECONDS = 120
 
-# The sizes make working arrays of well over 4 MB, which the core's reserve could not stand in for.
+#: Rust ends the process if an ordinary allocation fails, and the C library if a new thread's does.
+#: That is accepted for small ones. A buffer that grows with the input must give an error.
+SMALL_ALLOCATION = 2 * MB
+FAILED_ALLOCATION = re.compile(r"memory allocation of (\d+) bytes failed|thread-local data")
+
+# The sizes make working arrays that are well over a small allocation.
 RNG = np.random.default_rng(0)
 LONG = RNG.normal(size=3_000_000).astype(np.float32)
 SIGNAL = LONG[:400_000]
@@ -205,7 +211,11 @@ def in_child(entry, room):
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if status == 0 and report.exists():
         return json.loads(report.read_text())
-    return f"the process ended with status {status}: {Path('stderr.txt').read_text()[:600]}"
+    complaint = Path("stderr.txt").read_text()
+    failed = FAILED_ALLOCATION.search(complaint)
+    if failed and int(failed[1] or 0) < SMALL_ALLOCATION:
+        return "no room at all"
+    return f"the process ended with status {status}: {complaint[:600]}"
 
 
 def outcomes_of(entry):

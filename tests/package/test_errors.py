@@ -1,16 +1,15 @@
 """An error about the input carries its place, and names options as the caller types them."""
 
-import contextvars
 import pickle
 
 import gramfield as gf
 import numpy as np
 import pytest
-from gramfield._base.errors import OPTION_SPELLING, InputError
+from gramfield.cli import main
 
 
 def error_of(call):
-    with pytest.raises(InputError) as caught:
+    with pytest.raises(ValueError, match="position") as caught:
         call()
     return caught.value
 
@@ -39,28 +38,17 @@ def test_a_bad_sample_in_a_batch_and_in_a_signal(value, found, option):
     assert place_of(error) == (None, 1, 5, option)
 
 
-def test_an_error_survives_pickling_and_can_be_renumbered():
+def test_an_error_keeps_its_place_when_it_is_pickled():
     error = pickle.loads(pickle.dumps(error_of(lambda: gf.encode(with_one(np.inf)))))
-    shifted = error.shifted(series=100, position=10)
-    assert str(shifted) == "infinity at series 102, channel 1, position 15: values must be finite"
-    assert place_of(shifted) == (102, 1, 15, None)
-
-
-def test_renumbering_leaves_an_error_with_no_place_as_it_is():
-    shifted = InputError("series 3 is odd", option="hop").shifted(series=100)
-    assert (str(shifted), *place_of(shifted)) == ("series 3 is odd", None, None, None, "hop")
+    assert str(error) == "infinity at series 2, channel 1, position 5: values must be finite"
+    assert place_of(error) == (2, 1, 5, None)
 
 
 @pytest.mark.parametrize(
-    ("call", "words"),
-    [
-        (lambda: gf.encode(with_one(np.nan)), "pass <missing interpolate> to"),
-        (lambda: gf.mtf(with_one(1), n_bins=5000), "<n_bins> must be"),
-    ],
+    ("value", "flags", "words"),
+    [(np.nan, [], "pass --missing interpolate to"), (1, ["--n-bins", "5000"], "--n-bins must be")],
 )
-def test_the_cores_messages_spell_options_as_the_interface_does(call, words):
-    def with_brackets():
-        OPTION_SPELLING.set(lambda *parts: f"<{' '.join(parts)}>")
-        return error_of(call)
-
-    assert words in str(contextvars.copy_context().run(with_brackets))
+def test_a_command_names_its_own_flags(value, flags, words, capsys):
+    np.save("series.npy", with_one(value))
+    assert main(["encode", "series.npy", "images.npy", *flags]) == 1
+    assert words in capsys.readouterr().err

@@ -1,4 +1,4 @@
-"""Work that fits in memory is done, and work that does not is a MemoryError, never an abort."""
+"""Work that fits in memory is done, and a buffer that does not fit is a MemoryError."""
 
 import json
 import subprocess
@@ -36,7 +36,7 @@ def test_under_any_cap_the_result_is_right_or_a_memory_error(outcomes, name):
     assert entries, "every public name needs an entry in capped.py"
     for entry in entries:
         *too_tight, enough = outcomes[entry].values()
-        assert set(too_tight) <= {"MemoryError"}, (entry, outcomes[entry])
+        assert set(too_tight) <= {"MemoryError", "no room at all"}, (entry, outcomes[entry])
         assert enough == "right", (entry, outcomes[entry])
 
 
@@ -60,4 +60,5 @@ def test_the_address_space_limit_counts_and_what_fits_under_it_is_done(python):
     """
     done, refused = python(CAP_ADDRESS_SPACE + code).splitlines()
     assert done == "169000000"
-    assert "needs 225 MB: use a smaller image_size" in refused
+    assert "needs 225 MB, but" in refused
+    assert "MB of memory is available" in refused

@@ -71,7 +71,10 @@ def test_ctrl_c_stops_a_call_that_would_run_for_minutes(python, call):
         python(f"""
         import os, signal, threading
         x = np.random.default_rng(0).normal(size=10**6)
-        features = gf.FieldFeatures().fit(x[:100].reshape(2, -1))
+        if {"features" in call}:
+            features = gf.FieldFeatures().fit(x[:100].reshape(2, -1))
+        if {"TiledCNN" in call}:
+            gf.TiledCNN  # The import must not take the signal.
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.alarm(30)
         threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
@@ -174,8 +177,9 @@ def test_ctrl_c_just_before_the_first_array_reaches_the_core_is_no_panic(python)
     code = """
         import _thread, functools, operator, signal
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        window = gf._core.SlidingWindow(4, 1, 1, gf._core.Gaps.Raise())
-        first_use = functools.partial(window.extend, np.zeros(2), print)
+        from gramfield import _core
+        block = (np.zeros((1, 1, 2)), None, 0, False)
+        first_use = functools.partial(_core.channel_extents, block, 1)
         try:
             list(map(operator.call, [_thread.interrupt_main, first_use]))
         except KeyboardInterrupt:

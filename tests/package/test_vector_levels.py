@@ -52,7 +52,17 @@ def test_lower_levels_are_right_too(level):
     assert {"fields", "models", "paper", "anomalies"} <= folders, "each stage has vector code"
     few_examples = ["--hypothesis-profile=fuzz", "--hypothesis-seed=0"]
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *few_examples, *tests],
+        [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "-n0",
+            "-p",
+            "no:cacheprovider",
+            *few_examples,
+            *tests,
+        ],
         env=os.environ | {"FUZZ_EXAMPLES": "10"},
         capture_output=True,
         text=True,

@@ -1,7 +1,9 @@
 """Memory for results: refusing work that cannot fit, allocating an array, and filling it."""
 
 import math
+import sys
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,11 +47,33 @@ def describe_bytes(size: float) -> str:
     return f"{size:.3g} PB"
 
 
+def _available_memory() -> int:
+    """Return what the machine, or the container, has left of memory and swap."""
+    available = _core.available_memory()
+    return _ADDRESS_SPACE if available is None else available
+
+
+def _address_space_left() -> float:
+    """Return what `ulimit -v` leaves. Only Linux both enforces it and says how much is in use."""
+    if sys.platform != "linux":
+        return math.inf
+    import resource
+
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if limit == resource.RLIM_INFINITY:
+        return math.inf
+    try:
+        pages = int(Path("/proc/self/statm").read_bytes().split()[0])
+    except OSError:
+        return limit
+    return limit - pages * resource.getpagesize()
+
+
 def require_memory(size: int, what: str, advice: str) -> None:
     """Refuse work that the system would let start and then kill."""
     if size < _UNCHECKED_BYTES:
         return
-    available = _core.available_memory() or _ADDRESS_SPACE
+    available = max(0, min(_available_memory(), _address_space_left()))
     if size > available:
         raise MemoryError(
             f"{what} needs {describe_bytes(size)}, but {describe_bytes(available)} of memory is "

@@ -13,7 +13,7 @@ from .._base import checks
 from .._base.arrays import FLOAT32, real_array, to_floats
 from .._base.batch import Batch
 from .._base.errors import InputError, option
-from .._base.labels import as_labels, as_list, distinct, refuse_missing
+from .._base.labels import as_labels, as_list, distinct, is_quantity, refuse_missing
 from .._base.types import (
     Array,
     DType,
@@ -239,7 +239,7 @@ def _make_targets(y: Any, count: int, task: Any, classes: Any) -> tuple[Array, A
     Return int64 indices and the classes that they stand for, or float32 numbers and None.
     """
     if task is None:
-        task = "regress" if classes is None and _are_quantities(y) else "classify"
+        task = "regress" if classes is None and is_quantity(y) else "classify"
     if checks.choice("task", task, ("classify", "regress")) == "regress":
         if classes is not None:
             raise checks.refusal("classes", f"cannot go with {option('task', 'regress')}")
@@ -252,18 +252,6 @@ def _make_targets(y: Any, count: int, task: Any, classes: Any) -> tuple[Array, A
     classes = checks.one_or_more("classes", classes)
     classes = as_labels(classes, len(classes), "FieldDataset")
     return _positions(found, classes)[indices], classes
-
-
-def _are_quantities(y: Any) -> bool:
-    """Return whether `y` has fractions, or several numbers for each series."""
-    try:
-        numbers = real_array(y, "y")
-    except (TypeError, ValueError):  # Text, or tuples of unequal lengths.
-        return False
-    if numbers.ndim == 2 and numbers.shape[1] > 1:
-        return True
-    fractions, _ = np.modf(numbers)
-    return bool((np.abs(fractions) > 0).any())
 
 
 def _quantities(y: Any, count: int) -> Array:

@@ -12,11 +12,8 @@ from .._base.errors import InputError, option
 from .._base.types import Array
 from .._fields.drawing import BatchImages
 from .._fields.options import ImageOptions
-from .._signals.cutting import Cut
-from .._signals.frames import WindowImages
-from .._signals.gaps import hold_gaps, with_nan_for_gaps
-from .._signals.images import window_images
-from .._signals.settings import holds
+from .._signals.cutting import Cut, hold_gaps, holds, with_nan_for_gaps
+from .._signals.images import WindowImages, window_images
 from .._signals.windows import Windows, windows
 from .._tables.inputs import as_batch
 from .pictures import Examples

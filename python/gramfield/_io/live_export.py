@@ -21,8 +21,7 @@ from typing import Any, Self
 
 from .._base import checks
 from .._base.types import Array
-from .._signals.cutting import Cut
-from .._signals.settings import check_cut
+from .._signals.cutting import Cut, check_cut
 from .export import check_format, is_npy
 from .npy import GrowingNpyWriter
 from .outputs import FileOutput, PathLike, TargetTaken, flush_file, rename_to_free

@@ -21,7 +21,7 @@ import numpy as np
 from .. import _core
 from .._base import checks
 from .._base.errors import require_extra
-from .._base.labels import as_list
+from .._base.labels import as_list, hardly_repeat, is_quantity
 from .._base.types import Array
 from .outputs import (
     JUNK_FILES,
@@ -294,17 +294,11 @@ def class_folders(examples: Examples, count: int) -> list[str] | None:
     classes = set(values)
     if not all(isinstance(label, Real) for label in classes):
         names = _distinct_names(classes)
-    elif _are_targets(classes, count):
+    elif len(classes) > _FEW_CLASSES and is_quantity(values) and hardly_repeat(np.array(values)):
         return [_TARGETS_FOLDER] * count
     else:
         names = _ordered_names(sorted(classes), labels.dtype)
     return [names[value] for value in values]
-
-
-def _are_targets(numbers: set[Any], count: int) -> bool:
-    """Return whether numbers measure a quantity: they have fractions, and most of them differ."""
-    most_differ = len(numbers) > max(_FEW_CLASSES, count / 2)
-    return most_differ and any(number % 1 for number in numbers)
 
 
 def _ordered_names(numbers: list[Any], dtype: np.dtype[Any]) -> dict[Any, str]:
