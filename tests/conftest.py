@@ -14,6 +14,8 @@ matplotlib.use("Agg")
 
 # Idle BLAS threads spin, on cores that the other workers need. Every new process inherits this.
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+# pyts would compile for a quarter of a minute on import, and the tests give it only short series.
+os.environ.setdefault("NUMBA_DISABLE_JIT", "1")
 
 TESTS = Path(__file__).resolve().parent
 

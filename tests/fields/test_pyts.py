@@ -1,4 +1,4 @@
-"""Agreement with pyts. It compiles for a long time on import, so only this module loads it."""
+"""Agreement with pyts."""
 
 import inspect
 

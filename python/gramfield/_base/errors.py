@@ -25,14 +25,14 @@ def option(name: str, *value: Any) -> str:
     return OPTION_SPELLING.get()(name, *value)
 
 
-def warn_caller(message: str) -> None:
+def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line that called into the package, however deep the calls are by now."""
     frame = inspect.currentframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").startswith("gramfield."):
         frame = frame.f_back
         level += 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 def require_extra(module: str, extra: str, purpose: str) -> Any:
