@@ -1,7 +1,7 @@
 //! Bin edges that follow a sliding window. Only the values that an edge passes change bin.
 
-use super::counts::MovingCounts;
 use super::groups::{BOTTOM, Group, GroupId, Groups, TOP};
+use super::transitions::MovingCounts;
 use crate::Result;
 use crate::series::bins::{Binner, quantile_rank, uniform_edge};
 use crate::series::counts::Counts;
@@ -85,7 +85,7 @@ impl MovingBins {
         };
         let mut id = moving.groups.highest();
         while id != BOTTOM {
-            moving.review_tag(id);
+            moving.update_tag(id);
             id = moving.groups[id].lower;
         }
         Ok(moving)
@@ -110,7 +110,7 @@ impl MovingBins {
             cursor.below += u32::from(value <= cursor.value);
             bin += u16::from(value > cursor.value);
         }
-        let joined = self.groups.insert(slot, value)?;
+        let joined = self.groups.insert(slot, value);
         let group = &mut self.groups[joined];
         if group.size == 1 {
             group.bin = bin;
@@ -118,16 +118,16 @@ impl MovingBins {
         }
         self.counts.slide(group.tag);
         if remaining > 0 {
-            self.review_tag(left);
+            self.update_tag(left);
         }
-        self.review_tag(joined);
+        self.update_tag(joined);
         self.move_cursors()?;
         self.recount_passed_groups();
         Ok(())
     }
 
     /// Gives a tag of its own to a group that has grown, and takes it from one that has shrunk.
-    fn review_tag(&mut self, id: GroupId) {
+    fn update_tag(&mut self, id: GroupId) {
         let Group { size, bin, tag, .. } = self.groups[id];
         let has_own_tag = self.counts.is_own_tag(tag);
         if !has_own_tag && size >= self.large_group_size {
@@ -153,7 +153,8 @@ impl MovingBins {
         match targets {
             Targets::Ranks(ranks) => {
                 let under_highest = counts.window() as u32 - groups[groups.highest()].size;
-                // As in a batch, the maximum gets its own bin sooner than share the only one.
+                // If every point would fall in the first bin, the edges go just below the maximum,
+                // as they do in a batch.
                 let is_one_bin = under_highest > 0 && ranks[0] >= under_highest;
                 for (cursor, &mut rank) in cursors.iter_mut().zip(ranks) {
                     let rank = if is_one_bin { under_highest - 1 } else { rank };

@@ -46,7 +46,7 @@ struct Sample {
 
 #[derive(Default)]
 struct MovingMaximum {
-    /// The samples that no later one has matched, and so may yet be the maximum: greatest first.
+    /// The samples that exceed all later ones, and so may yet be the maximum: greatest first.
     candidates: VecDeque<Sample>,
 }
 

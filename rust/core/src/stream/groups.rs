@@ -1,22 +1,19 @@
 //! The distinct values of a window in rising order, each with the slots of the ring that hold it.
+//!
+//! The window is a ring buffer of slots. A group is all the points that have one value.
 
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
 use crate::Result;
 use crate::series::{Extent, ordered_bits};
-use crate::workers::{memory, reserve};
+use crate::workers::memory;
 
 pub(super) type GroupId = u32;
 
 /// Empty groups at minus and plus infinity, so that every real group has neighbours.
 pub(super) const BOTTOM: GroupId = 0;
 pub(super) const TOP: GroupId = 1;
-
-/// A tree cannot report that memory has run out. Up to this many entries are put in it at once,
-/// which is quicker; for the rest, the reserve is checked at each step. They make about 400 nodes,
-/// which the reserve covers even when memory is so short that each gets a page of its own.
-const MOST_ENTRIES_AT_ONCE: usize = 1 << 12;
 
 /// The points of the window that have one value.
 #[derive(Clone, Copy, Default)]
@@ -27,7 +24,7 @@ pub(super) struct Group {
     pub lower: GroupId,
     pub higher: GroupId,
     pub bin: u16,
-    /// What the members are counted under: their bin, or a tag of the group's own.
+    /// The key of the members' counts: their bin or, for a large group, a number past the bins.
     pub tag: u16,
     oldest_slot: u32,
     newest_slot: u32,
@@ -36,7 +33,7 @@ pub(super) struct Group {
 #[derive(Clone, Copy)]
 struct Slot {
     group: GroupId,
-    /// The slot of the group's next younger member.
+    /// The slot of the group's next newer member.
     next: u32,
 }
 
@@ -76,19 +73,13 @@ impl Groups {
                 groups.join(id, slot);
             }
         }
-        groups.by_value = groups.index_by_value()?;
+        groups.by_value = groups.index_by_value();
         Ok(groups)
     }
 
-    fn index_by_value(&self) -> Result<BTreeMap<i64, GroupId>> {
+    fn index_by_value(&self) -> BTreeMap<i64, GroupId> {
         let ids = TOP + 1..self.groups.len() as GroupId;
-        let mut entries = ids.map(|id| (key(self[id].value), id));
-        let mut tree: BTreeMap<_, _> = entries.by_ref().take(MOST_ENTRIES_AT_ONCE).collect();
-        for (key, id) in entries {
-            reserve::check()?;
-            tree.insert(key, id);
-        }
-        Ok(tree)
+        ids.map(|id| (key(self[id].value), id)).collect()
     }
 
     /// Makes an empty group just above `lower`.
@@ -117,16 +108,15 @@ impl Groups {
     }
 
     /// Puts a value in a free slot, and returns its group.
-    pub fn insert(&mut self, slot: usize, value: f64) -> Result<GroupId> {
+    pub fn insert(&mut self, slot: usize, value: f64) -> GroupId {
         let at_or_below = self.by_value.range(..=key(value)).next_back();
         let mut id = at_or_below.map_or(BOTTOM, |(_, &id)| id);
         if self[id].value != value {
-            reserve::check()?;
             id = self.create(value, id);
             self.by_value.insert(key(value), id);
         }
         self.join(id, slot);
-        Ok(id)
+        id
     }
 
     /// Frees the window's oldest slot, and returns its group. A group that this empties is

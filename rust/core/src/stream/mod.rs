@@ -4,20 +4,26 @@
 //! [`encode_windows`] draws every window of a recorded signal. Both keep a moving summary, made
 //! of the `sums`, `extremes` and bin `edges` that can be updated one sample at a time.
 
-mod counts;
 mod edges;
 mod extremes;
+mod frames;
 mod groups;
 mod in_place;
-mod live;
 mod maintenance;
-mod ring;
 mod sliding;
 mod summary;
 mod sums;
+mod transitions;
 mod windows;
 
+pub use frames::Stream;
 pub use in_place::FrameLayout;
-pub use live::Stream;
 pub use sliding::{Cut, Gaps, MAX_HOP, MAX_WINDOW, SlidingWindow, Staged};
 pub use windows::encode_windows;
+
+/// `index % length` for a ring buffer, without a division. The index is under twice the length.
+#[inline(always)]
+fn wrap(index: usize, length: usize) -> usize {
+    // For an index inside the ring, the subtraction wraps to a huge number, so the index wins.
+    index.min(index.wrapping_sub(length))
+}

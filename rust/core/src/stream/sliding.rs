@@ -173,7 +173,7 @@ impl SlidingWindow {
         for (channel, &value) in sample.iter().enumerate() {
             self.buffer[[channel, self.end]] = value;
             self.staged_gap_lengths[channel] =
-                if self.ceiling.allows(value) { 0 } else { self.mend(channel, 1)? };
+                if self.ceiling.allows(value) { 0 } else { self.fill_gaps(channel, 1)? };
         }
         Ok(Staged { sliding: self, length: 1 })
     }
@@ -194,7 +194,7 @@ impl SlidingWindow {
             // Counting, unlike `all`, never stops early, and so is vectorised.
             let allowed = room.iter().filter(|&&value| self.ceiling.allows(value)).count();
             self.staged_gap_lengths[channel] =
-                if allowed == length && length > 0 { 0 } else { self.mend(channel, length)? };
+                if allowed == length && length > 0 { 0 } else { self.fill_gaps(channel, length)? };
         }
         Ok(Staged { sliding: self, length })
     }
@@ -262,21 +262,21 @@ impl SlidingWindow {
     /// Fills the gaps in one channel of `length` staged samples, or says why it cannot. Returns the
     /// length of the gap that they end in.
     #[cold]
-    fn mend(&mut self, channel: usize, length: usize) -> Result<usize> {
+    fn fill_gaps(&mut self, channel: usize, length: usize) -> Result<usize> {
         let mut gap_length = self.gap_lengths[channel];
         for column in self.end..self.end + length {
             if self.ceiling.allows(self.buffer[[channel, column]]) {
                 gap_length = 0;
             } else {
                 gap_length = gap_length.saturating_add(1);
-                self.buffer[[channel, column]] = self.stand_in(channel, column, gap_length)?;
+                self.buffer[[channel, column]] = self.replacement(channel, column, gap_length)?;
             }
         }
         Ok(gap_length)
     }
 
     /// What takes the place of a staged sample that cannot be used as it is, if anything may.
-    fn stand_in(&self, channel: usize, column: usize, gap_length: usize) -> Result<f64> {
+    fn replacement(&self, channel: usize, column: usize, gap_length: usize) -> Result<f64> {
         let value = self.buffer[[channel, column]];
         let place = Place { series: None, channel, position: self.seen + (column - self.end) };
         if value.is_finite() {

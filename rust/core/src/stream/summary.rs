@@ -173,7 +173,7 @@ impl Samples for Maintained<'_> {
             None => self.parts.sums.as_ref(),
         };
         match sums {
-            // The running sums are of the values as they came, which will not do for extreme ones.
+            // Values that are huge or tiny must be rescaled before they are summed, so start anew.
             Some(sums) if extent.safe_factor() == 1.0 => {
                 let sums = segments.ranges().iter().map(|segment| sums.sum(segment.clone()));
                 means.adopt(sums, extent, segments)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::ring::wrap;
+use super::wrap;
 use crate::Result;
 use crate::series::means::Sum;
 use crate::workers::memory;

@@ -4,7 +4,7 @@
 //! groups of equal values, and have counts of their own, so that such a group changes bin by
 //! moving counts and not points.
 
-use super::ring::wrap;
+use super::wrap;
 use crate::Result;
 use crate::series::counts::Counts;
 use crate::series::segments::Segments;
@@ -134,7 +134,7 @@ impl MovingCounts {
         self.oldest_slot = wrap(self.oldest_slot + 1, self.window());
     }
 
-    /// Makes the first point of each segment but the first the last of the segment before it.
+    /// As the window slides, one point moves back over each border between segments.
     #[inline]
     fn cross_segment_borders(&mut self) {
         let side = self.side();

@@ -105,10 +105,10 @@ impl<P: Pixel> Stream<P> {
         let samples = staged.due_samples();
         let first = staged.first_position();
 
-        // Threads start their summaries afresh, which pays only for much work.
+        // Each thread would have to build a summary of its own, so few frames are drawn here.
         let maintenance = self.renderer.maintenance;
         if maintenance.cost(frames * cut.hop, frames) < 2 * (maintenance.start_cost + TASK) {
-            // They are put back only on success: they must not outlive samples that are dropped.
+            // An error drops the staged samples, so it must drop the summaries of them too.
             let mut moving = std::mem::take(&mut self.moving);
             for (index, frame) in out.chunks_exact_mut(frame_size).enumerate() {
                 let windows = windows_within(samples, first, index * cut.hop, cut.window);
