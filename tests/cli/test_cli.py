@@ -1,3 +1,6 @@
+import csv
+import errno
+import io
 import json
 import os
 import signal
@@ -7,7 +10,9 @@ from pathlib import Path
 
 import gramfield as gf
 import numpy as np
+import pandas as pd
 import pytest
+from gramfield.cli import main
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
@@ -78,6 +83,72 @@ def test_classes_that_spell_numbers_are_compared_with_the_labels_as_numbers(run)
     assert "error against the file's labels: 0.000" in run("predict model doses.csv").err
 
 
+def test_the_models_options_have_flags(run):
+    run("fit Set/Set_TRAIN.tsv model --views linear,spectrum --channels all")
+    options = gf.load("model").get_params()
+    assert (list(options["views"]), options["channels"]) == (["linear", "spectrum"], "all")
+
+
+def test_series_far_from_the_training_set_are_counted_once(run, rng):
+    run("fit Set/Set_TRAIN.tsv model")
+    assert "novelty" not in run("predict model Set/Set_TRAIN.tsv").err
+    np.save("odd.npy", np.vstack([X[:6], rng.normal(0, 1000, (2, X.shape[1]))]))
+    (line,) = run("predict model odd.npy").err.splitlines()
+    assert "2 of 8 series (25.0%) are far from the training set" in line
+
+
+def test_labels_stay_text_in_every_result(run):
+    labels = {"bell": "=1+1", "cylinder": "two\nlines", "funnel": 'a,"b";@c'}
+    frame = pd.DataFrame(X).add_prefix("t").assign(label=pd.Series(Y).map(labels))
+    frame.to_csv("odd.csv", index=False)
+    run("fit odd.csv model")
+    shown = {"'=1+1", "two\nlines", 'a,"b";\'@c'}
+    rows = list(csv.reader(io.StringIO(run("predict model odd.csv").out)))
+    assert (len(rows), {label for (label,) in rows}) == (60, shown)
+    header, *rows = csv.reader(io.StringIO(run("predict model odd.csv --proba").out))
+    assert set(header[1:]) == {row[0] for row in rows} == shown
+    lines = run("evaluate odd.csv").out.splitlines()
+    assert all(": " in line for line in lines)
+    assert {"recall of '=1+1", "recall of two\\nlines"} < {line.split(":")[0] for line in lines}
+    assert set(json.loads(run("evaluate odd.csv --json").out)["recall"]) == set(labels.values())
+
+
+def test_wildcards_are_expanded_unless_they_are_a_files_name(run):
+    run("encode Set/*.tsv both.npy --image-size 4")
+    assert_array_equal(np.load("both.npy"), gf.encode(np.roll(X, 30, axis=0), image_size=4))
+    Path("signal.csv").rename("s[1].csv")
+    Path("s1.csv").write_text("not a table")
+    run("stream s[1].csv one.npy --window 100")
+    run("stream s?1?.csv two.npy --window 100")
+    assert_array_equal(np.load("one.npy"), np.load("two.npy"))
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("predict model Set/*.tsv", "reads one file, but 2 match"),
+        ("evaluate --model tile", "field or tiled"),
+        ("encode signal.csv a.npy --size 8", "unrecognized arguments: --size"),
+        ("fit signal.csv model --channels value", "invalid choice"),
+    ],
+)
+def test_a_mistake_in_the_arguments_has_the_status_2(capsys, command, message):
+    with pytest.raises(SystemExit, match="2"):
+        main(command.split())
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("number", [errno.EPIPE, errno.EINVAL])
+def test_a_closed_pipe_ends_a_command_quietly_as_on_any_system(monkeypatch, capsys, number):
+    class Closed(io.StringIO):
+        def write(self, text):
+            raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr("sys.stdout", Closed())
+    assert main(["encode", "Set/Set_TRAIN.tsv", "a.npy"]) == 141
+    assert "gramfield:" not in capsys.readouterr().err
+
+
 def test_encode_stream_and_plot(run):
     run("encode Set/Set_TRAIN.tsv a.npy --image-size 8 --fields gadf --scaling=-2,2")
     assert_array_equal(np.load("a.npy"), gf.encode(X[:30], "gadf", 8, scaling=(-2, 2)))
@@ -111,6 +182,11 @@ def test_encode_stream_and_plot(run):
         ("evaluate Set/Set_TEST.tsv --hop 3", "--hop needs --window"),
         ("evaluate Set/Set_TEST.tsv --task regress", "include 'cylinder'"),
         ("evaluate Set --figure a.docx", "a figure is"),
+        ("evaluate Set --threshold 2", "--threshold needs --task detect"),
+        ("evaluate Set --model tiled --views linear", "--views is for --model field"),
+        ("evaluate signal.csv --task detect --window 9", "--window has no use"),
+        ("encode Set/Set_TRAIN.tsv a.npy --label-by any", "--label-by needs --window"),
+        ("fit absent*.csv model", "absent*.csv: No such file"),
         ("detect -", "pass --normal FILE"),
         ("predict signal.csv numbers.csv", "not a model"),
         ("plot Set/Set_TRAIN.tsv absent/figure.png", "no folder"),

@@ -125,6 +125,64 @@ def test_whole_numbers_that_look_like_a_quantity_ask(run, rng, targets, asks):
     assert "FieldRegressor" in run("fit new.csv other --task regress").err
 
 
+@pytest.mark.parametrize("is_cycle", [False, True])
+def test_a_forecast_is_compared_with_the_last_value(run, rng, is_cycle):
+    # Nothing forecasts a random walk better than its last value, least of all another channel.
+    load = np.sin(np.arange(600) / 3) if is_cycle else rng.normal(size=600).cumsum()
+    write(pd.DataFrame({"load": load, "noise": rng.normal(size=600)}))
+    channel = "load" if is_cycle else "noise"
+    command = f"evaluate new.csv --window 20 --hop 5 --horizon 4 --label load --columns {channel}"
+    report = json.loads(run(f"{command} --json").out)
+    ends = np.arange(19, 596, 5)
+    expected = np.sqrt(np.mean((load[ends + 4] - load[ends]) ** 2))
+    assert report["last_value_error"] == pytest.approx(expected)
+    assert report["baseline"] == "always predict the mean"
+    assert ("is worse than repeating the last value" in report["verdict"]) != is_cycle
+
+
+def test_both_commands_report_windows_that_are_far_from_the_training_set(run, model):
+    frame = pump(7)
+    frame.loc[300:, "heat"] += 1000
+    text = write(frame)
+    share = "15 of 29 windows (51.7%) are far from the training set"
+    assert share in run("predict model new.csv").err
+    first, last = run("predict model -", pipe=text).err.splitlines()[1:]
+    assert ("ends at 2024-05-01 00:00:06.38" in first, share in last) == (True, True)
+    report = json.loads(run(f"evaluate {RUNS} new.csv --window 40 --json").out)
+    assert report["novel_share"] == pytest.approx(15 / 116, abs=0.02)
+
+
+def test_labels_may_come_from_a_file_of_intervals(run):
+    write(pump(0).drop(columns="label").assign(time=np.arange(600) / 50))
+    Path("notes.csv").write_text("start,end,label\n0,2.99,slow\n3,5.99,fast\n6,8.99,slow\n")
+    run("encode new.csv pictures --window 1s --hop 1s --label notes.csv --label-by majority")
+    assert [len(list(Path("pictures", name).iterdir())) for name in ("slow", "fast")] == [6, 3]
+    assert "is the input" in run("encode new.csv notes.csv --window 9 --label notes.csv", 1).err
+
+
+def test_one_sensor_a_row_and_words_for_gaps(run, model):
+    frame = pump(7).drop(columns="label").astype({"heat": object})
+    frame.loc[100, "heat"] = np.nan
+    write(frame, "wide.csv")
+    long = (
+        frame.fillna("offline").melt("time", var_name="sensor").sort_values("time", kind="stable")
+    )
+    text = write(long)
+    options = "--channel sensor --na-values offline"
+    expected = run("predict model wide.csv").out
+    assert run(f"predict model new.csv {options}").out == expected
+    assert run(f"predict model - {options}", pipe=text).out == expected
+    run(f"plot new.csv gallery.png --window 40 {options} --columns flow")
+
+
+@pytest.mark.filterwarnings("always")
+@pytest.mark.parametrize("command", ["predict model {}", "stream {} a.npy --window 40 --hop 20"])
+@pytest.mark.parametrize("source", ["new.csv", "-"])
+def test_rows_in_no_window_are_counted(run, model, command, source):
+    text = write(pump(7, 400).drop([*range(100, 150), *range(180, 300)]))
+    assert "30 of 230 rows are in no window" in run(command.format(source), pipe=text).err
+
+
 def test_predict_cuts_as_in_training_and_finds_its_channels_by_name(run, model):
     frame = pump(7).drop(range(250, 330))
     text = write(frame[["heat", "time", "flow"]].assign(spare=1.5))
@@ -260,6 +318,10 @@ def test_advice_names_flags_and_works(run, table):
         ("columns", [-2, -1]),
         ("skip_columns", []),
         ("skip_columns", ['it\'s "odd"', 3]),
+        ("channel", "entity id"),
+        ("na_values", ["-", "not, known"]),
+        ("sheet", "March 2024"),
+        ("label_by", "any"),
         ("delimiter", "\t"),
         ("delimiter", ";"),
         ("header", False),

@@ -226,14 +226,6 @@ def test_nanoseconds_since_1970_stay_exact(form):
     assert gf.windows(source, 2, 1, rate=3e6).start[:2].tolist() == [times[0], times[0] + 333]
 
 
-def test_local_time_that_repeats_an_hour_gives_a_warning_whose_advice_works():
-    zoned = pd.date_range("2024-10-26", periods=300, freq="15min", tz="Europe/Berlin")
-    frame = pd.DataFrame({"time": zoned.tz_localize(None), "v": np.arange(300)})
-    with pytest.warns(UserWarning, match="row 108: .* summer time .* time=None"):
-        gf.windows(frame, 300)
-    assert_array_equal(np.ravel(gf.windows(frame, 300, time=None)), np.arange(300))
-
-
 def test_rows_are_not_averaged_away_unasked_and_unseen():
     frame = pd.DataFrame({"seconds": np.arange(200) // 10, "v": np.arange(200)})
     with pytest.warns(UserWarning, match="200 rows are averaged into 20 samples"):

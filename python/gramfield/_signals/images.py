@@ -10,12 +10,17 @@ import numpy as np
 
 from .. import _core
 from .._base import checks
-from .._base.arrays import BLOCK_VALUES, exceeds_float64, is_dask, is_native, to_floats
+from .._base.arrays import (
+    BLOCK_VALUES,
+    check_signal_channels,
+    exceeds_float64,
+    is_dask,
+    is_native,
+    to_floats,
+)
 from .._base.batch import Batch, BatchSource, is_list_of_series
 from .._base.errors import InputError, option
-from .._base.limits import check_signal_channels
-from .._base.memory import allocate
-from .._base.output import fill, images_per_batch, pixel_dtype, prepare
+from .._base.memory import allocate, fill, images_per_batch, pixel_dtype, prepare
 from .._base.types import (
     Array,
     DType,

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._base.batch import is_other_rate
 from .._base.errors import InputError, option
-from .._base.shared_samples import is_other_rate
 from .._base.types import Array
 from .._tables.clock import Clock
 from .._tables.live import Chunk

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 import numpy as np
 
 from .._base import checks
-from .._base.arrays import as_channels, is_frame, is_instance, real_array
+from .._base.arrays import MAX_CHANNELS, as_channels, is_frame, is_instance, real_array
 from .._base.batch import Windowing
 from .._base.errors import InputError, option, warn_caller
-from .._base.limits import MAX_CHANNELS
 from .._base.state import Savable
 from .._base.types import Array
 from .._tables.inputs import is_table

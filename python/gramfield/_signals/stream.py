@@ -8,8 +8,7 @@ import numpy as np
 from .. import _core
 from .._base import checks
 from .._base.arrays import FLOAT64, LARGEST_EXACT_INTEGER, exceeds_float64, to_floats
-from .._base.memory import allocate, require_memory
-from .._base.output import pixel_dtype, prepare
+from .._base.memory import allocate, pixel_dtype, prepare, require_memory
 from .._base.state import ArrayOf, Integer, Optional, State, require
 from .._base.types import (
     Array,

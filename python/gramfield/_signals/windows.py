@@ -36,6 +36,9 @@ class Windows(BatchSource):
         `(N, C, n)`, also for one channel.
     y : ndarray or None
         Each window's label.
+    last_y : ndarray or None
+        With a `horizon`, the latest label that is known at each window's end: the forecast to beat.
+        It is NaN or None where the recording has had none yet.
     groups : ndarray
         The id of each window's recording. In a list, one without an id has its path or position.
     start, stop : ndarray
@@ -93,6 +96,18 @@ class Windows(BatchSource):
         y = labels.values(self._label_rows)
         is_text = y.dtype == object and all(isinstance(label, str) for label in y)
         return y.astype(str) if is_text else y
+
+    @property
+    def last_y(self) -> Array | None:
+        """With a horizon, the latest label that is known at each window's end."""
+        timeline = self._timeline
+        if timeline.labels is None or not self._horizon:
+            return None
+        is_missing = timeline.labels.is_missing
+        latest_known = np.maximum.accumulate(np.where(is_missing, -1, np.arange(len(is_missing))))
+        rows = latest_known[timeline.last_rows(self._starts + self.windowing.window - 1)]
+        is_unknown = rows < timeline.first_rows(timeline.recordings[self._recordings()])
+        return timeline.labels.take(rows)._replace(is_missing=is_unknown).values_or_gaps()
 
     @functools.cached_property
     def groups(self) -> Array:
@@ -283,7 +298,7 @@ def windows(
         starts, label_rows = _label(timeline, timeline.labels, starts, cut, horizon, label_by, pure)
     if isinstance(timeline.samples, np.ma.MaskedArray):
         timeline = timeline._replace(samples=to_floats(timeline.samples))
-    return Windows(timeline._replace(rows=None), starts, label_rows, cut, horizon, parts[0])
+    return Windows(timeline, starts, label_rows, cut, horizon, parts[0])
 
 
 def stretches(
@@ -439,7 +454,7 @@ def _warn_of_missed_events(labels: Keys, label_rows: Array) -> None:
     if 2 * missed[worst] > totals[worst]:
         (label,) = labels.values(run_starts[classes == worst][:1]).tolist()
         warn_caller(
-            f"the label {label!r} comes {totals[worst]:,} time(s), and {missed[worst]:,} of them "
-            f"label no window, since a window takes the label of its last row; "
+            f"the label {label!r} is too brief to reach a window's last row in {missed[worst]:,} "
+            f"of the {totals[worst]:,} places where it occurs, so it labels no window there; "
             f"{_keep_brief_events()}"
         )

@@ -4,33 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .._base.errors import InputError, option, warn_caller
+from .._base.errors import warn_caller
 from .._base.types import Array
-from .._signals.windows import Windows
 from ._printing import plain_times
 
 #: A channel is dead after this many missing samples in a row. Briefer dropouts pass unremarked.
 _DEAD_SAMPLES = 64
-
-
-def without_dead_windows(windows: Windows) -> Windows:
-    """Leave out the windows in which a channel has no value, since nothing can fill them."""
-    is_dead = windows.dead_channels
-    is_left_out = is_dead.any(axis=1)
-    if not is_left_out.any():
-        return windows
-    first = is_left_out.argmax()
-    name = _channel_name(windows.channels, is_dead[first].argmax())
-    place = _place(windows.start[is_left_out], windows.groups[first])
-    found = f"channel {name} has no values in the window from {place}"
-    advice = f"leave that channel out with {option('columns')}"
-    if is_left_out.all():
-        raise InputError(f"{found}, and no window has every channel; {advice}", option="columns")
-    warn_caller(
-        f"{found}; {is_left_out.sum():,} of {len(windows):,} windows lack a channel, and are "
-        f"left out. To keep them, {advice}"
-    )
-    return windows[~is_left_out]
 
 
 class GapWatcher:

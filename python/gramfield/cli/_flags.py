@@ -9,8 +9,8 @@ from typing import Any
 #: The flags that are not named after their Python option.
 _FLAG_NAMES = {"track": "id", "random_state": "seed", "k": "top"}
 
-#: The options that take a list of columns, in which a comma separates.
-_LISTS_OF_COLUMNS = ("columns", "skip_columns", "id", "track", "time")
+#: The options that take a list, in which a comma separates.
+_LISTS = ("columns", "skip_columns", "id", "track", "time", "na_values", "views")
 
 Column = int | str | None
 
@@ -24,11 +24,20 @@ def column(text: str) -> Column:
     return text
 
 
+def words(text: str) -> list[str]:
+    """Read a list. As in a CSV file, an item that has a comma is quoted."""
+    try:
+        return [word.strip() for word in next(csv.reader([text]))]
+    except csv.Error:
+        message = f"{text!r} is not a list A,B; put double quotes around an item with a line break"
+        raise argparse.ArgumentTypeError(message) from None
+
+
 def columns(text: str) -> list[Column]:
-    """Read a list of columns. As in a CSV file, a heading that has a comma is quoted."""
+    """Read a list of columns."""
     if text.lower() == "none":
         return []
-    return [column(name.strip()) for name in next(csv.reader([text]))]
+    return [column(name) for name in words(text)]
 
 
 def key_columns(text: str) -> Column | list[Column]:
@@ -39,8 +48,8 @@ def key_columns(text: str) -> Column | list[Column]:
     return keys[0] if keys else None
 
 
-def span(text: str) -> int | str:
-    """Read a number of samples. Anything else is left for the library to read as a duration."""
+def number_or_text(text: str) -> int | str:
+    """Read a whole number. Anything else, such as a duration, is left for the library to read."""
     return int(text) if text.removeprefix("-").isdecimal() else text
 
 
@@ -74,6 +83,11 @@ def fields(text: str) -> list[str]:
     return text.lower().split(",")
 
 
+def views(text: str) -> str | tuple[str, ...]:
+    """Read "auto", or a list of views."""
+    return text if text == "auto" else tuple(words(text))
+
+
 def delimiter(text: str) -> str:
     r"""Read a delimiter. A tab is hard to type, so `\t` stands for it."""
     return "\t" if text == r"\t" else text
@@ -93,7 +107,7 @@ def spell_flag(name: str, *value: Any) -> str:
 
 
 def _spell_value(name: str, value: Any) -> str:
-    if isinstance(value, str) and name in _LISTS_OF_COLUMNS:
+    if isinstance(value, str) and name in _LISTS:
         value = [value]
     if isinstance(value, list | tuple):
         row = io.StringIO()

@@ -3,36 +3,47 @@
 import contextlib
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.errors import InputError, option
+import gramfield as gf
+
+from .._base.errors import InputError, option, warn_caller
 from .._base.types import Array
-from .._signals.windows import Windows, windows
-from .._tables.contents import contents
-from .._tables.labels import SeriesSet
-from .._tables.live import Chunk, read_live
+from .._signals.windows import Windows
+from .._tables import pipe
+from .._tables.files import open_source
+from .._tables.intervals import is_intervals
 from .._tables.recordings import Recording, as_recordings
 from .._tables.roles import RoleNames
-from .._tables.series import load_series
-from .._tables.sources import open_source
+from .._tables.series import SeriesSet, contents, load_series
 from .._tables.tracks import load_tracks
-from ._dead_sensors import without_dead_windows
-from ._option_groups import DEFAULT_ENCODING
-from ._printing import note
+from ._parser import DEFAULT_ENCODING
+from ._printing import note, plain_times
 
 ROLE_OPTIONS = ("time", "id", "label")
-LAYOUT_OPTIONS = ("delimiter", "decimal", "header", "skip_rows", "dayfirst", "encoding")
-CUTTING_OPTIONS = ("hop", "rate", "max_gap", "horizon", "pure")
+LAYOUT_OPTIONS = (
+    "delimiter",
+    "decimal",
+    "header",
+    "skip_rows",
+    "dayfirst",
+    "encoding",
+    "na_values",
+    "sheet",
+)
+CUTTING_OPTIONS = ("hop", "rate", "max_gap", "horizon", "pure", "label_by")
+RECORDING_OPTIONS = ("columns", "channel", *ROLE_OPTIONS, *LAYOUT_OPTIONS)
 
 #: What an option is when it is not given, where that is not None.
 _UNSET = dict.fromkeys(ROLE_OPTIONS, "auto") | {
     "encoding": DEFAULT_ENCODING,
     "horizon": 0,
     "pure": False,
+    "label_by": "last",
 }
 
 #: A pipe's layout and pace are judged from this many rows, or from a window's if that is fewer.
@@ -76,12 +87,18 @@ def refuse_output_among(inputs: Sequence[str], output: str) -> None:
         raise InputError(f"{output} is the input, so it cannot be the output")
 
 
+def inputs_of(arguments: Namespace) -> list[str]:
+    """Return the files that a command reads, which include a file of intervals."""
+    labels = [arguments.label] if is_intervals(arguments.label) else []
+    return [*arguments.inputs, *labels]
+
+
 def read_examples(paths: Sequence[str], arguments: Namespace, **changes: Any) -> Examples:
     """Read series or tracks or, with --window, the windows of recordings."""
     if arguments.window is not None:
         cut = cut_windows(read_recordings(paths, arguments, **changes), arguments)
         return Examples(cut, cut.y, cut.groups)
-    refuse_given(arguments, ["columns", *CUTTING_OPTIONS], f"needs {option('window')}")
+    refuse_given(arguments, ["columns", "channel", *CUTTING_OPTIONS], f"needs {option('window')}")
     return read_series(paths, arguments)
 
 
@@ -99,14 +116,36 @@ def read_labelled(paths: Sequence[str], arguments: Namespace) -> Examples:
 
 def cut_windows(recordings: list[Recording], arguments: Namespace) -> Windows:
     """Cut recordings as the command's options say."""
-    return windows(recordings, arguments.window, **pick(arguments, *CUTTING_OPTIONS))
+    return gf.windows(recordings, arguments.window, **pick(arguments, *CUTTING_OPTIONS))
+
+
+def without_dead_windows(windows: Windows) -> Windows:
+    """Leave out the windows in which a channel has no value, since nothing can fill them."""
+    is_dead = windows.dead_channels
+    is_left_out = is_dead.any(axis=1)
+    if not is_left_out.any():
+        return windows
+    first = is_left_out.argmax()
+    channel = is_dead[first].argmax()
+    name = channel if windows.channels is None else windows.channels[channel]
+    (time,) = plain_times(windows.start[first : first + 1])
+    place = f"the window from {time} in recording {windows.groups[first]}"
+    found = f"channel {name} has no values in {place}"
+    advice = f"leave that channel out with {option('columns')}"
+    if is_left_out.all():
+        raise InputError(f"{found}, and no window has every channel; {advice}", option="columns")
+    warn_caller(
+        f"{found}; {is_left_out.sum():,} of {len(windows):,} windows lack a channel, and are "
+        f"left out. To keep them, {advice}"
+    )
+    return windows[~is_left_out]
 
 
 def read_recordings(paths: Sequence[str], arguments: Namespace, **changes: Any) -> list[Recording]:
     """Read recordings, and say which columns were taken. `changes` override the arguments."""
     refuse_given(arguments, ["skip_columns"], f"is for series; here, pass {option('columns')}")
     _check_files(paths)
-    options = pick(arguments, "columns", *ROLE_OPTIONS, *LAYOUT_OPTIONS) | changes
+    options = pick(arguments, *RECORDING_OPTIONS) | changes
     with _explaining_channels(changes.get("columns")):
         recordings = as_recordings(paths[0] if len(paths) == 1 else list(paths), **options)
     _note_roles([recording.roles for recording in recordings], arguments)
@@ -187,30 +226,55 @@ def is_live(path: str) -> bool:
     return path == "-" or Path(path).is_fifo() or Path(path).is_char_device()
 
 
-def read_pipe(path: str, first_rows: int, arguments: Namespace, **changes: Any) -> Iterator[Chunk]:
+def read_pipe(
+    path: str, first_rows: int, arguments: Namespace, **changes: Any
+) -> Iterator[Recording]:
     """Yield a live recording's rows as they arrive, and say which columns were taken."""
-    options = pick(arguments, "columns", *ROLE_OPTIONS, *LAYOUT_OPTIONS) | changes
+    options = pick(arguments, *RECORDING_OPTIONS) | changes
     with (
-        contextlib.nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as pipe,
+        contextlib.nullcontext(sys.stdin.buffer)
+        if path == "-"
+        else Path(path).open("rb") as source,
         _explaining_channels(changes.get("columns")),
     ):
-        for number, chunk in enumerate(read_live(pipe, first_rows, **options)):
+        for number, rows in enumerate(pipe.read_pipe(source, first_rows, **options)):
             if number == 0:
-                _note_roles([chunk.roles], arguments)
-            yield chunk
+                _note_roles([rows.roles], arguments)
+            yield rows
+
+
+def with_endings(arrivals: Iterable[Recording]) -> Iterator[tuple[Recording, bool]]:
+    """Yield a pipe's arrivals, and at its end no rows of each id, marked as the final ones."""
+    latest = {}
+    for rows in arrivals:
+        latest[rows.id] = rows
+        yield rows, False
+    for rows in latest.values():
+        yield some_rows(rows, slice(0)), True
+
+
+def some_rows(rows: Recording, span: slice) -> Recording:
+    """Return a part of a recording's values and times."""
+    times = None if rows.times is None else rows.times[span]
+    return rows._replace(values=rows.values[:, span], times=times, labels=None, rows=None)
+
+
+def too_few_samples(window: int) -> InputError:
+    """Return the error for an input that gave no window."""
+    return InputError(f"the input ended with fewer than the window of {window} samples in a row")
 
 
 def unused_labels(arguments: Namespace) -> dict[str, Any]:
-    """Return the change for a command that needs no labels, so that it never asks which to take."""
+    """Return the reading option for a command that needs no labels, lest it ask which to take."""
     return {"label": None} if arguments.label == "auto" else {}
 
 
 def channels_of(model: Any, arguments: Namespace) -> dict[str, Any]:
-    """Return the change that reads a model's channels by their names, in its order."""
+    """Return the reading option that picks a model's channels by their names, in its order."""
     names = getattr(model, "channel_names_", None)
     if names is None or arguments.header is False:
         return {}
-    # Other columns stand for the channels in turn. The model's own may be listed in any order.
+    # Columns with other names are matched to the model's channels by their order.
     if arguments.columns is not None and set(arguments.columns) != set(names):
         return {}
     return {"columns": list(names)}
