@@ -1,6 +1,5 @@
 """The commands on recordings, and on tables whose rows depend on each other."""
 
-import csv
 import json
 import re
 import shlex
@@ -16,32 +15,9 @@ from gramfield.cli._flags import spell_flag
 from gramfield.cli._parser import make_parser
 from numpy.testing import assert_allclose
 from PIL import Image
+from pumps import pump, rows_of, write
 
 RUNS = "run0.csv run1.csv run2.csv"
-
-
-def pump(seed, rows=600, hertz=50):
-    """A recording whose flow oscillates three times as fast in every other stretch of 3 s."""
-    rng = np.random.default_rng(seed)
-    seconds = np.arange(rows) / hertz
-    is_fast = seconds // 3 % 2 == 1
-    return pd.DataFrame(
-        {
-            "time": pd.Timestamp("2024-05-01") + pd.to_timedelta(seconds.round(6), unit="s"),
-            "flow": np.sin(seconds * np.where(is_fast, 30, 10)) + rng.normal(0, 0.05, rows),
-            "heat": rng.normal(20, 1, rows),
-            "label": np.where(is_fast, "fast", "slow"),
-        }
-    )
-
-
-def write(frame, path="new.csv"):
-    frame.to_csv(path, index=False)
-    return Path(path).read_text()
-
-
-def rows_of(printed):
-    return list(csv.reader(printed.out.splitlines()))
 
 
 @pytest.fixture(autouse=True)
@@ -255,33 +231,6 @@ def test_no_frame_of_a_pipe_spans_a_hole(run):
     assert_allclose(np.load("live.npy"), np.load("whole.npy"), atol=1e-9)
 
 
-@pytest.fixture
-def faulty():
-    frame = pump(7, 3000).drop(columns="label")
-    frame.loc[2000:2020, "heat"] += 30
-    write(pump(8, 3000), "normal.csv")
-    return write(frame)
-
-
-@pytest.mark.parametrize("source", ["", "--normal normal.csv", "--model detector"])
-def test_detect_lists_events(run, faulty, source):
-    run("fit normal.csv detector --task detect")
-    events = json.loads(run(f"detect new.csv {source} --top 2 --json --figure odd.png").out)
-    worst = events[0]
-    assert (len(events), worst["channel"], 1990 < worst["peak"] < 2030) == (2, "heat", True)
-    assert pd.Timestamp(worst["peak_time"]) == pump(7, 3000)["time"][worst["peak"]]
-    assert Image.open("odd.png").width > 400
-    header, first, *_ = rows_of(run(f"detect new.csv {source}"))
-    assert dict(zip(header, first, strict=True))["peak"] == str(worst["peak"])
-
-
-def test_detect_raises_one_alarm_at_the_start_of_a_fault(run, faulty):
-    out = run("detect - --normal normal.csv --json", pipe=faulty).out
-    alarms = [json.loads(line) for line in out.splitlines()]
-    during = [alarm for alarm in alarms if "00:00:40" <= alarm["time"][11:] < "00:00:41"]
-    assert [(alarm["time"][11:], alarm["channel"]) for alarm in during] == [("00:00:40", "heat")]
-
-
 def with_two_labels():
     return pump(0).assign(target=np.arange(600) // 200)
 
@@ -345,14 +294,6 @@ def test_predict_prints_times_to_the_nanosecond(run, model, as_numbers):
         assert rows_of(run(f"predict model {source}", pipe=text))[0][0] == str(frame["time"][39])
 
 
-@pytest.mark.filterwarnings("default")
-@pytest.mark.parametrize("source", ["new.csv", "-"])
-def test_detect_warns_of_another_rate_than_the_normal_one(run, source):
-    run("fit run0.csv alarm --task detect")
-    printed = run(f"detect {source} --model alarm", pipe=write(pump(5, hertz=25)))
-    assert "0.04 s apart, but the detector was fitted on samples 0.02 s apart" in printed.err
-
-
 def test_the_advice_for_a_status_column_works_beside_a_label(run):
     write(pump(5).assign(status="ok", mode="auto"))
     error = run("evaluate new.csv --window 40", status=1).err
@@ -394,18 +335,6 @@ def test_windows_with_a_dead_sensor_are_left_out_of_training(run):
 
 @pytest.mark.filterwarnings("always")
 @pytest.mark.parametrize("source", ["new.csv", "-"])
-def test_detect_warns_once_of_a_sensor_that_dies(run, monkeypatch, source):
-    monkeypatch.setattr("gramfield._tables.live._READ_BYTES", 1000)
-    frame = pump(5)
-    frame.loc[100:120, "flow"] = np.nan
-    frame.loc[400:, "heat"] = np.nan
-    error = run(f"detect {source} --normal run0.csv", pipe=write(frame)).err
-    assert error.count("warning") == 1
-    assert "heat has had no values for 64 samples at 2024-05-01 00:00:09.26;" in error
-
-
-@pytest.mark.filterwarnings("always")
-@pytest.mark.parametrize("source", ["new.csv", "-"])
 def test_devices_that_take_turns_are_not_mixed_unseen(run, model, source):
     both = pd.concat([pump(5).assign(unit="a"), pump(6).assign(unit="b")])
     text = write(both.sort_values("time", kind="stable"))
@@ -434,13 +363,3 @@ def test_the_advice_for_a_renamed_channel_works(run, model, source):
     error = run(f"predict model {source}", status=1, pipe=text).err
     assert "fitted on the channels flow, heat" in error
     assert rows_of(run(f"predict model {source} --columns litres,heat", pipe=text))
-
-
-def test_rows_that_a_pipe_loses_raise_no_alarm(run):
-    frame = pump(5, rows=3000)[["time"]]
-    frame["flow"] = np.sin(np.arange(3000) / 5) + np.random.default_rng(0).normal(0, 0.01, 3000)
-    write(frame[:2000])
-    run("fit new.csv alarm --task detect")
-    text = write(frame[2000:].drop(range(2500, 2505)))
-    assert run("detect - --model alarm", pipe=text).out == ""
-    assert run("detect - --model alarm --time none", pipe=text).out != ""
