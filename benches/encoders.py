@@ -18,6 +18,7 @@ RNG = np.random.default_rng(0)
 SHAPES = [
     (1, 256, 64),
     (1000, 128, 128),
+    (1500, 720, 72),
     (2000, 512, 64),
     (10_000, 96, 48),
     (100, 1024, 1024),
@@ -39,6 +40,7 @@ FIELDS = {
 
 #: The cases where summarising, and not drawing, is most of the work.
 TARGETS = [
+    ("GASF", (1500, 720, 72), "at most 1.25 × fill"),
     ("MTF", (2000, 512, 64), "at most 1.5 × fill"),
     ("MTF", (10_000, 96, 48), "at most 1.5 × fill"),
     ("MTF", (200, 4096, 128), "at most 4 × fill"),

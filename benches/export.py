@@ -1,4 +1,4 @@
-"""`export` beside NumPy and Pillow. Both sides flush what they write, and replace their last run.
+"""`export` beside NumPy and Pillow. Both sides flush an array, and replace their last run.
 
 Usage: python benches/export.py [FOLDER]     # FOLDER is on the disk to measure
 """
@@ -31,15 +31,11 @@ def walks(count, length, dtype="float64"):
     return np.random.default_rng(0).normal(size=(count, length)).cumsum(axis=1).astype(dtype)
 
 
-def flush(file):
-    file.flush()
-    os.fsync(file.fileno())
-
-
 def numpy_array(X, side, path):
     with path.open("wb") as file:
         np.save(file, peers.gaf(X, side))
-        flush(file)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def pillow_pictures(X, side, folder):
@@ -48,9 +44,7 @@ def pillow_pictures(X, side, folder):
     planes = [peers.gaf(X, side), peers.gaf(X, side, difference=True), 2 * peers.mtf(X, side) - 1]
     pictures = ((np.stack(planes, axis=-1) + 1) * 127.5).astype(np.uint8)
     for number, picture in enumerate(pictures):
-        with (folder / f"{number}.png").open("wb") as file:
-            Image.fromarray(picture).save(file, "png", compress_level=1)
-            flush(file)
+        Image.fromarray(picture).save(folder / f"{number}.png", compress_level=1)
 
 
 def compare(name, ours, peer):

@@ -57,7 +57,7 @@ def is_other_rate(step: float | None, fitted: float | None) -> bool:
 
 
 class SharedSamples:
-    """Stands for an array (windows, channels, time), but holds each sample only once.
+    """Acts as an array (windows, channels, time), but holds each sample only once.
 
     A slice or an array of indices gives windows over the same samples, and `np.asarray` copies
     them out.
@@ -115,7 +115,7 @@ class Block(NamedTuple):
     values: Array
     #: For series of unequal length laid end to end, where each starts and the last ends.
     bounds: list[int] | None
-    #: The number by which errors call the first series.
+    #: The index of the first series in the whole input, for errors.
     first: int
     interpolate: bool
 
@@ -128,7 +128,7 @@ def interpolates(missing: Any) -> bool:
 class Batch:
     """Checked input: series with the same channels, of equal or unequal lengths."""
 
-    #: An array (series, channels, time), windows that stand for one, or a list of arrays
+    #: An array (series, channels, time), windows that act as one, or a list of arrays
     #: (channels, time). In every case, `series[k]` is an array (channels, time).
     series: Array | SharedSamples | list[Array]
     #: The input's shape without its time axis.
@@ -236,7 +236,7 @@ class Batch:
 
 
 class BatchSource(ABC):
-    """An object of a later stage that goes wherever a batch goes."""
+    """An object, such as `Windows`, that is accepted wherever a batch is."""
 
     @abstractmethod
     def _as_batch(self) -> Batch:

@@ -103,7 +103,7 @@ def count_or_fraction(name: str, value: Any, length: int | None) -> int:
 
 
 def table(name: str, value: Any, expected: str, columns: int | None = None) -> Array:
-    """Return an option that is a row of numbers, or one row a channel, as a 2-D array."""
+    """Return an option that is a row of numbers, or one row per channel, as a 2-D array."""
     try:
         rows = np.asarray(value)
     except ValueError:  # The rows have unequal lengths.

@@ -18,12 +18,12 @@ from .types import Array
 #: files, and takes a few hundredths of the time that it takes to fill this many bytes.
 _UNCHECKED_BYTES = 1 << 27
 
-#: From this size on, the C library always takes fresh pages from the system, and getting them is
-#: much of the work of filling an array. On whole huge pages, images take up to a sixth less time.
+#: From this size on, the C library always takes fresh pages from the system, which is much of the
+#: work of filling an array. Aligning it to huge pages then saves up to a sixth of the time.
 ALIGNED_BYTES = 1 << 25
 _HUGE_PAGE_BYTES = 1 << 21
 
-#: What a process can address on today's 64-bit machines. It stands in if the system does not say.
+#: What a process can address on a 64-bit machine. It is the limit if the system states none.
 _ADDRESS_SPACE = 1 << 47
 
 _PIXEL_DTYPES = (FLOAT64, FLOAT32, np.dtype(np.uint8))

@@ -62,7 +62,7 @@ class Drawing(NamedTuple):
     dtype: np.dtype[Any]
     interpolate: bool
     threads: int | None
-    #: Whether such an array can go to the core whole, and its result be allocated plainly.
+    #: Whether the core can read such an array as it is, and the result needs no check on memory.
     is_direct: bool
 
 

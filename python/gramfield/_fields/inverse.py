@@ -16,7 +16,7 @@ from .._base.types import Array, DType, Range
 from .options import DEFAULT, image_options
 
 #: The levels of a uint8 image to one unit of the field, whose range of two units spans 255.
-_LEVELS_A_UNIT = 127.5
+_LEVELS_PER_UNIT = 127.5
 
 
 def invert_gasf(
@@ -88,7 +88,7 @@ def _invert(images: Array, limits: Range, first: int, out: Array, threads: int |
     def compute(part: slice, target: Array) -> None:
         pixels = stack[part]
         if pixels.dtype == np.uint8:
-            pixels = pixels / _LEVELS_A_UNIT - 1
+            pixels = pixels / _LEVELS_PER_UNIT - 1
         _core.invert_gasf(to_floats(pixels), low < 0 < high, first + part.start, target, threads)
         # The core makes the largest magnitude positive, and this range has its largest below zero.
         if -low > high:

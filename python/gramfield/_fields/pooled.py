@@ -39,7 +39,7 @@ def learn_limits(source: Any, interpolate: bool, threads: int | None) -> Array:
     is_flat = low == high
     with np.errstate(over="ignore"):
         widened = np.minimum(high + np.maximum(np.abs(high), 1), _LARGEST_FLOAT)
-    # Above the very largest floats there is no room, so there the lower limit gives way.
+    # The upper limit cannot rise past the largest float, so near that the lower one is reduced.
     low = np.where(is_flat, np.minimum(low, _LARGEST_FLOAT / 2), low)
     high = np.where(is_flat, widened, high)
     return np.column_stack([low, high])

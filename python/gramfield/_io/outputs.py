@@ -100,7 +100,7 @@ class Output(ABC):
                 yield scratch / _DRAFT
                 self.publish(scratch / _DRAFT, spare_folder=scratch.parent)
             except TargetTaken as error:
-                if error.kept_at.parent in leftovers:  # No other name could be given to it.
+                if error.kept_at.parent in leftovers:  # The result could not be moved out.
                     leftovers.clear()
                 raise
             finally:

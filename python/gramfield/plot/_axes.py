@@ -74,7 +74,7 @@ def show(ax: Any, image: Array, name: str, length: int, greatest: float | None =
 
 def colour_bar(picture: Any, axes: Any, label: str) -> None:
     """Put a colour bar beside one or more axes."""
-    # A bar grows with all the axes that it stands beside, so beside many it is cut back.
+    # A bar is as tall as all the axes beside it, so beside many it is shortened.
     shrink = min(0.9, 2 / math.sqrt(np.size(axes)))
     picture.figure.colorbar(picture, ax=axes, label=label, shrink=shrink)
 

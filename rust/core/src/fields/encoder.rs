@@ -27,13 +27,13 @@ const SMALLEST_SHARED_STRIP: usize = STRIP / 16;
 const LARGEST_SHARED_STRIP: usize = 4 * STRIP;
 
 /// With fewer summaries than this for each extra thread, whole images would not balance the load.
-const SUMMARIES_A_THREAD: usize = 4;
+const SUMMARIES_PER_THREAD: usize = 4;
 
 // Rough costs, timed on one core with AVX-512. They only decide how the work is shared.
-const NANOSECONDS_A_SUMMARY: usize = 100;
-const NANOSECONDS_A_BINNED_POINT: usize = 3;
-const REDUCED_POINTS_A_NANOSECOND: usize = 2;
-const PIXELS_A_NANOSECOND: usize = 2;
+const NANOSECONDS_PER_SUMMARY: usize = 100;
+const NANOSECONDS_PER_BINNED_POINT: usize = 3;
+const REDUCED_POINTS_PER_NANOSECOND: usize = 2;
+const PIXELS_PER_NANOSECOND: usize = 2;
 
 /// Checked [`Options`] for series of a given number of channels.
 #[derive(Debug, Clone)]
@@ -93,19 +93,19 @@ impl Encoder {
         self.options.size - (self.options.dimension - 1) * self.options.delay
     }
 
-    /// The number of images a series.
+    /// The number of images per series.
     #[inline]
     pub fn planes(&self) -> usize {
         self.summaries() * self.options.fields.len()
     }
 
-    /// The number of pixels a series.
+    /// The number of pixels per series.
     #[inline]
     pub fn pixels(&self) -> usize {
         self.planes().saturating_mul(self.side() * self.side())
     }
 
-    /// The number of summaries a series: one a channel, or one in all for a joint plot.
+    /// The number of summaries per series: one per channel, or one in all for a joint plot.
     #[inline]
     fn summaries(&self) -> usize {
         if self.options.joint { 1 } else { self.channels }
@@ -113,30 +113,30 @@ impl Encoder {
 
     /// The number of pixels that are drawn from one summary.
     #[inline]
-    fn pixels_a_summary(&self) -> usize {
+    fn pixels_per_summary(&self) -> usize {
         self.options.fields.len().saturating_mul(self.side() * self.side())
     }
 
     /// The number of values that go into a pixel: one for each axis of each channel's state.
     #[inline]
-    fn values_a_pixel(&self) -> usize {
+    fn values_per_pixel(&self) -> usize {
         let channels = if self.options.joint { self.channels } else { 1 };
         self.options.dimension * channels
     }
 
     /// Roughly the nanoseconds that it takes to summarise one channel.
     fn summary_cost(&self, length: usize) -> usize {
-        let mut cost = NANOSECONDS_A_SUMMARY + length / REDUCED_POINTS_A_NANOSECOND;
+        let mut cost = NANOSECONDS_PER_SUMMARY + length / REDUCED_POINTS_PER_NANOSECOND;
         if self.options.has(Field::Mtf) {
             let bins = self.options.binning.count();
-            cost += NANOSECONDS_A_BINNED_POINT * length + bins * (bins + self.side());
+            cost += NANOSECONDS_PER_BINNED_POINT * length + bins * (bins + self.side());
         }
         cost
     }
 
     /// Roughly the nanoseconds that it takes to draw from one summary.
     pub(crate) fn drawing_cost(&self) -> usize {
-        self.pixels_a_summary().saturating_mul(self.values_a_pixel()) / PIXELS_A_NANOSECOND
+        self.pixels_per_summary().saturating_mul(self.values_per_pixel()) / PIXELS_PER_NANOSECOND
     }
 
     /// Checks a batch's channels, and that `out_len` values are `each` for every series.
@@ -159,12 +159,12 @@ impl Encoder {
             return self.encode_briefly(batch, out);
         }
         let extra_threads = workers.threads_for(drawing) - 1;
-        if drawing > summarising && summaries < SUMMARIES_A_THREAD * extra_threads {
+        if drawing > summarising && summaries < SUMMARIES_PER_THREAD * extra_threads {
             return self.encode_in_shared_strips(batch, out, workers);
         }
         workers.fill_rows(
             out,
-            self.pixels_a_summary(),
+            self.pixels_per_summary(),
             cost,
             |scratch, index, out, cancellation| {
                 self.encode_one(batch, index, scratch, out, cancellation)
@@ -175,7 +175,7 @@ impl Encoder {
     /// For work that is too brief for threads or interruptions.
     fn encode_briefly<P: Pixel>(&self, batch: &Batch, out: &mut [P]) -> Result<()> {
         let mut scratch = SPARE.take().unwrap_or_default();
-        for (index, out) in out.chunks_exact_mut(self.pixels_a_summary()).enumerate() {
+        for (index, out) in out.chunks_exact_mut(self.pixels_per_summary()).enumerate() {
             self.encode_one(batch, index, &mut scratch, out, &Cancellation::unchecked())?;
         }
         SPARE.set(Some(scratch));
@@ -189,11 +189,11 @@ impl Encoder {
         out: &mut [P],
         workers: &Workers,
     ) -> Result<()> {
-        let values = self.pixels_a_summary().saturating_mul(self.values_a_pixel());
+        let values = self.pixels_per_summary().saturating_mul(self.values_per_pixel());
         let strip_size =
             (values / SHARED_STRIPS).clamp(SMALLEST_SHARED_STRIP, LARGEST_SHARED_STRIP);
         let mut scratch = Scratch::default();
-        for (index, out) in out.chunks_exact_mut(self.pixels_a_summary()).enumerate() {
+        for (index, out) in out.chunks_exact_mut(self.pixels_per_summary()).enumerate() {
             workers.alone(|cancellation| {
                 self.summarise::<P>(batch, index, &mut scratch, cancellation)
             })?;
@@ -254,7 +254,7 @@ impl Encoder {
         out: &'a mut [P],
     ) -> impl Iterator<Item = Strip<'a, P>> {
         let side = self.side();
-        let height = size.div_ceil(side * self.values_a_pixel());
+        let height = size.div_ceil(side * self.values_per_pixel());
         let planes = self.options.fields.iter().zip(out.chunks_exact_mut(side * side));
         planes.flat_map(move |(&field, plane)| {
             let strips = (0..side).step_by(height).zip(plane.chunks_mut(height * side));
@@ -275,7 +275,7 @@ impl Encoder {
         cancellation: &Cancellation,
     ) -> Result<()> {
         let side = self.side();
-        if out.len().saturating_mul(self.values_a_pixel()) <= STRIP {
+        if out.len().saturating_mul(self.values_per_pixel()) <= STRIP {
             for (plane, &field) in self.options.fields.iter().enumerate() {
                 summary.draw(field, 0..side, &mut out[plane * side * side..][..side * side]);
             }
@@ -298,7 +298,7 @@ impl Encoder {
         let bins = self.options.binning.count();
         let channels = self.channels;
         self.check_shapes(batch, out.len(), channels * bins * bins)?;
-        let cost = NANOSECONDS_A_BINNED_POINT * batch.longest() + bins * bins;
+        let cost = NANOSECONDS_PER_BINNED_POINT * batch.longest() + bins * bins;
         workers.fill_rows(
             out,
             bins * bins,

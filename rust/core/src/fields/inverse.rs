@@ -11,7 +11,7 @@ use crate::{Result, Workers};
 const GREATEST_PIXEL: f64 = 1.5;
 
 /// Roughly the nanoseconds that a point takes, most of them waiting for the diagonal.
-const COST_A_POINT: usize = 5;
+const COST_PER_POINT: usize = 5;
 
 /// One of a stack of images.
 struct Image<'a> {
@@ -86,7 +86,7 @@ pub fn invert_gasf(
     let (count, side, width) = images.dim();
     ensure!(side == width && side > 0, "images must be square and not empty, got {side} x {width}");
     ensure!(out.len() == count * side, "out has the wrong size");
-    workers.fill_rows(out, side, COST_A_POINT * side, |(), index, series, _| {
+    workers.fill_rows(out, side, COST_PER_POINT * side, |(), index, series, _| {
         let image = Image { stack: images, index, number: first + index };
         image.read_magnitudes(series)?;
         if signed {

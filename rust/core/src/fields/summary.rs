@@ -118,7 +118,7 @@ impl Summary {
         if recurrence::fits_under(&self.plots, P::CEILING, cancellation)? {
             return Ok(());
         }
-        // The value of the greatest magnitude takes the blame.
+        // The error points to the value of the greatest magnitude.
         let limit = samples.find_extent(cancellation)?.magnitude().next_down();
         samples.refuse_over(limit, 0..samples.length(), DISTANCES_OVERFLOW, cancellation)
     }

@@ -16,7 +16,7 @@ pub const MAX_BINS: usize = 1024;
 
 /// Comparing a vector of values with every edge beats a binary search for each value, as long as
 /// the vector has more than this many bits for each edge. It was found by timing.
-const BITS_A_COMPARED_EDGE: usize = 8;
+const BITS_PER_COMPARED_EDGE: usize = 8;
 
 /// Where the edges between bins come from.
 #[derive(Debug, Clone, PartialEq)]
@@ -136,7 +136,7 @@ impl Binner {
     pub fn assign(&mut self, values: &[f64]) -> Result<()> {
         let Binner { edges, bins, .. } = self;
         bins.try_resize(values.len(), 0)?;
-        if values.len() >= 8 && edges.len() * BITS_A_COMPARED_EDGE < vector_bits() {
+        if values.len() >= 8 && edges.len() * BITS_PER_COMPARED_EDGE < vector_bits() {
             vectorized!(simd => assign_by_comparing(simd, edges, values, bins));
         } else {
             for (bin, &value) in bins.iter_mut().zip(values) {

@@ -16,7 +16,7 @@ const WORD: usize = 64;
 /// With at most this many bins, one vector holds a word of bits for each.
 const FEW_BINS: usize = 8;
 
-/// From this many points a segment, counting bits is quicker than counting the points one by one.
+/// From this many points per segment, counting bits is quicker than counting the points one by one.
 const LONG_SEGMENT: usize = 4;
 
 /// All that the Markov transition field needs to know of a series.

@@ -1,4 +1,4 @@
-//! Filling in missing samples.
+//! Filling gaps with straight lines.
 
 use crate::{Error, Place, Result};
 

@@ -10,7 +10,7 @@ use crate::{Result, Workers};
 pub const MAX_ORDER: u8 = 26;
 
 /// Roughly the nanoseconds that it takes to find one point's index.
-const COST_A_POINT: usize = 15;
+const COST_PER_POINT: usize = 15;
 
 /// A Hilbert curve over a box, from its lower left to its lower right.
 #[derive(Debug, Clone, Copy)]
@@ -77,7 +77,7 @@ impl HilbertCurve {
             start = end;
         }
 
-        let cost = COST_A_POINT * tracks.longest();
+        let cost = COST_PER_POINT * tracks.longest();
         workers.fill_rows(&mut traces, 1, cost, |(x_buffer, y_buffer), track, trace, _| {
             let xs = tracks.read(track, 0, x_buffer)?.values;
             let ys = tracks.read(track, 1, y_buffer)?.values;

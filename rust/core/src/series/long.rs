@@ -30,8 +30,8 @@ const PIECE: usize = 1 << 11;
 const STRETCH: usize = 1 << 18;
 
 /// The points that one thread sums, and that it bins and counts, in a nanosecond, roughly.
-const SUMMED_A_NANOSECOND: usize = 3;
-const COUNTED_A_NANOSECOND: usize = 1;
+const SUMMED_PER_NANOSECOND: usize = 3;
+const COUNTED_PER_NANOSECOND: usize = 1;
 
 pub(super) struct LongSeries<'a> {
     values: Values<'a>,
@@ -161,7 +161,7 @@ impl<'a> LongSeries<'a> {
         cancellation: &Cancellation,
     ) -> Result<(Vec<Sum>, Extent)> {
         let time = segments.span();
-        let cost = time.len() / SUMMED_A_NANOSECOND;
+        let cost = time.len() / SUMMED_PER_NANOSECOND;
         let stretches = self.map_stretches(&time, cost, cancellation, |pieces| {
             self.sum_stretch(pieces, limits, segments)
         })?;
@@ -305,7 +305,7 @@ impl Samples for LongSeries<'_> {
         let edges = self.find_edges(binning, cancellation)?;
         counter.counts.reset(binning.count(), segments)?;
         let total = Mutex::new(&mut counter.counts);
-        let cost = self.length() / COUNTED_A_NANOSECOND;
+        let cost = self.length() / COUNTED_PER_NANOSECOND;
         let ends = self.map_stretches(&(0..self.length()), cost, cancellation, |pieces| {
             self.count_stretch(pieces, &edges, segments, &total)
         })?;

@@ -33,7 +33,7 @@ fn add_exactly(a: f64, b: f64) -> (f64, f64) {
 
 /// Four running sums that lose nothing, by Dekker's error-free addition.
 ///
-/// `high` starts at an [`offset`] that is far larger than any sum. It then takes in exactly the
+/// `high` starts at a [`bias`] that is far larger than any sum. It then takes in exactly the
 /// coarse part of each value, and `low` collects the tiny remainders.
 #[derive(Clone, Copy)]
 struct RunningSums<S: Simd> {
@@ -43,8 +43,8 @@ struct RunningSums<S: Simd> {
 
 impl<S: Simd> RunningSums<S> {
     #[inline(always)]
-    fn new(simd: S, offset: f64) -> Self {
-        RunningSums { high: f64x4::splat(simd, offset), low: f64x4::splat(simd, -0.0) }
+    fn new(simd: S, bias: f64) -> Self {
+        RunningSums { high: f64x4::splat(simd, bias), low: f64x4::splat(simd, -0.0) }
     }
 
     #[inline(always)]
@@ -57,12 +57,12 @@ impl<S: Simd> RunningSums<S> {
 }
 
 impl Sum {
-    /// Sums `values[range]`, given their [`offset`].
+    /// Sums `values[range]`, given their [`bias`].
     #[inline(always)]
-    fn over<S: Simd>(simd: S, values: &[f64], range: Range<usize>, offset: f64) -> Sum {
-        // With two sets of sums, fewer additions wait for the last. Their offsets cancel below.
-        let mut front = RunningSums::new(simd, offset);
-        let mut back = RunningSums::new(simd, -offset);
+    fn over<S: Simd>(simd: S, values: &[f64], range: Range<usize>, bias: f64) -> Sum {
+        // With two sets of sums, fewer additions wait for the last. Their biases cancel below.
+        let mut front = RunningSums::new(simd, bias);
+        let mut back = RunningSums::new(simd, -bias);
         let (chunks, rest) = values[range.clone()].as_chunks::<8>();
         for chunk in chunks {
             // The next series, or piece of one, usually follows this one in memory.
@@ -101,7 +101,7 @@ impl Sum {
 
 /// A power of two that is over four times any sum of `count` values of the given magnitude.
 #[inline(always)]
-fn offset(magnitude: f64, count: usize) -> f64 {
+fn bias(magnitude: f64, count: usize) -> f64 {
     8.0 * power_of_two_below(magnitude * f64::from(count as u32))
 }
 
@@ -145,9 +145,9 @@ fn sum_segments<S: Simd>(
     sums: &mut [Sum],
 ) {
     // No segment is more than two points longer than another.
-    let offset = offset(magnitude, segments[0].len() + 2);
+    let bias = bias(magnitude, segments[0].len() + 2);
     for (sum, segment) in sums.iter_mut().zip(segments) {
-        *sum = Sum::over(simd, values, segment.clone(), offset);
+        *sum = Sum::over(simd, values, segment.clone(), bias);
     }
 }
 
@@ -161,13 +161,14 @@ pub(super) fn add_piece<S: Simd>(
     segments: &[Range<usize>],
     sums: &mut [Sum],
 ) {
-    let offset = offset(magnitude, values.len());
+    let bias = bias(magnitude, values.len());
     for (sum, segment) in sums.iter_mut().zip(segments) {
-        *sum = *sum + Sum::over(simd, values, part_within(segment, time), offset);
+        *sum = *sum + Sum::over(simd, values, part_within(segment, time), bias);
     }
 }
 
-/// Sets `to` to `values` clipped to `limits` and multiplied by their safe factor.
+/// Readies values for summing: sets `to` to `values` clipped to `limits` and multiplied by their
+/// safe factor.
 pub(super) fn condition(values: &[f64], limits: Extent, to: &mut Vec<f64>) -> Result<()> {
     let factor = limits.safe_factor();
     let Extent { min, max } = limits.scaled(factor);
@@ -255,8 +256,8 @@ impl Means {
     }
 
     fn divide(&mut self, extent: Extent, segments: &Segments) -> Result<()> {
-        // The point of the extent nearest to zero: no mean grows by having it subtracted. Single
-        // points are exact as they are.
+        // Measuring from the point of the extent nearest to zero removes a large offset, and makes
+        // no mean larger. Single points are exact as they are.
         let origin =
             if segments.are_points() { 0.0 } else { 0.0_f64.max(extent.min).min(extent.max) };
         self.values.try_resize(segments.count())?;

@@ -11,10 +11,10 @@ use crate::{Result, Workers};
 /// A series with more segments than this is reduced a run of segments at a time, so that working
 /// memory stays in the cache. Threads share the runs.
 const MANY_SEGMENTS: usize = 1 << 16;
-const SEGMENTS_A_RUN: usize = 1 << 11;
+const SEGMENTS_PER_RUN: usize = 1 << 11;
 
 /// Roughly the nanoseconds that a series takes, beyond one for each point read or written.
-const COST_A_SERIES: usize = 40;
+const COST_PER_SERIES: usize = 40;
 
 /// A type that means can be stored in: `f64` or `f32`.
 pub trait Float: Send {
@@ -66,10 +66,10 @@ fn reduce_in_runs<T: Float>(
     cancellation: &Cancellation,
 ) -> Result<()> {
     let size = out.len();
-    let mut outcomes = memory::filled(Ok(()), size.div_ceil(SEGMENTS_A_RUN))?;
-    let runs = out.chunks_mut(SEGMENTS_A_RUN).zip(&mut outcomes).enumerate();
+    let mut outcomes = memory::filled(Ok(()), size.div_ceil(SEGMENTS_PER_RUN))?;
+    let runs = out.chunks_mut(SEGMENTS_PER_RUN).zip(&mut outcomes).enumerate();
     cancellation.share(samples.length() + size, runs, |(run, (out, outcome))| {
-        let first = run * SEGMENTS_A_RUN;
+        let first = run * SEGMENTS_PER_RUN;
         *outcome = Reducer::default().reduce(samples, size, first, out, &Cancellation::unchecked());
     })?;
     outcomes.into_iter().collect()
@@ -90,7 +90,7 @@ pub fn paa<T: Float>(batch: &Batch, size: usize, out: &mut [T], workers: &Worker
     let channels = batch.channels();
     ensure!((1..=i32::MAX as usize).contains(&size), "size must be from 1 to {}", i32::MAX);
     ensure!(out.len() == batch.count() * channels * size, "out has the wrong size");
-    let cost = COST_A_SERIES + batch.longest() + size;
+    let cost = COST_PER_SERIES + batch.longest() + size;
     workers.fill_rows(out, size, cost, |state: &mut (_, Reducer), row, out, cancellation| {
         let (buffer, reducer) = state;
         batch.with_samples(row / channels, row % channels, buffer, cancellation, |samples| {

@@ -12,7 +12,7 @@ use crate::workers::memory::{self, TryGrow};
 use crate::{Result, Workers};
 
 /// Roughly the nanoseconds that a point takes in one pass of the search for edges.
-const COST_A_POINT: usize = 2;
+const COST_PER_POINT: usize = 2;
 
 /// Up to this many values over all the channels, 8 MiB, are held, and so need only one pass.
 const MOST_HELD: usize = 1 << 20;
@@ -76,7 +76,7 @@ impl PooledEdges {
     /// Takes one of the batches.
     pub fn take(&mut self, batch: &Batch, workers: &Workers) -> Result<()> {
         ensure!(batch.channels() == self.searches.len(), "the batches have different channels");
-        let cost = COST_A_POINT * batch.count() * batch.longest();
+        let cost = COST_PER_POINT * batch.count() * batch.longest();
         workers.fill_rows(&mut self.searches, 1, cost, |buffer, channel, search, cancellation| {
             for_each_piece(batch, channel, buffer, cancellation, |piece| {
                 search[0].take(piece.values, piece.extent)
@@ -86,7 +86,7 @@ impl PooledEdges {
 
     /// Ends a pass over all the batches.
     pub fn finish_pass(&mut self, workers: &Workers) -> Result<()> {
-        let cost = COST_A_POINT * self.searches.first().map_or(0, EdgeSearch::count);
+        let cost = COST_PER_POINT * self.searches.first().map_or(0, EdgeSearch::count);
         workers.fill_rows(&mut self.searches, 1, cost, |(), channel, search, _| {
             search[0].finish_pass(&self.binning, channel)
         })

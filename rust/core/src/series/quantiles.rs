@@ -21,8 +21,8 @@ use crate::{Error, Result};
 /// Below this many values, sorting them all is as quick as anything cleverer.
 const SORT_BELOW: usize = 24;
 
-/// With fewer values than this to a rank, nearly every bucket would be kept.
-const VALUES_A_RANK: usize = 4;
+/// With fewer values than this per rank, nearly every bucket would be kept.
+const VALUES_PER_RANK: usize = 4;
 
 /// A histogram of this many buckets still fits in the fastest caches.
 const MOST_CACHED_BUCKETS: usize = 1 << 14;
@@ -31,7 +31,7 @@ const MOST_CACHED_BUCKETS: usize = 1 << 14;
 const MOST_BUCKETS: usize = 1 << 16;
 
 /// A search's grid has one bucket for this many values, so that it is small beside them.
-const VALUES_A_BUCKET: usize = 16;
+const VALUES_PER_BUCKET: usize = 16;
 
 /// A search holds at most one value in this many: an eighth of the memory of a float32 input.
 const HELD_SHARE: usize = 16;
@@ -78,7 +78,7 @@ pub(crate) fn select_ranks(
     scratch.ranks.try_extend(ranks)?;
     let rank_count = scratch.ranks.len();
     out.try_resize(rank_count, 0.0)?;
-    if extent.min == extent.max || values.len() < SORT_BELOW.max(VALUES_A_RANK * rank_count) {
+    if extent.min == extent.max || values.len() < SORT_BELOW.max(VALUES_PER_RANK * rank_count) {
         scratch.select_among_all(values, out)
     } else {
         scratch.select_by_histogram(values, extent, out)
@@ -159,7 +159,7 @@ struct Interval {
 
 impl Interval {
     fn bucket_count(&self) -> usize {
-        (self.covers.len() / VALUES_A_BUCKET).next_power_of_two().clamp(2, MOST_BUCKETS)
+        (self.covers.len() / VALUES_PER_BUCKET).next_power_of_two().clamp(2, MOST_BUCKETS)
     }
 
     /// Calls `visit` with each of `values` that lies in the interval, and its bucket.
@@ -408,10 +408,10 @@ fn pick_ranks(keys: &mut [i64], first: usize, ranks: &[usize], out: &mut [f64]) 
 
 /// Puts each rank's key in its sorted place.
 fn partition(keys: &mut [i64], first: usize, ranks: &[usize]) {
-    /// With fewer keys than this to a rank, one sort is quicker than selecting again and again.
-    const KEYS_A_RANK: usize = 16;
+    /// With fewer keys than this per rank, one sort is quicker than selecting again and again.
+    const KEYS_PER_RANK: usize = 16;
     let Some(&pivot) = ranks.get(ranks.len() / 2) else { return };
-    if keys.len() < KEYS_A_RANK * ranks.len().max(3) {
+    if keys.len() < KEYS_PER_RANK * ranks.len().max(3) {
         return keys.sort_unstable();
     }
     let (below, _, above) = keys.select_nth_unstable(pivot - first);

@@ -18,7 +18,7 @@ pub(crate) trait Samples: Sync {
     /// The place of the first value.
     fn start(&self) -> Place;
 
-    /// Visits, in order, pieces that cover at least `time`.
+    /// Visits, in order, pieces that cover `time` and may reach beyond it.
     fn for_each_piece(
         &self,
         time: Range<usize>,

@@ -5,17 +5,17 @@ use std::ops::Range;
 use crate::Result;
 use crate::workers::memory::TryGrow;
 
-/// How a series is cut.
+/// How a series is divided into segments.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-struct Cut {
+struct Division {
     length: usize,
     count: usize,
     overlapping: bool,
 }
 
-impl Cut {
+impl Division {
     fn segment(self, index: usize) -> Range<usize> {
-        let Cut { length, count, overlapping } = self;
+        let Division { length, count, overlapping } = self;
         if count >= length {
             let point = index * length / count;
             point..point + 1
@@ -45,8 +45,8 @@ fn even_bound(index: usize, steps: usize, total: usize) -> usize {
 /// The segments of a series, or a run of them.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Segments {
-    cut: Cut,
-    /// Which of the cut's segments are listed.
+    division: Division,
+    /// Which of the division's segments are listed.
     run: Range<usize>,
     ranges: Vec<Range<usize>>,
     /// The length of each range.
@@ -57,30 +57,30 @@ impl Segments {
     /// Cuts `length` points into `count` segments, unless they are already cut so.
     #[inline]
     pub fn cut(&mut self, length: usize, count: usize, overlapping: bool) -> Result<()> {
-        self.list(Cut { length, count, overlapping }, 0..count)
+        self.list(Division { length, count, overlapping }, 0..count)
     }
 
     /// [`Segments::cut`] without overlap, listing only some of the segments.
     pub fn cut_run(&mut self, length: usize, count: usize, run: Range<usize>) -> Result<()> {
-        self.list(Cut { length, count, overlapping: false }, run)
+        self.list(Division { length, count, overlapping: false }, run)
     }
 
     #[inline]
-    fn list(&mut self, cut: Cut, run: Range<usize>) -> Result<()> {
-        if self.cut == cut && self.run == run {
+    fn list(&mut self, division: Division, run: Range<usize>) -> Result<()> {
+        if self.division == division && self.run == run {
             return Ok(());
         }
-        self.list_afresh(cut, run)
+        self.list_afresh(division, run)
     }
 
-    fn list_afresh(&mut self, cut: Cut, run: Range<usize>) -> Result<()> {
+    fn list_afresh(&mut self, division: Division, run: Range<usize>) -> Result<()> {
         // If memory runs out below, the next call must not take these for finished.
-        self.cut = Cut::default();
+        self.division = Division::default();
         self.ranges.clear();
-        self.ranges.try_extend(run.clone().map(|index| cut.segment(index)))?;
+        self.ranges.try_extend(run.clone().map(|index| division.segment(index)))?;
         self.sizes.clear();
         self.sizes.try_extend(self.ranges.iter().map(|range| f64::from(range.len() as u32)))?;
-        self.cut = cut;
+        self.division = division;
         self.run = run;
         Ok(())
     }
@@ -103,7 +103,7 @@ impl Segments {
     /// Whether every segment is a single point.
     #[inline]
     pub fn are_points(&self) -> bool {
-        self.cut.count >= self.cut.length
+        self.division.count >= self.division.length
     }
 
     /// The time that the listed segments cover.
@@ -118,7 +118,7 @@ impl Segments {
     /// The numbers of the segments that have a point in a stretch of time.
     #[inline]
     pub fn touching(&self, time: &Range<usize>) -> Range<usize> {
-        if time.len() == self.cut.length {
+        if time.len() == self.division.length {
             return 0..self.count();
         }
         let first = self.ranges.partition_point(|range| range.end <= time.start);

@@ -29,8 +29,8 @@ const WORTH_SHARING: usize = 150_000;
 /// The length of a task in nanoseconds: enough to hide the queue, and little enough to balance.
 pub(crate) const TASK: usize = 100_000;
 
-/// Long work on rows is cut into about this many tasks, of at most this length. Tasks longer than
-/// [`TASK`] keep two threads from waiting for the same fresh huge page.
+/// Long work on rows is cut into about this many tasks, of at most this length. With short tasks,
+/// two threads would often write to the same new huge page, and both wait while it is cleared.
 const ROW_TASKS: usize = 24;
 const LONGEST_ROW_TASK: usize = 50 * TASK;
 
@@ -134,7 +134,7 @@ impl<'a> Workers<'a> {
         work(&Cancellation { stopped: &AtomicBool::new(false), caller: Some(self) })
     }
 
-    /// Runs `work` on every task, about `nanoseconds` in all, with one `State` a thread.
+    /// Runs `work` on every task, about `nanoseconds` in all, with one `State` per thread.
     /// Of several failures it returns the one that a single thread would meet first.
     pub(crate) fn run<Task: Send, State: Default>(
         &self,
@@ -188,7 +188,7 @@ impl<'a> Workers<'a> {
         });
     }
 
-    /// Fills `out`, `width` values an item, at about `nanoseconds` an item.
+    /// Fills `out`, `width` values per item, at about `nanoseconds` per item.
     pub(crate) fn fill_rows<T: Send, State: Default>(
         &self,
         out: &mut [T],
