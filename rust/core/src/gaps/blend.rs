@@ -6,11 +6,6 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::outline::DETAIL;
-
-/// The most samples of each stretch on which the regressions are judged.
-pub(super) const PROBES: usize = 32;
-
 /// The ridge penalties, as shares of the surroundings' variance. The last gives a weighted mean.
 const PENALTIES: [f64; 7] = [1e-6, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e9];
 
@@ -27,36 +22,54 @@ const LEAST_VARIANCE: f64 = 1e-4;
 /// Keeps a division finite where everything recurs exactly.
 const TINY: f64 = 1e-30;
 
-/// The factors for the neighbours' departures. `departure(neighbour, probe)` gives samples of those.
-pub(super) fn blend(
-    gap: &[f64; DETAIL],
-    neighbours: &[[f64; DETAIL]],
-    probes: usize,
-    departure: impl Fn(usize, usize) -> f64,
-) -> Vec<f64> {
-    let offsets = DMatrix::from_fn(neighbours.len(), DETAIL, |row, column| {
-        neighbours[row][column] - gap[column]
-    });
-    let regression = Regression::new(offsets);
-    let targets = DMatrix::from_fn(neighbours.len(), probes, |neighbour, probe| {
-        regression.roots[neighbour] * departure(neighbour, probe)
-    });
-    let fits = PENALTIES.map(|penalty| regression.fit(&targets, penalty));
-    let least_error = fits.iter().map(|fit| fit.error).fold(f64::INFINITY, f64::min);
-    let mut shares = DVector::zeros(neighbours.len());
-    let mut total = 0.0;
-    for fit in fits {
-        let weight = (least_error / fit.error).powi(SELECTIVITY);
-        shares += weight * fit.shares;
-        total += weight;
-    }
-    shares.iter().map(|share| share / total).collect()
+/// A blend of the neighbours, and how it does on each of them when that one is left out.
+pub(super) struct Blend {
+    /// The factors for the neighbours' departures.
+    pub shares: DVector<f64>,
+    /// A row for each neighbour: its errors at the probes, times the root of its weight.
+    errors: DMatrix<f64>,
 }
 
-struct Fit {
-    shares: DVector<f64>,
-    /// The weighted squared error when each neighbour is predicted from the others.
-    error: f64,
+impl Blend {
+    /// Each neighbour has a weight, a row of `differences` between its surroundings and the gap's,
+    /// and a row of `departures` at the probes.
+    pub fn new(
+        weights: &DVector<f64>,
+        differences: DMatrix<f64>,
+        departures: DMatrix<f64>,
+    ) -> Blend {
+        let regression = Regression::new(weights, differences);
+        let targets = regression.targets(departures);
+        let fits = PENALTIES.map(|penalty| regression.fit(&targets, penalty));
+        let losses = fits.each_ref().map(|fit| fit.errors.norm_squared() + TINY);
+        let least_loss = losses.into_iter().fold(f64::INFINITY, f64::min);
+        let votes = losses.map(|loss| (least_loss / loss).powi(SELECTIVITY));
+        let total: f64 = votes.iter().sum();
+        let mut shares = DVector::zeros(weights.len());
+        let mut errors = DMatrix::zeros(weights.len(), targets.weighted.ncols());
+        for (fit, vote) in fits.into_iter().zip(votes) {
+            shares += vote / total * fit.shares;
+            errors += vote / total * fit.errors;
+        }
+        Blend { shares, errors }
+    }
+
+    /// How far to go from this blend's filling to that of `other`, from 0 to 1.
+    pub fn trust_in(&self, other: &Blend) -> f64 {
+        let change = &self.errors - &other.errors;
+        let best = change.dot(&self.errors) / (change.norm_squared() + TINY);
+        best.clamp(0.0, 1.0)
+    }
+}
+
+/// The neighbours' departures, in the forms that the fits for all penalties share.
+struct Targets {
+    /// A row for each neighbour, times the root of its weight.
+    weighted: DMatrix<f64>,
+    /// The same, less the weighted mean.
+    centred: DMatrix<f64>,
+    /// Their products with the surroundings' coordinates.
+    moments: DMatrix<f64>,
 }
 
 /// The neighbours' surroundings, centred and weighted, along their principal axes.
@@ -71,9 +84,8 @@ struct Regression {
 
 impl Regression {
     /// `offsets` has a row for each neighbour: its surroundings less the gap's.
-    fn new(mut offsets: DMatrix<f64>) -> Regression {
-        let weights = closeness(&offsets);
-        let centre = offsets.tr_mul(&weights);
+    fn new(weights: &DVector<f64>, mut offsets: DMatrix<f64>) -> Regression {
+        let centre = offsets.tr_mul(weights);
         let roots = weights.map(f64::sqrt);
         for (mut column, mean) in offsets.column_iter_mut().zip(&centre) {
             column.add_scalar_mut(-mean);
@@ -90,31 +102,39 @@ impl Regression {
         }
     }
 
-    /// `targets` has a row for each neighbour, times the root of its weight.
-    fn fit(&self, targets: &DMatrix<f64>, penalty: f64) -> Fit {
+    fn targets(&self, mut departures: DMatrix<f64>) -> Targets {
+        for mut column in departures.column_iter_mut() {
+            column.component_mul_assign(&self.roots);
+        }
+        Targets {
+            centred: &departures - &self.roots * self.roots.tr_mul(&departures),
+            moments: self.coordinates.transpose() * &departures,
+            weighted: departures,
+        }
+    }
+
+    fn fit(&self, targets: &Targets, penalty: f64) -> Blend {
         let mut shrunk = self.coordinates.clone();
         for (mut column, variance) in shrunk.column_iter_mut().zip(&self.variances) {
             column /= variance + penalty;
         }
         let leverages = shrunk.component_mul(&self.coordinates).column_sum();
-        let mut residuals = targets - &self.roots * self.roots.tr_mul(targets);
-        residuals -= &shrunk * (self.coordinates.transpose() * targets);
+        let mut residuals = &targets.centred - &shrunk * &targets.moments;
         for (neighbour, mut row) in residuals.row_iter_mut().enumerate() {
             row /= (1.0 - leverages[neighbour] - self.roots[neighbour].powi(2)).max(f64::EPSILON);
         }
-        let predictions = targets - residuals;
-        let trust = predictions.dot(targets) / (predictions.norm_squared() + TINY);
+        let predictions = &targets.weighted - residuals;
+        let trust = predictions.dot(&targets.weighted) / (predictions.norm_squared() + TINY);
         let trust = trust.clamp(0.0, 1.0);
         let shares = (&self.roots + shrunk * &self.query).component_mul(&self.roots);
-        Fit { shares: trust * shares, error: (targets - trust * predictions).norm_squared() + TINY }
+        Blend { shares: trust * shares, errors: &targets.weighted - trust * predictions }
     }
 }
 
-/// Weights that sum to 1, in inverse proportion to the rows' squared lengths.
-fn closeness(offsets: &DMatrix<f64>) -> DVector<f64> {
-    let mut squares: Vec<f64> = offsets.row_iter().map(|row| row.norm_squared()).collect();
-    let distances = DVector::from_column_slice(&squares);
-    let least = *squares.select_nth_unstable_by(EQUALS - 1, f64::total_cmp).1 + TINY;
-    let weights = distances.map(|distance| least / distance.max(least));
+/// Weights that sum to 1, in inverse proportion to the neighbours' squared distances.
+pub(super) fn closeness(squares: &DVector<f64>) -> DVector<f64> {
+    let mut ranked: Vec<f64> = squares.iter().copied().collect();
+    let least = *ranked.select_nth_unstable_by(EQUALS - 1, f64::total_cmp).1 + TINY;
+    let weights = squares.map(|square| least / square.max(least));
     &weights / weights.sum()
 }

@@ -2,11 +2,15 @@
 
 use std::ops::Range;
 
-use super::series::{Series, between};
-use crate::anomalies::memory::{PATCH, Patch};
+use nalgebra::DMatrix;
 
-/// The values that describe the surroundings in detail: two for each value of a patch.
-pub(super) const DETAIL: usize = 2 * PATCH;
+use crate::Result;
+use crate::anomalies::memory::{PATCH, Patch};
+use crate::workers::memory::with_capacity;
+
+/// The cells on each side that a regression sees. The shortest gaps, which come in the greatest
+/// numbers, do as well with the cells of the search, and take a third of the time.
+const FINE_CELLS: usize = 16;
 
 /// The surroundings reach this far on each side, or as far as the gap is long if that is more.
 const LEAST_REACH: usize = 16;
@@ -21,6 +25,46 @@ const NEGLIGIBLE_RATIO: usize = 8;
 
 /// Within the surroundings, so is a line across this many samples.
 const NEGLIGIBLE_LENGTH: usize = 3;
+
+/// A long gap is looked for at steps of its length over this.
+const GAP_PER_STRIDE: usize = 64;
+
+/// A part of a signal without gaps, whose mean over any stretch is quick to take.
+pub(super) struct Excerpt<'a> {
+    values: Vec<f64>,
+    /// The sum of the values before each.
+    sums: Vec<f64>,
+    /// The samples' times, unless they are evenly spaced.
+    times: Option<&'a [f64]>,
+}
+
+impl<'a> Excerpt<'a> {
+    pub fn new(values: Vec<f64>, times: Option<&'a [f64]>) -> Result<Excerpt<'a>> {
+        let mut sums = with_capacity(values.len() + 1)?;
+        let mut sum = 0.0;
+        sums.push(sum);
+        for value in &values {
+            sum += value;
+            sums.push(sum);
+        }
+        Ok(Excerpt { values, sums, times })
+    }
+
+    fn mean(&self, first: usize, count: usize) -> f64 {
+        (self.sums[first + count] - self.sums[first]) / count as f64
+    }
+
+    /// How far `sample` has come on the way between two others, from 0 to 1.
+    fn progress(&self, before: usize, sample: usize, after: usize) -> f64 {
+        match self.times {
+            _ if before == after => 0.0,
+            Some(times) if times[after] > times[before] => {
+                (times[sample] - times[before]) / (times[after] - times[before])
+            }
+            _ => (sample - before) as f64 / (after - before) as f64,
+        }
+    }
+}
 
 /// A gap's length, and how many samples on each side count as its surroundings.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,26 +92,44 @@ impl Outline {
         }
     }
 
-    /// Whether a stretch that touches `gap` is no example for this one.
-    pub fn is_spoilt_by(&self, gap: &Range<usize>) -> bool {
-        gap.len() > self.length / NEGLIGIBLE_RATIO
+    /// The steps at which stretches of this length are tried.
+    pub fn stride(&self) -> usize {
+        self.length.div_ceil(GAP_PER_STRIDE)
+    }
+
+    /// The longest gap whose line is good enough within a stretch of this length.
+    pub fn negligible(&self) -> usize {
+        self.length / NEGLIGIBLE_RATIO
     }
 
     /// The samples on either side of the stretch from `start`. With only one side, both are its.
-    fn ends(&self, series: &Series, start: usize) -> (f64, f64) {
+    fn ends(&self, start: usize) -> (usize, usize) {
         let before = if self.before > 0 { start - 1 } else { start + self.length };
         let after = if self.after > 0 { start + self.length } else { start - 1 };
-        (series.values[before], series.values[after])
+        (before, after)
     }
 
     /// How far a sample of the stretch from `start` lies over the line between its ends.
-    pub fn departure(&self, series: &Series, start: usize, offset: usize) -> f64 {
-        let (before, after) = self.ends(series, start);
-        series.values[start + offset] - between(before, after, offset, self.length)
+    pub fn departure(&self, signal: &Excerpt, start: usize, offset: usize) -> f64 {
+        let (before, after) = self.ends(start);
+        let rise = signal.values[after] - signal.values[before];
+        let line = signal.values[before] + rise * signal.progress(before, start + offset, after);
+        signal.values[start + offset] - line
     }
 
     pub fn cells(self) -> Cells {
-        Cells { outline: self, coarse: self.divide(PATCH / 2), fine: self.divide(DETAIL / 2) }
+        let count = self.length.min(PATCH);
+        let inner = (0..count).map(|number| {
+            let first = number * self.length / count;
+            let width = (number + 1) * self.length / count - first;
+            Cell { first: self.before + first, width, weight: 1.0 }
+        });
+        Cells {
+            outline: self,
+            coarse: self.divide(PATCH / 2),
+            fine: self.divide(if self.length > NEGLIGIBLE_LENGTH { FINE_CELLS } else { PATCH / 2 }),
+            inner: inner.collect(),
+        }
     }
 
     /// At most `count` cells on each side.
@@ -112,32 +174,69 @@ struct Cell {
     weight: f64,
 }
 
-/// An outline's surroundings, divided coarsely for the search and finely for the blend.
+/// An outline, divided into cells.
 pub(super) struct Cells {
     outline: Outline,
+    /// The surroundings, for the search and for the regression.
     coarse: Vec<Cell>,
     fine: Vec<Cell>,
+    /// The gap itself.
+    inner: Vec<Cell>,
 }
 
 impl Cells {
-    pub fn patch(&self, series: &Series, start: usize) -> Patch {
-        self.describe::<PATCH>(&self.coarse, series, start).map(|value| value as f32)
+    /// The surroundings of the stretch from `start`, for the search.
+    pub fn surroundings(&self, signal: &Excerpt, start: usize) -> Patch {
+        as_patch(self.describe(&self.coarse, signal, start))
     }
 
-    pub fn detail(&self, series: &Series, start: usize) -> [f64; DETAIL] {
-        self.describe(&self.fine, series, start)
+    /// The stretch itself, for the search.
+    pub fn course(&self, signal: &Excerpt, start: usize) -> Patch {
+        as_patch(self.describe(&self.inner, signal, start))
     }
 
-    /// The cells' weighted means, over the level at the ends of the stretch from `start`.
-    fn describe<const N: usize>(&self, cells: &[Cell], series: &Series, start: usize) -> [f64; N] {
-        let (before, after) = self.outline.ends(series, start);
-        let level = (before + after) / 2.0;
-        let mut values = [0.0; N];
-        for (place, cell) in cells.iter().enumerate() {
-            let first = start - self.outline.before + cell.first;
-            let mean = series.sum(first, first + cell.width) / cell.width as f64;
-            values[place] = cell.weight * (mean - level);
-        }
-        values
+    /// A row for each stretch of `starts`: its surroundings and its level, less those of the gap.
+    /// The level tells, for one, how soon a sawtooth will drop.
+    pub fn differences(&self, signal: &Excerpt, starts: &[usize], gap: usize) -> DMatrix<f64> {
+        let detail = |start: usize| {
+            self.describe(&self.fine, signal, start).chain([self.level(signal, start)])
+        };
+        let own: Vec<f64> = detail(gap).collect();
+        let rows = starts.iter().flat_map(|&start| detail(start).zip(&own).map(|(a, b)| a - b));
+        DMatrix::from_row_iterator(starts.len(), own.len(), rows)
     }
+
+    /// The squared distance between the courses of two stretches.
+    pub fn course_distance(&self, signal: &Excerpt, first: usize, second: usize) -> f64 {
+        let course = |start: usize| self.describe(&self.inner, signal, start);
+        course(first).zip(course(second)).map(|(a, b)| (a - b).powi(2)).sum()
+    }
+
+    /// The mean of the two ends of the stretch from `start`.
+    fn level(&self, signal: &Excerpt, start: usize) -> f64 {
+        let (before, after) = self.outline.ends(start);
+        (signal.values[before] + signal.values[after]) / 2.0
+    }
+
+    /// The cells' weighted means, over the level of the stretch from `start`.
+    fn describe(
+        &self,
+        cells: &[Cell],
+        signal: &Excerpt,
+        start: usize,
+    ) -> impl Iterator<Item = f64> {
+        let level = self.level(signal, start);
+        let origin = start - self.outline.before;
+        cells
+            .iter()
+            .map(move |cell| cell.weight * (signal.mean(origin + cell.first, cell.width) - level))
+    }
+}
+
+fn as_patch(values: impl Iterator<Item = f64>) -> Patch {
+    let mut patch = [0.0; PATCH];
+    for (place, value) in patch.iter_mut().zip(values) {
+        *place = value as f32;
+    }
+    patch
 }

@@ -1,0 +1,191 @@
+//! The known stretches that a gap is filled from.
+
+use std::ops::Range;
+
+use nalgebra::{DMatrix, DVector};
+
+use super::blend::{Blend, closeness};
+use super::channel::Channel;
+use super::outline::{Cells, Excerpt, Outline};
+use crate::Result;
+use crate::anomalies::memory::Memory;
+use crate::workers::memory::{TryGrow, collect, copied, zeros};
+
+/// The stretches that one gap is filled from. From 32 to 128, the error is the same.
+const NEIGHBOURS: usize = 48;
+
+/// With fewer stretches than this, their worth cannot be judged, and the line stays.
+const FEWEST_NEIGHBOURS: usize = 6;
+
+/// Two of them are at least a gap's length over this apart. Near copies would vouch for each other.
+const GAP_PER_SEPARATION: usize = 8;
+
+/// An odd number whose products scatter their bits: 2⁶⁴ over the golden ratio.
+const SCRAMBLER: u64 = 0x9E37_79B9_7F4A_7C15;
+
+/// The most samples of each stretch on which a filling is judged.
+const PROBES: usize = 32;
+
+/// The stretches of one part of a channel that could stand in for gaps of one outline.
+pub(super) struct Examples<'a> {
+    outline: Outline,
+    cells: Cells,
+    /// Where the part starts in the channel. Every other position counts from there.
+    origin: usize,
+    signal: Excerpt<'a>,
+    starts: Vec<usize>,
+    surroundings: Memory,
+    help: Option<Help<'a>>,
+}
+
+/// What the other channels make of the same part.
+struct Help<'a> {
+    prediction: Excerpt<'a>,
+    /// The signal less the prediction.
+    residual: Excerpt<'a>,
+    /// The prediction within each stretch.
+    courses: Memory,
+}
+
+impl<'a> Examples<'a> {
+    /// `prediction` is that of the other channels for `span`, and `times` are the whole channel's.
+    pub fn gather(
+        channel: &Channel,
+        span: Range<usize>,
+        outline: Outline,
+        prediction: Option<Vec<f64>>,
+        times: Option<&'a [f64]>,
+    ) -> Result<Examples<'a>> {
+        let values = &channel.values[span.clone()];
+        let times = times.map(|times| &times[span.clone()]);
+        let signal = Excerpt::new(copied(values)?, times)?;
+        let starts = known_stretches(channel, &span, outline)?;
+        let cells = outline.cells();
+        let patches = starts.iter().map(|&start| cells.surroundings(&signal, start));
+        let surroundings = Memory::new(collect(patches)?)?;
+        let mut help = None;
+        if let Some(prediction) = prediction {
+            let residual =
+                collect(values.iter().zip(&prediction).map(|(value, part)| value - part))?;
+            let residual = Excerpt::new(residual, times)?;
+            let prediction = Excerpt::new(prediction, times)?;
+            let patches = starts.iter().map(|&start| cells.course(&prediction, start));
+            let courses = Memory::new(collect(patches)?)?;
+            help = Some(Help { prediction, residual, courses });
+        }
+        Ok(Examples { outline, cells, origin: span.start, signal, starts, surroundings, help })
+    }
+
+    /// How far each sample of the gap at `start` lies over the line that stands in for it.
+    pub fn corrections(&self, start: usize) -> Result<Vec<f64>> {
+        let gap = start - self.origin;
+        let mut corrections = zeros(self.outline.length)?;
+        // The stand-in goes by the rows. This makes it the line that goes by the clock.
+        self.add_departure(&mut corrections, -1.0, &self.signal, gap);
+        let neighbours = self.nearest(gap)?;
+        if neighbours.len() < FEWEST_NEIGHBOURS {
+            return Ok(corrections);
+        }
+        let differences = self.cells.differences(&self.signal, &neighbours, gap);
+        let mut squares: DVector<f64> = differences.map(|value| value * value).column_sum();
+        if let Some(help) = &self.help {
+            for (square, &start) in squares.iter_mut().zip(&neighbours) {
+                *square += self.cells.course_distance(&help.prediction, start, gap);
+            }
+        }
+        let weights = closeness(&squares);
+        let alone = Blend::new(&weights, differences, self.departures(&self.signal, &neighbours));
+        let mut trust = 0.0;
+        if let Some(Help { prediction, residual, .. }) = &self.help {
+            let differences = self.cells.differences(residual, &neighbours, gap);
+            let helped = Blend::new(&weights, differences, self.departures(residual, &neighbours));
+            trust = alone.trust_in(&helped);
+            self.add_departure(&mut corrections, trust, prediction, gap);
+            for (&start, share) in neighbours.iter().zip(&helped.shares) {
+                self.add_departure(&mut corrections, trust * share, residual, start);
+            }
+        }
+        for (&start, share) in neighbours.iter().zip(&alone.shares) {
+            self.add_departure(&mut corrections, (1.0 - trust) * share, &self.signal, start);
+        }
+        Ok(corrections)
+    }
+
+    fn add_departure(&self, sums: &mut [f64], factor: f64, signal: &Excerpt, start: usize) {
+        for (offset, sum) in sums.iter_mut().enumerate() {
+            *sum += factor * self.outline.departure(signal, start, offset);
+        }
+    }
+
+    /// A row for each stretch, with its departures at the probes.
+    fn departures(&self, signal: &Excerpt, starts: &[usize]) -> DMatrix<f64> {
+        let step = self.outline.length.div_ceil(PROBES);
+        DMatrix::from_fn(starts.len(), self.outline.length.div_ceil(step), |row, probe| {
+            self.outline.departure(signal, starts[row], probe * step)
+        })
+    }
+
+    /// A number for each stretch that is the lower, the more it is like the gap at `gap`: in its
+    /// surroundings, and in what the other channels did meanwhile.
+    fn ranks(&self, gap: usize) -> Result<Vec<f32>> {
+        let mut ranks: Vec<f32> = zeros(self.starts.len())?;
+        self.surroundings.rank_all(&self.cells.surroundings(&self.signal, gap), &mut ranks);
+        if let Some(help) = &self.help {
+            let mut course_ranks: Vec<f32> = zeros(self.starts.len())?;
+            help.courses.rank_all(&self.cells.course(&help.prediction, gap), &mut course_ranks);
+            for (rank, course_rank) in ranks.iter_mut().zip(course_ranks) {
+                *rank += course_rank;
+            }
+        }
+        Ok(ranks)
+    }
+
+    /// The starts of the stretches that are most like the gap at `gap`, and well apart.
+    fn nearest(&self, gap: usize) -> Result<Vec<usize>> {
+        let ranks = self.ranks(gap)?;
+        let separation = (self.outline.length / GAP_PER_SEPARATION).max(2);
+        let run = separation.div_ceil(self.outline.stride());
+        // Ties are broken as if by lot. In a noiseless signal they are common, and always taking
+        // the earliest would put an edge at the same place in every neighbour.
+        let lot = |start: usize| {
+            (start as u64).wrapping_mul(start as u64 ^ SCRAMBLER).wrapping_mul(SCRAMBLER)
+        };
+        let order = |a: &(f32, usize), b: &(f32, usize)| {
+            a.0.total_cmp(&b.0).then_with(|| lot(a.1).cmp(&lot(b.1)))
+        };
+        let runs = ranks.chunks(run).zip(self.starts.chunks(run));
+        let mut leaders = collect(runs.filter_map(|(ranks, starts)| {
+            ranks.iter().copied().zip(starts.iter().copied()).min_by(order)
+        }))?;
+        // A chosen leader rules out at most the two beside it.
+        if leaders.len() > 3 * NEIGHBOURS {
+            leaders.select_nth_unstable_by(3 * NEIGHBOURS, order);
+            leaders.truncate(3 * NEIGHBOURS);
+        }
+        leaders.sort_unstable_by(order);
+        let mut chosen: Vec<usize> = Vec::new();
+        for (_, start) in leaders {
+            if chosen.iter().all(|other| other.abs_diff(start) >= separation) {
+                chosen.push(start);
+            }
+        }
+        chosen.truncate(NEIGHBOURS);
+        Ok(chosen)
+    }
+}
+
+/// The starts of the stretches in `span` that neither hold nor touch a gap that matters.
+fn known_stretches(channel: &Channel, span: &Range<usize>, outline: Outline) -> Result<Vec<usize>> {
+    let first = span.start + outline.before;
+    let end = (span.end + 1).saturating_sub(outline.length + outline.after);
+    let gaps = channel.gaps_within(span.clone());
+    let mut obstacles = gaps.iter().filter(|gap| gap.len() > outline.negligible()).peekable();
+    let mut starts = Vec::new();
+    for start in (first..end).step_by(outline.stride()) {
+        while obstacles.next_if(|gap| gap.end < start).is_some() {}
+        if obstacles.peek().is_none_or(|gap| gap.start > start + outline.length) {
+            starts.try_push(start - span.start)?;
+        }
+    }
+    Ok(starts)
+}
