@@ -10,7 +10,7 @@ use super::long::{LONG, LongSeries};
 use super::samples::{Samples, Series};
 use crate::Result;
 use crate::error::{Place, ensure};
-use crate::simd::vectorized;
+use crate::simd::{RUN, prefetch, vectorized};
 use crate::workers::Cancellation;
 use crate::workers::memory::TryGrow;
 
@@ -323,7 +323,14 @@ fn copy<T: Copy + Into<f64>>(from: ArrayView1<T>, to: &mut [f64]) {
 
 #[inline(always)]
 fn widen<T: Copy + Into<f64>>(from: &[T], to: &mut [f64]) {
-    for (to, &value) in to.iter_mut().zip(from) {
+    let (runs, rest) = from.as_chunks::<RUN>();
+    let (to_runs, to_rest) = to.as_chunks_mut::<RUN>();
+    for (to, run) in to_runs.iter_mut().zip(runs) {
+        // The next series, or piece of one, usually follows this one in memory.
+        prefetch(run.as_ptr().wrapping_add(from.len()));
+        *to = run.map(Into::into);
+    }
+    for (to, &value) in to_rest.iter_mut().zip(rest) {
         *to = value.into();
     }
 }

@@ -4,9 +4,9 @@
 //! threshold magnifies any error. So sums are kept in twice the working precision: the means
 //! then do not depend on the order of addition, and a stream gets the same ones as a batch.
 
-use std::ops::{Add, Range};
+use std::ops::{Add, Range, Sub};
 
-use fearless_simd::{f64x4, prelude::*, u64x4};
+use fearless_simd::{f64x4, f64x8, prelude::*, u64x4};
 
 use super::extent::{Extent, power_of_two_below};
 use super::segments::{Segments, part_within};
@@ -31,27 +31,22 @@ fn add_exactly(a: f64, b: f64) -> (f64, f64) {
     (sum, lost_of_a + lost_of_b)
 }
 
-/// Four running sums that lose nothing, by Dekker's error-free addition.
+/// A vector of running sums that lose nothing, by Dekker's error-free addition.
 ///
 /// `high` starts at a [`bias`] that is far larger than any sum. It then takes in exactly the
 /// coarse part of each value, and `low` collects the tiny remainders.
 #[derive(Clone, Copy)]
-struct RunningSums<S: Simd> {
-    high: f64x4<S>,
-    low: f64x4<S>,
+struct RunningSums<V> {
+    high: V,
+    low: V,
 }
 
-impl<S: Simd> RunningSums<S> {
+impl<V: Copy + Add<Output = V> + Sub<Output = V>> RunningSums<V> {
     #[inline(always)]
-    fn new(simd: S, bias: f64) -> Self {
-        RunningSums { high: f64x4::splat(simd, bias), low: f64x4::splat(simd, -0.0) }
-    }
-
-    #[inline(always)]
-    fn add(&mut self, values: f64x4<S>) {
+    fn add(&mut self, values: V) {
         let sum = self.high + values;
         let coarse = sum - self.high;
-        self.low += values - coarse;
+        self.low = self.low + (values - coarse);
         self.high = sum;
     }
 }
@@ -60,16 +55,21 @@ impl Sum {
     /// Sums `values[range]`, given their [`bias`].
     #[inline(always)]
     fn over<S: Simd>(simd: S, values: &[f64], range: Range<usize>, bias: f64) -> Sum {
-        // With two sets of sums, fewer additions wait for the last. Their biases cancel below.
-        let mut front = RunningSums::new(simd, bias);
-        let mut back = RunningSums::new(simd, -bias);
+        // The two halves have opposite biases, which cancel when they are added below.
+        let high = f64x4::splat(simd, bias).combine(f64x4::splat(simd, -bias));
+        let mut sums = RunningSums { high, low: f64x8::splat(simd, -0.0) };
         let (chunks, rest) = values[range.clone()].as_chunks::<8>();
         for chunk in chunks {
             // The next series, or piece of one, usually follows this one in memory.
             prefetch(chunk.as_ptr().wrapping_add(values.len()));
-            front.add(f64x4::from_slice(simd, &chunk[..4]));
-            back.add(f64x4::from_slice(simd, &chunk[4..]));
+            sums.add(f64x8::load_array_ref(simd, chunk));
         }
+
+        // The rest goes four at a time, which saves work on short segments.
+        let (front_high, back_high) = sums.high.split();
+        let (front_low, back_low) = sums.low.split();
+        let mut front = RunningSums { high: front_high, low: front_low };
+        let mut back = RunningSums { high: back_high, low: back_low };
         let onwards = &values[range.end - rest.len()..];
         if !rest.is_empty() {
             prefetch(onwards.as_ptr().wrapping_add(values.len()));
@@ -78,13 +78,12 @@ impl Sum {
         if rest.len() > 4 {
             back.add(load_first(simd, &onwards[4..], rest.len() - 4));
         }
-        let highs = front.high + back.high;
-        let lows = front.low + back.low;
-        // Interleaving the two lets one series of additions total both.
-        let (left, right) = highs.split();
-        let (left_lows, right_lows) = lows.split();
+
+        let (left, right) = (front.high + back.high).split();
         let highs = left + right;
-        let lows = left_lows + right_lows;
+        let (left, right) = (front.low + back.low).split();
+        let lows = left + right;
+        // Interleaving the two lets one addition total both.
         let [high, low] = (highs.zip_low(lows) + highs.zip_high(lows)).to_array();
         Sum { high, low }
     }

@@ -12,14 +12,6 @@ use threads::{Countdown, Helpers, Queue, Threads};
 
 use crate::{Error, Result};
 
-/// Does nothing, and goes once the stream no longer calls it.
-pub(crate) mod reserve {
-    #[allow(dead_code)]
-    pub fn check() -> crate::Result<()> {
-        Ok(())
-    }
-}
-
 /// How often a call asks whether to stop: soon enough for Ctrl-C to feel immediate.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
