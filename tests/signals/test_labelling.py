@@ -66,6 +66,7 @@ def test_labels_that_change_all_the_time_give_no_warning(knocks, rng):
         warnings.simplefilter("error")
         gf.windows(knocks.assign(label=rng.choice(["up", "down"], 1000)), 20)
         gf.windows(knocks.assign(label=rng.normal(size=1000)), 20)
+        gf.windows(knocks.assign(label=np.arange(1000)[::-1] // 5), 20, 2)
 
 
 def test_a_quantity_has_no_majority(knocks):

@@ -11,6 +11,9 @@ from .arrays import real_array
 from .errors import InputError, bad_option
 from .types import Array
 
+#: More different whole numbers than this may well be counts, and not the names of classes.
+FEW_CLASSES = 12
+
 
 def require_y(y: Any, owner: str) -> None:
     """Refuse a missing `y`, in the words that scikit-learn expects."""

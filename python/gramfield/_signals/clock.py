@@ -25,6 +25,8 @@ from .._base.types import Array
 USUAL_MAX_GAP = 10
 #: The pace is judged anew after each block of this many steps.
 PACE_STEPS = 30
+#: This many blocks are first checked together, since a change of pace is rare.
+_BLOCKS_AT_ONCE = 512
 #: A whole recording is judged from at most about this many steps, spread over its length.
 _SAMPLED_STEPS = 10_000
 #: A clock is even if every step that is no hole is within this share of the usual one.
@@ -285,21 +287,21 @@ class Clock:
 
     def _blocks_with_new_pace(self, blocks: Array) -> dict[int, float]:
         """Take on each pace that a block of steps clearly shows, and return it by block number."""
-        if blocks.size == 0:
-            return {}
-        extremes = np.array([blocks.min(), blocks.max()])
-        if self.pace is not None and not _is_other_pace(extremes, 0, self.pace).any():
-            return {}
         found = {}
-        medians, spreads = _median_and_spread(blocks)
-        for number, (median, spread) in enumerate(zip(medians, spreads, strict=True)):
-            if self.pace is None or _is_other_pace(median, spread, self.pace):
-                is_expected = self.step and not _is_other_pace(median, spread, self.step)
-                found[number] = (
-                    self.step if self.step and is_expected else _without_rounding(median)
-                )
-                self.pace = found[number]
+        for first in range(0, len(blocks), _BLOCKS_AT_ONCE):
+            medians, spreads = _median_and_spread(blocks[first : first + _BLOCKS_AT_ONCE])
+            if self.pace is not None and not _is_other_pace(medians, spreads, self.pace).any():
+                continue
+            for number, (median, spread) in enumerate(zip(medians, spreads, strict=True), first):
+                if self.pace is None or _is_other_pace(median, spread, self.pace):
+                    self.pace = found[number] = self._pace_of(median, spread)
         return found
+
+    def _pace_of(self, median: float, spread: float) -> float:
+        """Return the expected step if a block may well have it, and else the block's own."""
+        if self.step is not None and not _is_other_pace(median, spread, self.step):
+            return self.step
+        return _without_rounding(median)
 
     def _count_skipped(self, lengths: Array, is_break: Array, is_daily: Any) -> Array:
         """Return the rows missing before each row, unless long steps are the clock's habit."""

@@ -55,12 +55,12 @@ def hold_gaps(values: Array, before: Array | None = None) -> Array:
     To go on from earlier samples, give each channel's last value as `before`, (channels, 1).
     """
     values = with_nan_for_gaps(values)
-    is_gap = np.isnan(values)
-    if not is_gap.any():
+    if not np.isnan(values).any():
         return values
-    latest = np.maximum.accumulate(np.where(is_gap, 0, np.arange(values.shape[1])), axis=1)
-    held = np.take_along_axis(values, latest, axis=1)
-    return held if before is None else np.where(np.isnan(held), before, held)
+    held = values.astype(np.float64, order="C")
+    for channel, samples in enumerate(held):
+        _core.hold_gaps(samples, np.nan if before is None else before[channel, 0])
+    return held.astype(values.dtype, copy=False)
 
 
 def with_nan_for_gaps(values: Array) -> Array:

@@ -3,7 +3,7 @@
 import copy
 import threading
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -15,8 +15,7 @@ from .._base.state import Savable
 from .._base.types import Array
 from .._tables.inputs import is_table
 from .clock import PACE_STEPS, check_max_gap
-from .cutting import check_cut
-from .cutting import view_windows as view_windows
+from .cutting import Cut, check_cut
 from .feed import Feed, Piece
 
 if TYPE_CHECKING:
@@ -38,6 +37,28 @@ class Engine(Protocol):
     def state(self) -> WindowState: ...
 
     def restore(self, state: WindowState, /) -> None: ...
+
+
+class _Taken(NamedTuple):
+    """Consecutive samples that a stream has taken."""
+
+    #: The numbers of samples before the last break, and from that to the first of these.
+    n_before_break: int
+    n_since_break: int
+    length: int
+    times: Array | None
+
+    def window_starts(self, cut: Cut) -> Array:
+        """Return where the windows that these samples complete start, counted from the break."""
+        first = cut.count_in(self.n_since_break)
+        return cut.hop * np.arange(first, cut.count_in(self.n_since_break + self.length))
+
+    def window_times(self, cut: Cut) -> Array:
+        """Return the time, or else the number, of the last sample of each of those windows."""
+        ends = self.window_starts(cut) + (cut.window - 1)
+        if self.times is None:
+            return self.n_before_break + ends
+        return self.times[ends - self.n_since_break]
 
 
 class SlidingWindow(Savable):
@@ -65,10 +86,7 @@ class SlidingWindow(Savable):
         )
         self._feed = self._unused_feed
         self._lock = threading.Lock()
-        #: For each result of the last `extend`: the number of its window's first sample, and the
-        #: time of its last sample, or that sample's number if there is no clock.
-        self.result_positions: Array = np.empty(0, np.intp)
-        self.result_times: Array = np.empty(0, np.intp)
+        self._last_taken: list[_Taken] = []
 
     @property
     def window(self) -> int:
@@ -89,6 +107,18 @@ class SlidingWindow(Savable):
     def n_seen(self) -> int:
         """The number of samples taken since the start or the last reset."""
         return self._feed.n_before_break + self._engine.seen
+
+    @property
+    def result_positions(self) -> Array:
+        """For each result of the last `extend`, the number of its window's first sample."""
+        parts = [each.n_before_break + each.window_starts(self._cut) for each in self._last_taken]
+        return np.concatenate(parts) if parts else np.empty(0, np.intp)
+
+    @property
+    def result_times(self) -> Array:
+        """For each result of the last `extend`, the time, or the number, of its last sample."""
+        parts = [each.window_times(self._cut) for each in self._last_taken]
+        return np.concatenate(parts) if parts else np.empty(0, np.intp)
 
     def series(self) -> Array:
         """Return a copy of the latest samples, at most a window, as `(n_channels, n)`."""
@@ -115,14 +145,27 @@ class SlidingWindow(Savable):
 
         `take` passes (channels, time) to the engine, and changes nothing if it raises.
         """
-        final = checks.flag("final", final)
-        is_timed = is_instance(getattr(values, "index", None), "pandas", "DatetimeIndex")
-        if is_table(values) or is_timed or reading_options:
-            rows = read_rows(values, names, **reading_options)
-            samples, times, unit = rows.values, rows.times, rows.unit
+        if type(values) is not np.ndarray or reading_options:
+            samples, times, unit = _samples_and_times(values, names, reading_options)
         else:
             samples, times, unit = as_channels(values), None, None
         self._check_channels(samples)
+        if times is None and final is False:
+            # As with `push`, the feed has no part in this. It notices the samples by their count.
+            taken = _Taken(self._feed.n_before_break, self._engine.seen, samples.shape[1], None)
+            results = [take(samples)]
+            self._last_taken = [taken]
+            return results
+        return self._feed_rows(samples, times, unit, take, checks.flag("final", final))
+
+    def _feed_rows(
+        self,
+        samples: Array,
+        times: Array | None,
+        unit: float | None,
+        take: Callable[[Array], _Result],
+        final: bool,
+    ) -> list[_Result]:
         if not self._lock.acquire(blocking=False):
             raise RuntimeError(
                 "another thread is using this stream; guard it with a lock, or give each thread "
@@ -132,8 +175,9 @@ class SlidingWindow(Savable):
             feed = copy.copy(self._feed)
             feed.catch_up(self._engine.seen)
             pieces = feed.take(samples, times, unit, final)
-            # One call of the engine is all or nothing by itself.
-            undo = None if len(pieces) == 1 and not pieces[0].follows_break else self._checkpoint()
+            # One call of the engine is all or nothing by itself, but a break takes two.
+            is_one_call = len(pieces) == 1 and not pieces[0].follows_break
+            undo = None if is_one_call and not final else self._checkpoint()
             try:
                 return self._take_pieces(pieces, take, feed, final)
             except BaseException:
@@ -152,27 +196,20 @@ class SlidingWindow(Savable):
         self, pieces: list[Piece], take: Callable[[Array], _Result], feed: Feed, final: bool
     ) -> list[_Result]:
         results = []
-        positions = [self.result_positions[:0]]
-        times = []
+        taken = []
         for piece in pieces:
             if piece.follows_break:
                 feed.end_stretch(piece.n_repeated, self.window)
                 self._empty_window()
-            seen = feed.n_since_break
-            feed.n_since_break += piece.values.shape[1]
-            due = np.arange(self._cut.count_in(seen), self._cut.count_in(feed.n_since_break))
-            positions.append(feed.n_before_break + due * self.hop)
-            if piece.times is None:
-                times.append(positions[-1] + self.window - 1)
-            else:
-                times.append(piece.times[due * self.hop + self.window - 1 - seen])
+            length = piece.values.shape[1]
+            taken.append(_Taken(feed.n_before_break, feed.n_since_break, length, piece.times))
+            feed.n_since_break += length
             try:
                 results.append(take(piece.values))
             except InputError as error:
                 raise error.shifted(position=feed.n_before_break) from None
         self._warn_of_unused(feed, final)
-        self.result_positions = np.concatenate(positions)
-        self.result_times = np.concatenate(times) if times else self.result_times[:0]
+        self._last_taken = taken
         self._feed = feed
         return results
 
@@ -223,6 +260,17 @@ class SlidingWindow(Savable):
         self._resume(*saved)
 
 
+def _samples_and_times(
+    values: Any, names: Collection[str] | None, options: dict[str, Any]
+) -> tuple[Array, Array | None, float | None]:
+    """Return (channels, time) and, if there is a clock, its times and their unit."""
+    is_timed = is_instance(getattr(values, "index", None), "pandas", "DatetimeIndex")
+    if not (is_table(values) or is_timed or options):
+        return as_channels(values), None, None
+    rows = read_rows(values, names, **options)
+    return rows.values, rows.times, rows.unit
+
+
 def read_rows(values: Any, names: Collection[str] | None = None, **options: Any) -> "Recording":
     """Return the next rows of one recording. A frame gives the channels of those `names`."""
     from .._tables.recordings import Recording, load_piece, load_recordings, only_signal
@@ -232,7 +280,8 @@ def read_rows(values: Any, names: Collection[str] | None = None, **options: Any)
     if is_frame(values):
         part = load_piece(values, None if names is None else list(names), **options)
     else:
-        part, *others = load_recordings(values, **{"label": None} | options)
+        options.setdefault("label", None)
+        part, *others = load_recordings(values, **options)
         if others:
             raise InputError("a stream follows one recording, but this is a list of several")
     only_signal(part)

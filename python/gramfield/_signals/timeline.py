@@ -8,6 +8,7 @@ import numpy as np
 
 from .._base import checks
 from .._base.arrays import to_floats
+from .._base.batch import is_other_rate
 from .._base.errors import InputError, bad_option, option, warn_caller
 from .._base.types import Array
 from .._tables.recordings import Recordings
@@ -115,7 +116,8 @@ def _first_at_other_rate(
         if surveys[number].n_at_other_rate > TOLERATED_SHARE * (end - start):
             return number
         # A few irregular steps may look steady by chance.
-        if end - start > PACE_STEPS and has_other_rate(clock.times[start:end], clock.unit, step):
+        is_suspect = end - start > PACE_STEPS and is_other_rate(surveys[number].step, step)
+        if is_suspect and has_other_rate(clock.times[start:end], clock.unit, step):
             return number
     return None
 

@@ -13,7 +13,7 @@ from .._base.arrays import to_floats
 from .._base.batch import Batch, BatchSource, SharedSamples, Windowing
 from .._base.errors import InputError, option, warn_caller
 from .._base.folds import Split, split
-from .._base.labels import is_quantity
+from .._base.labels import FEW_CLASSES, is_quantity
 from .._base.types import Array
 from .._tables.options import Column
 from .._tables.recordings import Recordings, load_recordings
@@ -278,7 +278,7 @@ def windows(
     (['a', 'b', 'b'], [1, 1, 2], [0, 2, 0])
     """
     pure = checks.flag("pure", pure)
-    label_by = checks.choice("label_by", label_by, ("last", "majority", "any"))
+    checks.choice("label_by", label_by, ("last", "majority", "any"))
     parts = load_recordings(
         recording, columns=columns, time=time, id=id, label=label, channel=channel, **file_options
     )
@@ -305,7 +305,8 @@ def stretches(
     source: Any, window: Any, hop: Any, rate: Any = None, max_gap: Any = None, **options: Any
 ) -> tuple[list[Array], Cut]:
     """Return the unbroken stretches (channels, time) that `windows` would cut, and how."""
-    parts = load_recordings(source, **{"label": None} | options)
+    options.setdefault("label", None)
+    parts = load_recordings(source, **options)
     timeline, cut, _ = _plan(parts, window, hop, rate, max_gap, 0)
     _warn_of_unused_rows(timeline, cut)
     bounds = itertools.pairwise(timeline.stretches)
@@ -442,7 +443,10 @@ def _warn_of_missed_events(labels: Keys, label_rows: Array) -> None:
     is_start = _starts_run(labels)
     run_starts = np.flatnonzero(is_start & ~labels.is_missing)
     # Labels that change all the time are sampled by the windows, and are no events.
-    if len(run_starts) > 2 * len(label_rows) or is_quantity(labels.values(run_starts)):
+    if len(run_starts) > 2 * len(label_rows):
+        return
+    values = labels.values(run_starts)
+    if is_quantity(values) or (values.dtype.kind in "iuf" and len(np.unique(values)) > FEW_CLASSES):
         return
     known_rows = label_rows[~labels.is_missing[label_rows]]
     is_missed = np.ones(len(run_starts), bool)
@@ -452,7 +456,7 @@ def _warn_of_missed_events(labels: Keys, label_rows: Array) -> None:
     missed = np.bincount(classes[is_missed], minlength=len(totals))
     worst = (missed / totals).argmax()
     if 2 * missed[worst] > totals[worst]:
-        (label,) = labels.values(run_starts[classes == worst][:1]).tolist()
+        (label,) = values[classes == worst][:1].tolist()
         warn_caller(
             f"the label {label!r} is too brief to reach a window's last row in {missed[worst]:,} "
             f"of the {totals[worst]:,} places where it occurs, so it labels no window there; "

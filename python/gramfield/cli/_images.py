@@ -134,9 +134,9 @@ def _follow(arguments: Namespace, output: LiveOutput) -> None:
         if final:
             streams[rows.id].extend(rows, final=True)
         for frames in _frames_of(streams[rows.id], rows, output.dtype):
-            starts = streams[rows.id].result_positions
+            starts = streams[rows.id].result_positions.tolist()
             output.write(frames, starts, rows.id)
-            for start in starts.tolist():
+            for start in starts:
                 print(count, start, start + window, sep="\t")
                 count += 1
             sys.stdout.flush()

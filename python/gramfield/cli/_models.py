@@ -12,7 +12,7 @@ import numpy as np
 import gramfield as gf
 
 from .._base.errors import InputError, option
-from .._base.labels import hardly_repeat, is_quantity
+from .._base.labels import FEW_CLASSES, hardly_repeat, is_quantity
 from .._base.types import Array
 from .._io.outputs import FileOutput
 from .._models.live import ModelStream
@@ -36,9 +36,8 @@ _DATA_SUFFIXES = (
     ".xlsx",
 )
 
-#: More different whole numbers than this are taken for classes only if they are numbered in turn,
-#: and each has about the second number of series. The archive's smallest such classes have four.
-_FEW_CLASSES = 12
+#: Many whole numbers are classes if they are numbered in turn, and each has about this many
+#: series. The archive's smallest such classes have four or five.
 _LEAST_PER_NUMBERED_CLASS = 4
 
 #: What is printed for a window in which a channel had no values.
@@ -130,7 +129,7 @@ def _first_word(labels: Array) -> str:
 def _may_be_counts(y: Array, are_windows: bool) -> bool:
     """Return whether whole numbers are too varied to be taken for classes without asking."""
     values = np.unique(y)
-    if len(values) <= _FEW_CLASSES:
+    if len(values) <= FEW_CLASSES:
         return hardly_repeat(y)
     # In a recording, a count or a time left also takes every value in turn, many times over.
     is_numbered = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1

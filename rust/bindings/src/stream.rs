@@ -306,11 +306,19 @@ fn encode_windows(
     }))
 }
 
+/// Fills the gaps of one channel in place. `last` is the value before it, or NaN.
+#[pyfunction]
+fn hold_gaps(values: &Bound<PyAny>, last: f64) -> PyResult<()> {
+    stream::hold_gaps(write::<f64>(values)?.as_slice_mut()?, last, 0, usize::MAX);
+    Ok(())
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Gaps>()?;
     module.add_class::<SlidingWindow>()?;
     module.add_class::<Stream>()?;
     module.add_function(wrap_pyfunction!(encode_windows, module)?)?;
+    module.add_function(wrap_pyfunction!(hold_gaps, module)?)?;
     module.add("MAX_HOP", stream::MAX_HOP)?;
     module.add("MAX_WINDOW", stream::MAX_WINDOW)?;
     Ok(())

@@ -18,7 +18,7 @@ mod windows;
 
 pub use frames::Stream;
 pub use in_place::FrameLayout;
-pub use sliding::{Cut, Gaps, MAX_HOP, MAX_WINDOW, SlidingWindow, Staged};
+pub use sliding::{Cut, Gaps, MAX_HOP, MAX_WINDOW, SlidingWindow, Staged, hold_gaps};
 pub use windows::encode_windows;
 
 /// `index % length` for a ring buffer, without a division. The index is under twice the length.

@@ -263,21 +263,22 @@ impl SlidingWindow {
     /// length of the gap that they end in.
     #[cold]
     fn fill_gaps(&mut self, channel: usize, length: usize) -> Result<usize> {
-        let mut gap_length = self.gap_lengths[channel];
         for column in self.end..self.end + length {
-            if self.ceiling.allows(self.buffer[[channel, column]]) {
-                gap_length = 0;
-            } else {
-                gap_length = gap_length.saturating_add(1);
-                self.buffer[[channel, column]] = self.replacement(channel, column, gap_length)?;
-            }
+            self.check_staged(channel, column)?;
         }
-        Ok(gap_length)
+        let most = if let Gaps::HoldFor(most) = self.gaps { most } else { usize::MAX };
+        let row = self.buffer.row_mut(channel).into_slice().expect("rows are contiguous");
+        let (earlier, staged) = row[..self.end + length].split_at_mut(self.end);
+        let last = earlier.last().copied().unwrap_or(f64::NAN);
+        Ok(hold_gaps(staged, last, self.gap_lengths[channel], most))
     }
 
-    /// What takes the place of a staged sample that cannot be used as it is, if anything may.
-    fn replacement(&self, channel: usize, column: usize, gap_length: usize) -> Result<f64> {
+    /// Refuses a staged sample that is too large, or is a gap that may not be held.
+    fn check_staged(&self, channel: usize, column: usize) -> Result<()> {
         let value = self.buffer[[channel, column]];
+        if self.ceiling.allows(value) {
+            return Ok(());
+        }
         let place = Place { series: None, channel, position: self.seen + (column - self.end) };
         if value.is_finite() {
             return Err(Error::BadValue { value, place, advice: self.ceiling.advice });
@@ -285,17 +286,31 @@ impl SlidingWindow {
         if value.is_infinite() {
             return Err(Error::non_finite(value, place));
         }
-        let previous = column.checked_sub(1).map(|before| self.buffer[[channel, before]]);
-        match (self.gaps, previous) {
-            (Gaps::Raise, _) => Err(Error::Gap(place)),
-            (Gaps::Hold, Some(previous)) => Ok(previous),
-            (Gaps::Hold, None) => {
+        match self.gaps {
+            Gaps::Raise => Err(Error::Gap(place)),
+            Gaps::Hold if column == 0 => {
                 Err(Error::BadValue { value, place, advice: "there is no earlier sample to hold" })
             }
-            (Gaps::HoldFor(most), Some(previous)) if gap_length <= most => Ok(previous),
-            (Gaps::HoldFor(_), _) => Ok(f64::NAN),
+            Gaps::Hold | Gaps::HoldFor(_) => Ok(()),
         }
     }
+}
+
+/// Replaces each NaN by the value before it, but only the first `most` of any one gap.
+///
+/// Before `values` came `last`, as the end of a gap of `gap_length` samples, or of none. Returns
+/// the length of the gap that `values` end in.
+pub fn hold_gaps(values: &mut [f64], mut last: f64, mut gap_length: usize, most: usize) -> usize {
+    for value in values {
+        if value.is_nan() {
+            gap_length = gap_length.saturating_add(1);
+            *value = if gap_length <= most { last } else { f64::NAN };
+        } else {
+            gap_length = 0;
+        }
+        last = *value;
+    }
+    gap_length
 }
 
 fn copy_channel<T: Copy + Into<f64>>(signal: ArrayView3<T>, channel: usize, to: &mut [f64]) {
