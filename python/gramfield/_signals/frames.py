@@ -1,3 +1,0 @@
-"""Moved to `images`."""
-
-from .images import WindowImages as WindowImages
