@@ -113,12 +113,10 @@ def test_a_series_is_one_channel_whatever_its_name():
     assert (recording.values.tolist(), recording.channels) == ([[1, 2, 3]], ("target",))
 
 
-def test_arrays_and_plain_files_do_not_import_pandas(python, write):
-    write("time,v,label\n2023-01-05,1,a\n2023-01-06,2,b\n")
+def test_arrays_do_not_import_pandas(python):
     code = """
         import sys
         gf.windows(np.arange(9), 3)
-        gf.windows("a.csv", 2).y
         print("pandas" in sys.modules)
     """
     assert python(code) == "False"

@@ -10,9 +10,8 @@ import pandas as pd
 import pytest
 from gramfield._base.errors import InputError
 from gramfield._tables import headings
-from gramfield._tables.contents import contents
 from gramfield._tables.recordings import as_recordings
-from gramfield._tables.series import load_series
+from gramfield._tables.series import contents, load_series
 from gramfield.datasets import read_series, read_signal, read_trajectories
 from numpy.testing import assert_array_equal, assert_equal
 
@@ -287,7 +286,7 @@ def test_compressed_and_parquet_files(write):
 
 def test_a_compressed_file_past_the_limit_is_refused_without_being_kept(write, monkeypatch):
     limit = 1 << 23
-    monkeypatch.setattr("gramfield._tables.sources.MAX_FILE_BYTES", limit)
+    monkeypatch.setattr("gramfield._tables.files.MAX_FILE_BYTES", limit)
     # The file states only the size of its last part.
     path = write(gzip.compress(b"1\n" * limit) + gzip.compress(b"2\n"), "a.csv.gz")
     tracemalloc.start()

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 
 class Role(Enum):
-    """What a column is for, if it does not hold samples."""
+    """What a column is for."""
 
     TIME = auto()
     CALENDAR = auto()
@@ -14,6 +14,8 @@ class Role(Enum):
     LABEL = auto()
     #: The index that pandas keeps beside a frame's columns.
     INDEX = auto()
+    #: The heading names a role that the values do not bear out, so they are samples after all.
+    CHANNEL = auto()
 
 
 def _names(*lines: str) -> list[str]:
@@ -64,9 +66,19 @@ TIME_STEMS = {"t", "time"}
 CHANNEL_STEMS = ["ch", "chan", "channel", "sensor", "dim", "axis", "lead"]
 
 
+_UNIT_OR_PUNCTUATION = re.compile(rf"\(.*\)|\[.*\]|/ ?({'|'.join(SECONDS_IN)})$|[\W_]")
+#: What pandas calls an index without a name, once it has been saved and read again.
+STORED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
+
+
 def plain(heading: str) -> str:
-    """Return a heading without its case, spacing, punctuation or unit in brackets."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", heading[:200].casefold())
+    """Return a heading without case, spacing, punctuation, or a unit in brackets or after `/`."""
+    return _UNIT_OR_PUNCTUATION.sub("", heading[:200].casefold())
+
+
+def words_of(heading: str) -> list[str]:
+    """Return a heading's words in lower case. They are split as in `time_ms` and `timeMs`."""
+    return [word.casefold() for word in re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+", heading[:200])]
 
 
 _NAMES = {
@@ -100,9 +112,7 @@ def is_counter(heading: str) -> bool:
 
 def unit_of(heading: str) -> float | None:
     """Return the seconds in the unit that a clock's heading names, as in `Time (ms)`."""
-    # The words are split at punctuation and at capitals, as in `time_ms` and `timeMs`.
-    words = re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+", heading[:200])
-    units = [word.casefold() for word in words if word.casefold() in SECONDS_IN]
+    units = [word for word in words_of(heading) if word in SECONDS_IN]
     return SECONDS_IN[units[-1]] if units else None
 
 

@@ -23,7 +23,7 @@ def as_batch(X: Any, single_points: bool = False) -> Batch:
     if isinstance(X, BatchSource):
         return X._as_batch()
     if is_frame(_first(X)):
-        from .batches import batch_of_frames
+        from .series import batch_of_frames
 
         return batch_of_frames(X, single_points)
     if is_instance(X, "polars", "Series") or is_instance(X, "pyarrow", "Array", "ChunkedArray"):
@@ -46,17 +46,12 @@ def as_signal(signal: Any, channels: Sequence[str] | None = None) -> Array:
     """Return one recording as (channels, time). A frame gives those of its columns, if named."""
     if type(signal) is np.ndarray or not is_frame(signal):
         return as_channels(signal)
-    from .frames import FrameTable
-    from .recordings import load_source
-    from .roles import find_roles
-    from .signals import only_signal
+    from .recordings import load_piece, only_signal
 
-    table = FrameTable(signal)
-    columns = list(channels) if channels is not None and table.is_named else None
-    roles = {"time": "auto", "id": "auto", "label": None}
-    if len(signal) == 0:
-        return np.empty((len(find_roles(table, columns).channels), 0))
-    return only_signal(load_source(table, columns, roles, {}, is_order_enough=True, is_piece=True))
+    piece = load_piece(signal, channels)
+    values = only_signal(piece)
+    clock = piece.order.clock
+    return values if clock is None else values[:, np.argsort(clock.times, kind="stable")]
 
 
 def _first(value: Any) -> Any:

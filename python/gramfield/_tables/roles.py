@@ -11,8 +11,17 @@ import numpy as np
 
 from .._base import checks
 from .._base.errors import option
-from .headings import CALENDAR_NAMES, CLASS_NAMES, Role, is_last_resort_time, plain, role_of
-from .table import LAST_CELL, Kind, Table
+from .headings import (
+    CALENDAR_NAMES,
+    CLASS_NAMES,
+    STORED_INDEX,
+    Role,
+    is_last_resort_time,
+    plain,
+    role_of,
+)
+from .options import is_auto
+from .table import Kind, Table
 
 #: Numbers outside these are taken for measurements, and not for the codes of classes.
 _CLASS_CODES = range(-1, 32)
@@ -53,6 +62,12 @@ class Roles:
     label: list[int]
     #: Those that the caller chose, or else all that have no other role.
     channels: list[int]
+    #: The column that names the sensor of each row, if the caller gave one.
+    channel: list[int]
+    #: Those that have no role by their headings, and that no option names.
+    spare: list[int]
+    #: Those that their headings keep out of the channels, though they are not the clock.
+    left_out: dict[int, Role]
     #: The options that the caller gave.
     given: set[str]
 
@@ -68,11 +83,6 @@ class Roles:
             choices = " or ".join(option("label", table.name(column)) for column in self.label)
             raise table.doubt("label", f"several columns are named like labels; pass {choices}")
         return self.label[0] if self.label else None
-
-
-def is_auto(key: Any) -> bool:
-    """Return whether an option is left for the reader to settle."""
-    return isinstance(key, str) and key == "auto"
 
 
 def find_roles(table: Table, columns: Any = None, **options: Any) -> Roles:
@@ -97,11 +107,16 @@ def find_roles(table: Table, columns: Any = None, **options: Any) -> Roles:
     usual = {column: role for column, role in _usual_roles(table).items() if column not in owners}
     others = [c for c in range(table.width) if c not in usual and c not in owners]
     time = given["time"] if "time" in given else _find_clock(table, usual, others)
+    spare = [column for column in others if column not in time]
+    bookkeeping = (Role.COUNTER, Role.CALENDAR, Role.INDEX)
     return Roles(
         time=time,
         id=given.get("id", [column for column in usual if usual[column] is Role.ID]),
         label=given.get("label", [column for column in usual if usual[column] is Role.LABEL]),
-        channels=given.get("columns", [column for column in others if column not in time]),
+        channels=given.get("columns", spare.copy()),
+        channel=given.get("channel", []),
+        spare=spare,
+        left_out={c: role for c, role in usual.items() if role in bookkeeping and c not in time},
         given=set(given),
     )
 
@@ -116,12 +131,11 @@ def _usual_roles(table: Table) -> dict[int, Role]:
     """Return the roles that the columns have by their types and headings, from left to right."""
     roles = {}
     # No name of a role ends in a digit, which passes over the samples of a wide table quickly.
-    named = [
-        c for c, heading in enumerate(table.headings or ()) if c == 0 or not heading[-1:].isdigit()
-    ]
-    for column in sorted({*named, *table.kinds, *table.declared_roles} - {LAST_CELL}):
+    headings = enumerate(table.headings or ())
+    named = [c for c, name in headings if not name[-1:].isdigit() or name.startswith("Unnamed")]
+    for column in sorted({*named, *table.kinds, *table.declared_roles}):
         role = table.declared_roles.get(column) or _usual_role(table, column)
-        if role:
+        if role and role is not Role.CHANNEL:
             roles[column] = role
     return roles
 
@@ -134,18 +148,26 @@ def _usual_role(table: Table, column: int) -> Role | None:
         return None
     if kind is Kind.DATE and role not in (Role.ID, Role.LABEL):
         return Role.TIME
-    if column == 0 and table.headings and heading in ("", "Unnamed: 0"):
+    # Besides an index, an empty heading stands above the blank margins of a spreadsheet.
+    is_unnamed = table.headings and not heading
+    if STORED_INDEX.fullmatch(heading) or (is_unnamed and _is_margin(table, column)):
         return Role.INDEX
     if plain(heading) in CLASS_NAMES and _holds_classes(table, column):
         return Role.LABEL
     return role
 
 
+def _is_margin(table: Table, column: int) -> bool:
+    return column == 0 or bool(table.frame[column].isna().all())
+
+
 def _holds_classes(table: Table, column: int) -> bool:
     if table.kinds.get(column) is Kind.TEXT:
         return True
-    keys = table.keys(column)
-    return bool(np.isin(keys.values(~keys.is_missing), _CLASS_CODES).all())
+    if column in table.kinds:
+        return False
+    values = table.numbers([column])[0]
+    return bool(np.isin(values[values == values], _CLASS_CODES).all())
 
 
 def _find_clock(table: Table, usual: dict[int, Role], others: list[int]) -> list[int]:

@@ -1,28 +1,55 @@
-"""Files and frames that hold separate series."""
+"""Files and frames that hold separate series, and telling those from recordings and tracks."""
 
 import itertools
 from collections.abc import Sequence
+from enum import Enum, auto
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from .._base.arrays import is_frame, is_instance, real_array
+from .._base.batch import Batch
 from .._base.errors import InputError, option
 from .._base.types import Array
-from .arff import read_arff
-from .channels import recording_roles
-from .contents import Shape, contents, find_shape, not_series
-from .frames import FrameTable
-from .labels import SeriesSet, groups_of, labels_of, one_label_each
-from .order import find_order, id_values, read_ids
-from .padding import Series, as_series, is_padded, stack, without_padding
-from .roles import find_roles, is_auto
-from .sources import format_of, open_source, read_npy
-from .table import Column, Kind, Table
-from .ts import read_ts
-from .wide import read_wide
+from .cells import is_date
+from .channels import doubt_channels, is_tall, plan_recordings
+from .declared import read_arff, read_ts
+from .files import format_of, open_table, read_npy
+from .headings import TIME_STEMS, Role, is_counter, plain, stem_of
+from .options import Column, ReadOptions, is_auto
+from .recordings import load_recordings, only_signal
+from .roles import Roles, find_roles
+from .table import MANY_COLUMNS, Kind, Table, cut_advice
+from .times import group_rows, sort_by_time
+from .tracks import holds_tracks, labels_and_groups
+from .wide import (
+    Series,
+    SeriesSet,
+    are_numbered,
+    as_series,
+    groups_of,
+    in_numbered_order,
+    is_padded,
+    labels_of,
+    read_wide,
+    stack,
+    without_padding,
+)
 
-__all__ = ["SeriesSet", "contents", "load_series", "read_series"]
+__all__ = ["SeriesSet", "batch_of_frames", "contents", "load_series", "read_series"]
+
+
+class Shape(Enum):
+    """How a table holds its samples."""
+
+    #: One series a row.
+    WIDE = auto()
+    #: One sample a row, with an id for each series.
+    LONG = auto()
+    #: One series a cell.
+    NESTED = auto()
+    RECORDING = auto()
 
 
 def read_series(
@@ -38,6 +65,8 @@ def read_series(
     encoding: str = "utf-8",
     skip_rows: int | None = None,
     dayfirst: bool | None = None,
+    na_values: Any = None,
+    sheet: int | str | None = None,
 ) -> tuple[Series, Array | None]:
     """Read separate series from a table, or from a `.ts`, `.arff` or `.npy` file.
 
@@ -48,8 +77,9 @@ def read_series(
     Parameters
     ----------
     path : path or frame
-        Delimited text, which may be compressed as `.gz`; Parquet; a pandas, polars or Arrow frame;
-        or one of the other formats. A `.npy` file of 64 MiB or more is returned as a `np.memmap`.
+        Delimited text, which may be compressed as `.gz`; Parquet; an Excel workbook; a pandas,
+        polars or Arrow frame; or one of the other formats. A `.npy` file of 64 MiB or more is
+        returned as a `np.memmap`.
     label : "auto", int, str or None
         The column of labels, by heading or by position from 0, or None if there is none.
     skip_columns : sequence of int or str, or None
@@ -70,6 +100,10 @@ def read_series(
         The number of lines to pass over at the top of a text file.
     dayfirst : bool, optional
         Whether a date such as 01/02/2024 has its day first, where its column does not show that.
+    na_values : str, number, a list of them, or a dict of those by heading, optional
+        More words or numbers that mark a gap, such as "unavailable" or -999.
+    sheet : str or int, optional
+        The sheet of an Excel workbook that has several, by name or by position from 0.
 
     Returns
     -------
@@ -99,75 +133,239 @@ def read_series(
         encoding=encoding,
         skip_rows=skip_rows,
         dayfirst=dayfirst,
+        na_values=na_values,
+        sheet=sheet,
     )
     return found.X, found.y
 
 
-def load_series(
-    source: Any,
-    *,
-    label: Any = "auto",
-    skip_columns: Any = None,
-    id: Any = "auto",
-    time: Any = "auto",
-    **file_options: Any,
-) -> SeriesSet:
+def load_series(source: Any, **keywords: Any) -> SeriesSet:
     """Return what `read_series` does, with the groups and the roles."""
-    table = open_source(source, label, skip_columns, id, time, **file_options)
+    options = ReadOptions.of(keywords)
+    table = open_table(source, options)
     if isinstance(table, Path):
-        return _read_other_format(table, label, skip_columns, file_options.get("encoding", "utf-8"))
+        return _read_other_format(table, options)
     if table.height == 0:
         raise InputError(f"{table.source} has no rows")
-    shape = find_shape(table, label, skip_columns, id, time)
+    shape = _find_shape(table, options)
     if shape is Shape.RECORDING:
-        raise not_series(table, label=label, id=id, time=time)
+        raise _not_series(table, options)
     if shape is Shape.LONG:
-        return _read_long(table, label, skip_columns, id, time)
-    if shape is Shape.NESTED and isinstance(table, FrameTable):
-        return _read_nested(table, label, skip_columns)
-    return read_wide(table, label, skip_columns, id)
+        return _read_long(table, options)
+    return _read_nested(table, options) if shape is Shape.NESTED else read_wide(table, options)
 
 
-def _read_other_format(path: Path, label: Any, skip_columns: Any, encoding: str) -> SeriesSet:
+def _read_other_format(path: Path, options: ReadOptions) -> SeriesSet:
     if format_of(path) == ".arff":
-        return read_arff(path, encoding, label, skip_columns)
-    if not (label is None or is_auto(label)) or skip_columns is not None:
+        return read_arff(path, options)
+    if not (options.label is None or is_auto(options.label)) or options.skip_columns is not None:
         names = f"{option('label')} and {option('skip_columns')}"
         raise InputError(f"{names} choose columns, but {path} has none")
     if format_of(path) == ".ts":
-        X, y = read_ts(path, encoding)
-        return SeriesSet(X, None if label is None else y)
+        X, y = read_ts(path, options)
+        return SeriesSet(X, None if options.label is None else y)
     X = np.atleast_2d(read_npy(path, 3))
     block = X.reshape(len(X), -1, X.shape[-1])
-    return SeriesSet(without_padding(list(block)) if is_padded(block) else X)
+    return SeriesSet(without_padding(block) if is_padded(block) else X)
 
 
-def _read_long(table: Table, label: Any, skip_columns: Any, id: Any, time: Any) -> SeriesSet:
+def _read_long(table: Table, options: ReadOptions) -> SeriesSet:
     """Read a table with one sample a row."""
-    skipped = skip_columns if skip_columns is not None and len(skip_columns) else None
-    table, roles = recording_roles(
-        table.rectangular(), None, id=id, time=time, label=label, skip_columns=skipped
-    )
-    ids = read_ids(table, roles)
-    order = find_order(table, roles, ids, is_order_enough=True)
+    plan = plan_recordings(table.rectangular(), options, is_order_enough=True)
+    doubt_channels(plan, "read_series")
+    table, roles, _ = plan
+    order = sort_by_time(*plan)
     values = order.arrange(table.numbers(roles.channels))
     series = [values[:, start:end] for start, end in itertools.pairwise(order.bounds)]
-    y = one_label_each(table, roles.one_label(table), order, "series")
-    return SeriesSet(
-        without_padding(series), y, id_values(ids[:1], order.first_rows), roles.names(table)
-    )
+    y, groups = labels_and_groups(table, roles, order, "series")
+    return SeriesSet(without_padding(series), y, groups, roles.names(table))
 
 
-def _read_nested(table: FrameTable, label: Any, skip_columns: Any) -> SeriesSet:
+def _read_nested(table: Table, options: ReadOptions) -> SeriesSet:
     """Read a frame whose cells hold series, with one column for each channel."""
-    roles = find_roles(table, label=label, skip_columns=skip_columns or None)
+    roles = find_roles(table, label=options.label, skip_columns=options.skip_columns or None)
     for column in roles.channels:
         if table.kinds.get(column) is not Kind.SERIES:
             name = table.name(column)
             advice = f"pass {option('label', name)} or {option('skip_columns', [name])}"
             raise table.doubt("skip_columns", f"the cells of {name!r} are not series; {advice}")
-    rows = zip(*map(table.series, roles.channels), strict=True)
-    X = as_series([stack(list(row)) for row in rows])
+    rows = zip(*(table.frame[column] for column in roles.channels), strict=True)
+    X = as_series(
+        [stack([np.atleast_1d(real_array(cell, "each cell")) for cell in row]) for row in rows]
+    )
     roles.time = []
     y = labels_of(table, roles.one_label(table))
     return SeriesSet(X, y, groups_of(table, roles.id), roles.names(table))
+
+
+def contents(source: Any, **keywords: Any) -> Literal["series", "recording", "tracks"]:
+    """Return what a file or a frame holds."""
+    options = ReadOptions.of(keywords)
+    table = open_table(source, options)
+    if isinstance(table, Path):
+        return "series"
+    if options.columns is not None or options.channel is not None:
+        return "recording"
+    if options.skip_columns is None and holds_tracks(table, _roles(table, options)):
+        return "tracks"
+    shape = _find_shape(table, options)
+    if shape is Shape.LONG:
+        table = table.without_empty_rows()
+        roles = _roles(table, options)
+        count = _count_distinct(table, roles.id)
+        if count == 1 or _count_distinct(table, roles.id + roles.label) > count:
+            return "recording"  # Its label changes from row to row.
+    return "recording" if shape is Shape.RECORDING else "series"
+
+
+def _roles(table: Table, options: ReadOptions) -> Roles:
+    return find_roles(table, label=options.label, id=options.id, time=options.time)
+
+
+def _find_shape(table: Table, options: ReadOptions) -> Shape:
+    """Return the shape of a table that is read as series."""
+    if Kind.SERIES in table.kinds.values():
+        return Shape.NESTED
+    if options.skip_columns is not None and (options.id is None or is_auto(options.id)):
+        return Shape.WIDE
+    table = table.without_empty_rows()
+    roles = _roles(table, options)
+    is_numbered = are_numbered(table, roles.channels)
+    repeats = any(_count_distinct(table, [column]) < table.height for column in roles.id)
+    if roles.time and _runs_down(table, roles, is_numbered, repeats):
+        return Shape.LONG if repeats else Shape.RECORDING
+    if repeats and not is_numbered:
+        if "id" in roles.given or len(roles.channels) == 1:
+            return Shape.LONG
+        name = table.name(roles.id[0])
+        raise InputError(
+            f"{table.source} may hold one point a row, or one series a row. Pass "
+            f"{option('id', name)} if each {name!r} is a series, or "
+            f"{_as_rows(table, roles)} if each row is",
+            option="id",
+        )
+    if len(roles.channels) == 1 and table.height > 1 and not roles.label:
+        return Shape.RECORDING
+    is_recording = table.headings and not is_numbered and is_tall(table, roles)
+    return Shape.RECORDING if is_recording else Shape.WIDE
+
+
+def _not_series(table: Table, options: ReadOptions) -> InputError:
+    """Return the error for a recording that was given in place of series."""
+    roles = _roles(table, options)
+    message = f"{table.source} is a recording, with time down its rows, and not separate series"
+    cure = cut_advice()
+    if are_numbered(table, roles.channels) or (len(roles.channels) > 1 and not roles.time):
+        cure += f". If each row really is a series, pass {_as_rows(table, roles)}"
+    return InputError(f"{message}: {cure}", option="window")
+
+
+def _as_rows(table: Table, roles: Roles) -> str:
+    """Return the option that has a table read as one series a row."""
+    left_out = set(range(table.width)) - {*roles.channels, *roles.label, *table.index_columns}
+    return option("skip_columns", [table.name(column) for column in sorted(left_out)])
+
+
+def _runs_down(table: Table, roles: Roles, is_numbered: bool, has_repeated_ids: bool) -> bool:
+    """Return whether a table's clock times its samples, and does not date or count its series."""
+    column = roles.time[0]
+    heading = table.heading(column)
+    is_wide = is_numbered and len(roles.channels) >= MANY_COLUMNS
+    if "time" in roles.given:
+        return True
+    if table.declared_roles.get(column) is Role.COUNTER:
+        return not is_wide
+    if is_counter(heading):
+        return has_repeated_ids and not is_numbered
+    may_date_rows = plain(heading) in ("date", "datetime", "timestamp")
+    if column in table.index_columns or not (may_date_rows and is_numbered):
+        return True
+    # Numbered columns beside a date may be channels, or the samples of a series of that date.
+    middle = table.heading(roles.channels[len(roles.channels) // 2])
+    if stem_of(middle) in TIME_STEMS or is_date(middle):
+        return False
+    return is_tall(table, roles) or not (roles.label or is_wide)
+
+
+def _count_distinct(table: Table, columns: list[int]) -> int:
+    """Return how many combinations of values some columns have."""
+    return len(group_rows([table.codes(column) for column in columns], table.height).bounds) - 1
+
+
+def batch_of_frames(X: Any, single_points: bool) -> Batch:
+    """Return the series in a frame, or those of a list of frames that hold one each."""
+    if not is_frame(X):
+        return _batch_of_list(X, single_points)
+    options = ReadOptions()
+    table = Table.of_frame(X, options)
+    roles = find_roles(table)
+    has_only_samples = len(roles.channels) + len(table.index_columns) == table.width
+    is_plain = has_only_samples and Kind.SERIES not in table.kinds.values()
+    if is_plain and not roles.time:
+        return _batch_of_rows(X, table, single_points)
+    try:
+        shape = _find_shape(table, options)
+        if is_plain and shape is Shape.WIDE:
+            return _batch_of_rows(X, table, single_points)
+        if shape is not Shape.RECORDING:
+            return _batch_of_series(load_series(table), single_points)
+    except InputError as error:
+        if error.option in (None, "window"):
+            raise
+        advice = "these are options of gramfield.datasets.read_series, which takes frames too"
+        raise InputError(f"{error} ({advice})", option=error.option) from None
+    raise InputError(
+        "this frame is a recording, with time down its rows, but its rows would be read as series. "
+        "Cut it with gramfield.windows(df, window); or pass df.T if each column is a series, or "
+        "df.to_numpy() if each row is"
+    )
+
+
+def _batch_of_rows(frame: Any, table: Table, single_points: bool) -> Batch:
+    """Return a frame of nothing but samples, as scikit-learn reads one."""
+    columns = list(range(table.index_columns.start))
+    in_order = in_numbered_order(table, columns)
+    if is_instance(frame, "pandas", "DataFrame"):
+        batch = Batch(frame if in_order == columns else frame.iloc[:, in_order], single_points)
+        names = list(frame.columns)
+    else:
+        batch = Batch(table.numbers(in_order).T, single_points)
+        names = [table.heading(column) for column in columns]
+    if all(isinstance(name, str) for name in names):
+        batch.column_names = tuple(names)
+    return batch
+
+
+def _batch_of_series(found: SeriesSet, single_points: bool) -> Batch:
+    X = found.X
+    if found.roles.is_one_series_a_row and isinstance(X, list):
+        # As in any other batch, a tail of NaN is padding only under missing="interpolate".
+        X = np.full((len(found.X), len(found.roles.channels)), np.nan)
+        for row, series in zip(X, found.X, strict=True):
+            row[: len(series)] = series
+    batch = Batch(X, single_points)
+    batch.y = found.y
+    batch.groups = found.groups
+    names = tuple(map(str, found.roles.channels))
+    if found.roles.is_one_series_a_row:
+        batch.column_names = names
+    else:
+        batch.channel_names = names
+    return batch
+
+
+def _batch_of_list(frames: Any, single_points: bool) -> Batch:
+    table = Table.of_frame(frames[0], ReadOptions())
+    roles = find_roles(table)
+    if roles.time and not table.is_named:
+        raise InputError(
+            "these frames have time down their rows, but no headings to match their channels by: "
+            "name the columns, or pass [df.T for df in frames]"
+        )
+    # Without a clock or named channels, a frame is an array (channels, time), such as `df.T`.
+    if not roles.time and (not table.is_named or are_numbered(table, roles.channels)):
+        return Batch(frames, single_points)
+    parts = load_recordings(frames, label=None)
+    batch = Batch([only_signal(part) for part in parts], single_points)
+    batch.channel_names = parts[0].channels
+    return batch

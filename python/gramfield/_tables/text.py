@@ -1,202 +1,173 @@
-"""Delimited text as a table."""
+"""The rows of delimited text. pandas parses them, and `csv` finds what pandas does not tell."""
 
-import copy
-from collections.abc import Sequence
-from typing import Any, Self
+import csv
+import functools
+import io
+import re
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.arrays import LARGEST_EXACT_INTEGER
-from .._base.errors import InputError, option
+from .._base.errors import InputError
+from .._base.memory import require_memory
 from .._base.types import Array
-from .cells import Cells
-from .layout import Layout
-from .table import LAST_CELL, Keys, Kind, Table
-from .words import GAP_ADVICE, GAPS, as_keys, as_text_keys, is_date, is_number, number, quoted
+from .cells import GAP_SPELLINGS
+from .layout import Layout, Record, first_lines, split_rows
 
-#: A column's kind is that of most of its first cells. A later cell that differs is an error.
-_TYPED_ROWS = 64
-_LONGEST_LABEL = 1000
+#: While it parses, pandas keeps two pointers for each cell, and then its value.
+_BYTES_PER_CELL = 24
 
 
-class TextTable(Table):
-    """The rows of a text. `lines` renumbers its lines, if it is a rewritten part of a file."""
+class RowShapes(NamedTuple):
+    """Each row's line, its number of cells, and that number without the empty cells at its end."""
 
-    is_file = True
+    lines: Array
+    counts: Array
+    filled: Array
+
+
+def read_csv(data: bytes, **options: Any) -> Any:
+    """Call pandas's parser so that it reads numbers exactly, and takes no cell for a heading."""
+    import pandas as pd
+
+    if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):  # Since then it always does.
+        options["float_precision"] = "round_trip"
+    # In pieces, as by default, one column could get several types.
+    usual = {"header": None, "index_col": False, "keep_default_na": False, "low_memory": False}
+    return pd.read_csv(io.BytesIO(data), skipinitialspace=True, **usual, **options)
+
+
+class Text:
+    """The rows below a header. `lines` numbers the lines, if they are rewritten from a file's."""
 
     def __init__(
         self, source: str, text: str, layout: Layout, lines: Sequence[int] | None = None
     ) -> None:
+        if layout.has_terminator:
+            text = text.replace(";\n", "\n").removesuffix(";")
+        if layout.delimiter == " ":
+            text = text.replace("\t", " ")
         self.source = source
-        self.cells = Cells(source, text, layout)
-        self.height = len(self.cells.counts)
-        self.width = int(self.cells.filled.max(initial=1))
-        self.headings = layout.headings
-        self.declared_roles = {}
-        self._lines = lines
-        if self.headings:
-            self._fit_headings(self.headings)
-        row = self.cells.find_stray_quote()
-        if row is not None:
-            raise self.error(row, f"a quote ({layout.quote}) is not closed where its cell ends")
-        self.kinds = self._find_kinds()
+        self.layout = layout
+        self.lines = lines
+        self.data = text.encode()
+        #: The first rows, from which the columns' types are judged.
+        self.head = [record.cells for record in self._split(first_lines(text))]
+        #: The most cells that a row is known to have.
+        self.width = max(map(len, self.head), default=1)
 
-    def _fit_headings(self, headings: list[str]) -> None:
-        """Leave out the last headings, above nothing, if they are empty or the rows stop short."""
-        named = len(headings)
-        while named and not headings[named - 1]:
-            named -= 1
-        if named <= self.cells.counts.max(initial=0):
-            self.width = max(self.width, named)
-        self.headings = headings[: self.width]
-        self.width = len(self.headings)
+    def parse(self, text_columns: Collection[int], gaps: Sequence[str] = ()) -> Any:
+        """Return a frame in which `text_columns` are as written, and others numbers if they can."""
+        import pandas as pd
 
-    def _find_kinds(self) -> dict[int, Kind]:
-        top = self.cells.take(slice(_TYPED_ROWS))
-        kinds = dict.fromkeys(top.layout.date_columns, Kind.DATE)
-        for column in [*top.columns_with(lambda word: not is_number(word)), LAST_CELL]:
-            _, codes, words = top.words_in(top.column(column))
-            cells = [words[code] for code in codes]
-            filled = len(top.counts) - sum(cell.casefold() in GAPS for cell in cells)
-            texts = [cell for cell in cells if not is_number(cell)]
-            if 2 * len(texts) > filled and column not in kinds:
-                kinds[column] = Kind.DATE if 2 * sum(map(is_date, texts)) > filled else Kind.TEXT
-        return {column: kind for column, kind in kinds.items() if column < self.width}
+        try:
+            return self._parse(text_columns, gaps)
+        except pd.errors.ParserError:  # A later row is longer, or a quote is never closed.
+            self.width = int(self.shapes.counts.max(initial=1))
+        longest = f"{self.source}, whose line {self.line(self.shapes.counts.argmax())} is longest,"
+        size = _BYTES_PER_CELL * self.width * len(self.shapes.counts)
+        require_memory(size, f"reading {longest}", "split the file by the length of its rows")
+        try:
+            return self._parse(text_columns, gaps)
+        except pd.errors.ParserError as error:
+            raise InputError(f"{self.source} is not a table: {error}") from None
 
-    def take(self, rows: Any) -> Self:
-        """Return some of the rows."""
-        part = copy.copy(self)
-        part.cells = self.cells.take(rows)
-        part.height = len(part.cells.counts)
-        return part
+    def _parse(self, text_columns: Collection[int], gaps: Sequence[str]) -> Any:
+        delimiter, quote, decimal, *_ = self.layout
+        missing: Any = [*GAP_SPELLINGS, *gaps]
+        if text_columns:
+            missing = dict.fromkeys(range(self.width), missing) | dict.fromkeys(text_columns, ())
+        return read_csv(
+            self.data,
+            sep=r"\s+" if delimiter == " " else delimiter,
+            quotechar=quote,
+            decimal="," if decimal == "," != delimiter else ".",
+            names=range(self.width),
+            dtype=dict.fromkeys(text_columns, str) or None,
+            na_values=missing,
+        )
 
-    def place(self, row: int, column: int | None) -> str:
-        line = int(self.cells.lines()[row])
-        if self._lines is not None:
-            line = self._lines[line - 1]
-        if column is None or column == LAST_CELL:
-            return f"line {line}"
-        return f"line {line}, column {column + 1}"
+    def _split(self, lines: Any) -> Iterator[Record]:
+        return split_rows(self.source, lines, self.layout, self.layout.skipped_lines + 1)
 
-    def numbers(self, columns: Sequence[int]) -> Array:
-        self._require_cells(max(columns))
-        values = self.cells.columns(columns)
-        bad = self._interpret(values.T)
-        if bad is not None:
-            row, index = divmod(bad[0], len(columns))
-            raise self._not_a_number(bad[1], row, columns[index])
-        return values
+    def records(self) -> Iterator[Record]:
+        """Yield the rows. This is several times as slow as `parse`."""
+        return self._split(io.TextIOWrapper(io.BytesIO(self.data), "utf-8", newline="\n"))
 
-    def row_numbers(self, columns: Sequence[int], without_last: bool) -> tuple[Array, Array]:
-        if self.headings:
-            self.refuse_long_rows(self.width, f"more cells than the {self.width} of the header")
-        values, counts = self.cells.rows(columns, without_last)
-        bad = self._interpret(values)
-        if bad is not None:
-            ends = np.cumsum(counts)
-            row = int(np.searchsorted(ends, bad[0], "right"))
-            raise self._not_a_number(bad[1], row, columns[bad[0] - ends[row] + counts[row]])
-        return values, counts
+    @functools.cached_property
+    def shapes(self) -> RowShapes:
+        """The shapes of the rows. They take long to find, so they are kept for unusual files."""
+        rows = (
+            (line, last_line, len(cells), _count_filled(cells))
+            for cells, line, last_line in self.records()
+        )
+        lines, last_lines, counts, filled = np.fromiter(rows, (np.intp, 4)).T
+        # A quote that is left open swallows the lines below it, or else is in the last row.
+        is_suspect = last_lines > lines
+        is_suspect[-1:] = self.layout.quote.encode() in self.data
+        if is_suspect.any():
+            self._refuse_open_quotes(lines[is_suspect], last_lines[is_suspect])
+        return RowShapes(lines, counts, filled)
 
-    def _interpret(self, values: Array) -> tuple[int, str] | None:
-        """Replace words by their numbers, or return the first that has none, with its index."""
-        is_word, codes, words = self.cells.words_in(values)
-        if not words:
-            return None
-        numbers = [number(word, self.cells.layout.decimal or ".") for word in words]
-        if None in numbers:
-            first = np.array([value is None for value in numbers])[codes].argmax()
-            return int(np.flatnonzero(is_word)[first]), words[codes[first]]
-        values[is_word] = np.array(numbers)[codes]
-        return None
+    def _refuse_open_quotes(self, starts: Array, ends: Array) -> None:
+        delimiter, quote, _, above, *_ = self.layout
+        lines = self.data.split(b"\n")
+        for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
+            row = b"\n".join(lines[start - above - 1 : end - above]).decode()
+            if delimiter != " ":
+                row = re.sub(f"{quote} +", quote, row)
+            marks: Any = {"delimiter": delimiter, "quotechar": quote, "skipinitialspace": True}
+            try:
+                list(csv.reader(io.StringIO(row), strict=True, **marks))
+            except csv.Error:
+                fault = f"a quote ({quote}) is not closed where its cell ends"
+                raise InputError(f"{self.source}, line {self._renumber(start)}: {fault}") from None
 
-    def _not_a_number(self, word: str, row: int, column: int) -> InputError:
-        message = f"{quoted(word)} is not a number; {GAP_ADVICE}"
-        if row == 0 and self._lines is None:
-            message += f". If the data starts further down, pass {option('skip_rows')}"
-        return self.error(row, message, column)
+    def line(self, row: Any) -> int:
+        """Return the line of the file on which a row starts."""
+        return self._renumber(int(self.shapes.lines[row]))
 
-    def integers(self, column: int) -> Array | None:
-        return self.cells.integers(column)
+    def _renumber(self, line: int) -> int:
+        return line if self.lines is None else self.lines[line - 1]
 
-    def keys(self, column: int, as_written: bool = False) -> Keys:
-        values = self._parsed_cells(column)
-        if values is not None and column not in self.cells.layout.date_columns:
-            keys = Keys.of_floats(values)
-            if keys.codes.dtype.kind == "i":
-                return keys
-            if not as_written and not (np.abs(values) >= LARGEST_EXACT_INTEGER).any():
-                return keys
-        codes, words = self.text(column)
-        longest = max(words, key=len, default="")
-        if len(longest) > _LONGEST_LABEL:
-            row = (codes == words.index(longest)).argmax()
-            raise self.error(row, f"{quoted(longest)} is too long for a label", column)
-        keys = as_keys(codes, words, self.cells.layout.decimal or ".")
-        return as_text_keys(codes, words) if as_written and keys.codes.dtype.kind == "f" else keys
+    def count_cells(self, frame: Any) -> Array:
+        """Return the number of cells in each row of the parsed frame. pandas pads short rows."""
+        delimiter, quote, *_ = self.layout
+        marks = len(frame) * (self.width - 1)
+        if quote.encode() in self.data:
+            for _, cells in frame.select_dtypes(exclude="number").items():
+                if cells.str.contains("\n", regex=False).any():
+                    return self.shapes.counts
+                if cells.str.contains(delimiter, regex=False).any():
+                    marks += cells.str.count(re.escape(delimiter)).sum()
+        is_full = not is_blank(frame[self.width - 1]).any()
+        if is_full or (delimiter != " " and self.data.count(delimiter.encode()) == marks):
+            return np.broadcast_to(self.width, len(frame))
+        return self.shapes.counts
 
-    def dates(self, column: int) -> Array | Keys:
-        self._require_cells(column)
-        values = self._parsed_cells(column)
-        if values is not None and column in self.cells.layout.date_columns:
-            with np.errstate(invalid="ignore"):
-                return values.astype("datetime64[us]")  # A gap becomes NaT.
-        codes, words = self.text(column)
-        is_missing = np.array([word.casefold() in GAPS for word in words])
-        return Keys(codes, is_missing[codes], np.array(words, object))
+    def with_last_cells_aligned(self) -> "Text":
+        """Return the text with the last cell of each row moved into the last column."""
+        written = io.StringIO()
+        writer = csv.writer(written, lineterminator="\n", delimiter="\t")
+        width = self.shapes.filled.max()
+        lines = []
+        for (cells, line, last_line), filled in zip(self.records(), self.shapes.filled):  # noqa: B905
+            *others, last = cells[:filled] or [""]
+            writer.writerow([*others, *[""] * (width - 1 - len(others)), last])
+            lines += [self._renumber(line)] * (last_line - line + 1)
+        return Text(self.source, written.getvalue(), Layout("\t", '"', self.layout.decimal), lines)
 
-    def _parsed_cells(self, column: int) -> Array | None:
-        """Return a column if the core has parsed some of its cells, and all the others are gaps."""
-        values = np.ascontiguousarray(self.cells.column(column))
-        is_word = np.isnan(values)
-        if is_word.all():
-            return None
-        words = self.cells.words_in(values)[2]
-        if not GAPS.issuperset(map(str.casefold, words)):
-            return None
-        return np.where(is_word, np.nan, values) if words else values
 
-    def text(self, column: int) -> tuple[Array, list[str]]:
-        """Return a column as positions in a list of words."""
-        is_word, codes, words = self.cells.words_in(self.cells.column(column))
-        if not is_word.all():  # The numbers have lost their spelling.
-            cells = self.cells.with_text(column)
-            _, codes, words = cells.words_in(cells.column(column))
-        return codes, words
+def is_blank(cells: Any) -> Array:
+    """Return which cells of a parsed column may be empty. Among numbers, any gap may be."""
+    if cells.dtype.kind in "fi":
+        return np.isnan(cells.to_numpy())
+    return np.asarray(cells.isna() | (cells == ""), bool)
 
-    def _require_cells(self, column: int) -> None:
-        if self.cells.fewest <= column:
-            is_short = (self.cells.counts <= column) & (self.cells.filled > 0)
-            if is_short.any():
-                message = f"the row has too few cells for {self.width} column(s)"
-                raise self.error(is_short.argmax(), message)
 
-    def refuse_long_rows(self, width: int | None = None, fault: str = "") -> None:
-        """Refuse a row with more cells than `width`, which is by default the usual number."""
-        if width is None and not self.headings and self.cells.fewest < self.width:
-            width = int(np.quantile(self.cells.counts[:_TYPED_ROWS], 0.5, method="higher"))
-        width = width or self.width
-        if self.cells.filled.max(initial=0) > width:
-            row = (self.cells.filled > width).argmax()
-            fault = fault or f"too many cells for {width} column(s)"
-            if row == 0 and self._lines is None:
-                fault += f". If the line above is a title, pass {option('skip_rows')}"
-                if self.cells.layout.delimiter == ",":
-                    fault += "; if commas are decimal marks too, save it with another delimiter"
-            raise self.error(row, f"the row has {fault}")
-
-    def rectangular(self) -> Self:
-        self.refuse_long_rows()
-        counts = self.cells.counts
-        if self.height > 1 and self.cells.filled[-1] and counts[-1] < min(self.width, counts[-2]):
-            self.warn(self.height - 1, "the last row is cut short, so it is left out")
-            return self.take(slice(-1))
-        return self
-
-    def without_empty_rows(self, keeps_gaps: bool = False) -> Self:
-        if self.cells.filled.min(initial=1) > 0:
-            return self
-        is_kept = self.cells.filled > 0
-        if keeps_gaps:
-            is_kept |= self.cells.counts >= self.width
-        return self.take(is_kept)
+def _count_filled(cells: list[str]) -> int:
+    count = len(cells)
+    while count and not cells[count - 1].strip():
+        count -= 1
+    return count

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .._base.errors import InputError, option
 from .._base.types import Array
+from .files import open_source
 from .headings import COORDINATE_NAMES, plain
-from .labels import SeriesSet, one_label_each
-from .order import find_order, id_values, read_ids
-from .roles import Roles, find_roles, is_auto
-from .sources import open_source
-from .table import Column, Table
+from .options import Column, is_auto
+from .roles import Roles, find_roles
+from .table import Table, cut_advice
+from .times import Order, group_by_id, read_ids, sort_by_time, with_clock
+from .wide import SeriesSet, labels_of
 
 
 def read_trajectories(
@@ -29,6 +32,8 @@ def read_trajectories(
     encoding: str = "utf-8",
     skip_rows: int | None = None,
     dayfirst: bool | None = None,
+    na_values: Any = None,
+    sheet: int | str | None = None,
 ) -> tuple[list[Array], Array | None]:
     """Read a table with one point a row, as tracks `(2, n)` and one label a track, or None.
 
@@ -46,7 +51,7 @@ def read_trajectories(
         The coordinates. "auto" looks for usual headings, such as `lon` and `lat`.
     time, label : "auto", str, int or None
         The clock and the labels. With `time=None`, points keep the order of the rows.
-    delimiter, decimal, header, encoding, skip_rows, dayfirst
+    delimiter, decimal, header, encoding, skip_rows, dayfirst, na_values, sheet
         As in `read_series`.
 
     Examples
@@ -71,6 +76,8 @@ def read_trajectories(
         encoding=encoding,
         skip_rows=skip_rows,
         dayfirst=dayfirst,
+        na_values=na_values,
+        sheet=sheet,
     )
     return list(found.X), found.y
 
@@ -86,7 +93,7 @@ def load_tracks(
     **file_options: Any,
 ) -> SeriesSet:
     """Return what `read_trajectories` does, with the groups and the roles."""
-    table = open_source(source, track, x, y, time, label, **file_options)
+    table = open_source(source, columns=[x, y], id=track, time=time, label=label, **file_options)
     if isinstance(table, Path):
         raise InputError(f"{table} is not a table with one point a row; read it with read_series")
     table = table.rectangular().without_empty_rows()
@@ -96,17 +103,43 @@ def load_tracks(
     if is_auto(track) and not roles.id:
         _doubt_one_track(table, roles)
     roles.channels = [_coordinate(table, roles, "x", x), _coordinate(table, roles, "y", y)]
-    ids = read_ids(table, roles, "track")
-    order = find_order(table, roles, ids, is_order_enough=True)
+    table.refuse_short_rows([*roles.channels, *roles.time, *roles.id])
+    order = group_by_id(table, read_ids(table, roles, "track"))
+    order = sort_by_time(table, roles, with_clock(table, roles, order, is_order_enough=True))
     points = order.arrange(table.numbers(roles.channels))
     tracks = [points[:, start:end].copy() for start, end in itertools.pairwise(order.bounds)]
-    labels = one_label_each(table, roles.one_label(table), order, "track")
-    return SeriesSet(tracks, labels, id_values(ids[:1], order.first_rows), roles.names(table))
+    labels, groups = labels_and_groups(table, roles, order, "track")
+    return SeriesSet(tracks, labels, groups, roles.names(table))
 
 
-def holds_tracks(table: Table, **options: Any) -> bool:
+def labels_and_groups(
+    table: Table, roles: Roles, order: Order, noun: str
+) -> tuple[Array | None, Array | None]:
+    """Return the label and the first id of each track or series, which has one point a row."""
+    groups = table.keys(roles.id[0], as_written=True).values(order.first_rows) if roles.id else None
+    column = roles.one_label(table)
+    labels = labels_of(table, column)
+    if labels is None:
+        return None, groups
+    firsts = np.repeat(order.first_rows, np.diff(order.bounds))
+    rows = order.arrange(np.arange(table.height))
+    # The row that is blamed is the later one in the table.
+    changes = np.flatnonzero(labels[rows] != labels[firsts])
+    if len(changes):
+        earlier, later = sorted([rows[changes[0]], firsts[changes[0]]])
+        before, after = labels[[earlier, later]].tolist()
+        raise table.error(
+            later,
+            f"the {noun}'s label changes from {before!r} to {after!r}. A recording "
+            f"with a label on each row needs windows: {cut_advice()}",
+            column,
+            "window",
+        )
+    return labels[order.first_rows], groups
+
+
+def holds_tracks(table: Table, roles: Roles) -> bool:
     """Return whether a table has ids, and no numbers but two coordinates."""
-    roles = find_roles(table, **options)
     numbers = [column for column in roles.channels if column not in table.kinds]
     if not roles.id or len(numbers) != 2:
         return False
@@ -128,7 +161,7 @@ def _doubt_one_track(table: Table, roles: Roles) -> None:
     """Ask before reading a table as one track, if a column of words or whole numbers may be ids."""
     coordinates = _named(table, roles.channels, "x") + _named(table, roles.channels, "y")
     for column in set(roles.channels) - set(coordinates):
-        if table.keys(column).codes.dtype.kind != "f":
+        if table.frame[column].dtype.kind != "f" or (table.text and table.is_whole(column)):
             raise _ask(table, "track", f", or {option('track', None)} if it holds one track")
 
 

@@ -3,59 +3,145 @@
 A column that is wrongly read as samples can give the labels away, so doubt is an error.
 """
 
+import re
 from collections import Counter
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base import checks
+from .._base.batch import padding
 from .._base.errors import InputError, option
+from .._base.types import Array
 from .headings import CHANNEL_STEMS, plain, stem_of
-from .labels import SeriesSet, groups_of, labels_of
-from .padding import assemble
-from .roles import Roles, find_roles, is_auto
-from .table import LAST_CELL, Kind, Table, are_whole
-from .words import number
+from .options import ReadOptions, as_list, is_auto
+from .roles import RoleNames, Roles, find_roles
+from .table import Kind, Table
+from .text import is_blank
 
 #: An end column is suspected of holding labels if this many of its first cells are whole numbers.
 _JUDGED_ROWS = 64
 _NAMED_COLUMNS = 50
 
+Series = Array | list[Array]
 
-def read_wide(table: Table, label: Any, skip_columns: Any, id: Any = "auto") -> SeriesSet:
+
+class SeriesSet(NamedTuple):
+    """Series, with the label and the subject of each, and the columns that gave them."""
+
+    X: Series
+    y: Array | None = None
+    groups: Array | None = None
+    roles: RoleNames = RoleNames()
+
+
+def read_wide(table: Table, options: ReadOptions) -> SeriesSet:
     """Read a table with one series a row."""
+    if table.headings:
+        table.refuse_long_rows(table.width, f"more cells than the {table.width} of the header")
+    table = _with_labels_aligned(table, options.label)
     whole = table.without_empty_rows(keeps_gaps=True)
     table = whole.without_empty_rows()
-    roles = _wide_roles(table, label, skip_columns, id)
+    roles = _wide_roles(table, options.label, options.skip_columns, options.id)
     if not roles.channels:
         raise InputError(f"{table.source} has no column of samples")
     # With nothing to name it, a row of empty cells may be a series, so it must keep its place.
     keeps_empty_rows = whole.height > table.height and not (roles.label or roles.id)
     if keeps_empty_rows:
         table = whole
-    column = roles.one_label(table)
-    numbers, counts = table.row_numbers(roles.channels, without_last=column == LAST_CELL)
-    if not counts.all():
-        raise table.error(counts.argmin(), "the series has no values")
-    X = assemble(table.source, numbers, counts)
+    is_bare = table.counts <= roles.channels[0]
+    if is_bare.any():
+        raise table.error(is_bare.argmax(), "the series has no values")
+    roles.channels = in_numbered_order(table, roles.channels)
+    X = without_padding(np.ascontiguousarray(table.numbers(roles.channels).T)[:, None])
     if keeps_empty_rows:
         row = next(row for row, series in enumerate(X) if np.isnan(series).all())
         table.warn(row, "the row has no values, so it is read as a series of gaps")
-    names = roles.names(table, is_one_series_a_row=True)
-    return SeriesSet(X, labels_of(table, column), groups_of(table, roles.id), names)
+    y = labels_of(table, roles.one_label(table))
+    return SeriesSet(X, y, groups_of(table, roles.id), roles.names(table, is_one_series_a_row=True))
+
+
+def without_padding(series: Any) -> Series:
+    """Return each (channels, time) without its tail of NaN, as `as_series` does."""
+    if isinstance(series, np.ndarray) and not is_padded(series):
+        return series[:, 0] if series.shape[1] == 1 else series
+    return as_series([array[:, : array.shape[1] - padding(array)] for array in series])
+
+
+def is_padded(block: Array) -> bool:
+    """Return whether any of (series, channels, time) ends with NaN in every channel."""
+    return block.dtype.kind == "f" and bool(np.isnan(block[:, :, -1]).all(axis=1).any())
+
+
+def as_series(series: list[Array]) -> Series:
+    """Drop a lone channel's axis from each (channels, time), and stack them if they are equal."""
+    series = [array[0] if len(array) == 1 else array for array in series]
+    return np.array(series) if len({array.shape for array in series}) == 1 else series
+
+
+def stack(channels: list[Array]) -> Array:
+    """Stack channels. One that ends early has gaps from there on."""
+    if len(channels) == 1:
+        return channels[0][None]
+    stacked = np.full((len(channels), max(map(len, channels))), np.nan)
+    for row, values in zip(stacked, channels, strict=True):
+        row[: len(values)] = values
+    return stacked
+
+
+def labels_of(table: Table, column: int | None) -> Array | None:
+    """Return one label a row, or None if there are none or all are missing."""
+    if column is None:
+        return None
+    keys = table.keys(column)
+    if keys.is_missing.all():
+        return None
+    if keys.is_missing.any():
+        raise table.error(keys.is_missing.argmax(), "the label is missing")
+    return np.array(keys.values())
+
+
+def groups_of(table: Table, columns: list[int]) -> Array | None:
+    """Return the first of the id columns in which some rows share a value, such as the subject."""
+    for column in columns:
+        if _count_values(table, column) < table.height:
+            keys = table.keys(column, as_written=True)
+            if not keys.is_missing.any() and len(np.unique(keys.codes)) < table.height:
+                return np.array(keys.values())
+    return None
+
+
+def _with_labels_aligned(table: Table, label: Any) -> Table:
+    """Move the labels into one column, where rows of unequal lengths each end in theirs."""
+    is_last = isinstance(label, Integral) and label == -1
+    may_be_last = is_auto(label) and not (table.is_archive and not table.kinds)
+    if table.headings or table.text is None or not (is_last or may_be_last):
+        return table
+    if not is_blank(table.frame[table.width - 1]).any():
+        return table
+    filled = table.text.shapes.filled
+    if filled[filled > 0].min(initial=table.width) == table.width:
+        return table
+    aligned = Table.of_text(table.text.with_last_cells_aligned(), table.options)
+    aligned.is_archive = table.is_archive
+    if is_last:
+        return aligned
+    last = aligned.width - 1
+    rows = aligned.without_empty_rows()
+    is_label = rows.is_whole(last) and last in _label_by_place(rows, list(range(aligned.width)))
+    return aligned if is_label else table
 
 
 def _wide_roles(table: Table, label: Any, skip_columns: Any, id: Any) -> Roles:
     """Return the label's column, if any, and as `channels` the columns of samples."""
-    is_last = table.headings is None and isinstance(label, Integral) and label == -1
-    roles = find_roles(table, label=None if is_last else label, id=id)
+    roles = find_roles(table, label=label, id=id)
     roles.time = []
-    if is_last:
-        roles.label = [LAST_CELL]
+    with_units = [column for column in roles.channels if table.has_units(column)]
+    if 2 * len(with_units) > max(2, len(roles.channels)):  # A lone column of them holds labels.
+        table.kinds = {c: kind for c, kind in table.kinds.items() if c not in with_units}
     if skip_columns is not None:
-        keys = checks.one_or_more("skip_columns", skip_columns) if np.size(skip_columns) else []
-        skipped = {table.column("skip_columns", key) for key in keys} | set(table.index_columns)
+        skipped = {table.column("skip_columns", key) for key in as_list(skip_columns)}
+        skipped |= set(table.index_columns)
         if is_auto(label):
             roles.label = [column for column in roles.label if column not in skipped]
         if is_auto(id):
@@ -72,6 +158,26 @@ def _wide_roles(table: Table, label: Any, skip_columns: Any, id: Any) -> Roles:
         if odd:
             raise _doubt_samples(table, roles, odd)
     return roles
+
+
+def in_numbered_order(table: Table, columns: list[int]) -> list[int]:
+    """Return columns such as `t0, t1, t10, t2` in the order of their numbers, and others as given."""
+    stem = _usual_stem(table, columns)
+    if stem is None or plain(stem) in CHANNEL_STEMS:
+        return columns
+    numbered = re.compile(re.escape(stem) + r"[_ .:]?(-?)(\d+(?:[.,]\d+)?)")
+    matches = [numbered.fullmatch(table.heading(column)) for column in columns]
+    if not all(matches):
+        return columns
+    signs, digits = zip(*(match.groups() for match in matches if match), strict=True)
+    numbers = np.array([float(number.replace(",", ".")) for number in digits])
+    if not all(signs) or not stem:
+        numbers[np.array(signs) == "-"] *= -1
+    elif (np.diff(numbers) < 0).all():  # In `t-3, t-2, t-1` the dash is a minus, and in `x-1` not.
+        return columns
+    if len(np.unique(numbers)) < len(numbers):
+        return columns
+    return [columns[place] for place in np.argsort(numbers)]
 
 
 def are_numbered(table: Table, columns: list[int]) -> bool:
@@ -107,17 +213,12 @@ def _label_by_place(table: Table, columns: list[int]) -> list[int]:
     """Return the end column that holds labels, if one does, in a table without headings."""
     first = columns[0]
     last = columns[-1]
-    # Rows of unequal lengths may each end in a label. A fraction there is a sample.
-    if last == table.width - 1 and _has_no_fractions(table, LAST_CELL):
-        last = LAST_CELL
     neighbours = {first: columns[1], last: columns[-2]}
     texts = _text_end(table, [first, last])
-    if table.is_archive and last not in texts and _has_no_fractions(table, first):
+    if table.is_archive and last not in texts and table.is_whole(first):
         return [first]
     top = table.take(slice(_JUDGED_ROWS))
-    whole = [
-        column for column in neighbours if column not in texts and _has_no_fractions(top, column)
-    ]
+    whole = [column for column in neighbours if column not in texts and top.is_whole(column)]
     plain_labels = [column for column in whole if _stands_out(table, column, neighbours[column])]
     if texts and plain_labels and table.height > 2 and _count_values(table, texts[0]) > 1:
         raise _doubt_label(table, "the text at one end and the numbers at the other may be labels")
@@ -126,37 +227,23 @@ def _label_by_place(table: Table, columns: list[int]) -> list[int]:
     return texts or whole
 
 
-def _has_no_fractions(table: Table, column: int) -> bool:
-    """Return whether a column has cells, and all are whole numbers or words."""
-    if table.height > _JUDGED_ROWS and not _has_no_fractions(
-        table.take(slice(_JUDGED_ROWS)), column
-    ):
-        return False
-    keys = table.keys(column)
-    if keys.is_missing.all():
-        return False
-    if keys.names is None:
-        return are_whole(keys.codes)
-    return are_whole(np.array([number(str(name).replace(",", ".")) for name in keys.names], float))
-
-
 def _stands_out(table: Table, column: int, neighbour: int) -> bool:
     """Return whether a column holds a few repeated whole numbers, beside fractions."""
-    if not _has_no_fractions(table, column) or _has_no_fractions(table, neighbour):
+    if not table.is_whole(column) or table.is_whole(neighbour):
         return False
     return 1 < _count_values(table, column) <= max(2, table.height // 2)
 
 
 def _count_values(table: Table, column: int) -> int:
-    return len(np.unique(table.keys(column).codes))
+    return len(np.unique(table.codes(column)))
 
 
 def _odd_columns(table: Table, roles: Roles) -> list[int]:
     """Return the columns that would be read as samples, but are unlike the others."""
     columns = roles.channels
-    if roles.label == [LAST_CELL]:
-        # The labels of short rows lie in the other columns, so only the first is judged.
-        return [0] if columns[:1] == [0] and (0 in table.kinds or _numbers_rows(table)) else []
+    is_label_last = not table.headings and roles.label == [table.width - 1]
+    if is_label_last and columns[:1] == [0] and _numbers_rows(table):
+        return [0]
     stem = _usual_stem(table, columns)
     return [
         column
@@ -166,9 +253,9 @@ def _odd_columns(table: Table, roles: Roles) -> list[int]:
 
 
 def _numbers_rows(table: Table) -> bool:
-    if table.height < 4 or not _has_no_fractions(table, 0):
+    if table.height < 4 or 0 in table.kinds or not table.is_whole(0):
         return False
-    counts = table.keys(0).codes
+    counts = table.raw_numbers(0)
     return counts[0] in (0, 1) and bool((np.diff(counts) == 1).all())
 
 

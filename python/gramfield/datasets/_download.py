@@ -18,7 +18,7 @@ import pooch
 from .._io.files import rename_to_free
 from .._io.flushing import flush, flush_names
 from .._io.termination import unwinding_on_termination
-from .._tables.sources import MAX_FILE_BYTES
+from .._tables.files import MAX_FILE_BYTES
 from ._folders import SPLITS, Dataset, find_split, read_folder
 from ._http import download
 

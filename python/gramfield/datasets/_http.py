@@ -12,7 +12,7 @@ from urllib3.util import Retry
 from .. import _core
 from .._base.memory import describe_bytes
 from .._base.progress import progress
-from .._tables.sources import MAX_FILE_BYTES
+from .._tables.files import MAX_FILE_BYTES
 
 #: The seconds that a host may stay silent.
 TIMEOUT = 30.0
