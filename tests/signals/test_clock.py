@@ -105,7 +105,7 @@ def test_a_rate_that_changes_midway_is_noticed_on_every_path(model, rng):
         assert_array_equal(np.diff(times[-5:]), np.timedelta64(80, "ms"))
     with pytest.warns(UserWarning, match="changes its rate.* 0.01 s apart"):
         gf.Stream(12, n_channels=2).extend(frame)
-    with pytest.warns(UserWarning, match="another rate than the usual 50 a second"):
+    with pytest.warns(UserWarning, match="another rate than the usual one every 0.02 s"):
         w = gf.windows(frame, 12)
     assert_array_equal(w.stop - w.start, np.timedelta64(220, "ms"))
 
@@ -212,8 +212,8 @@ def test_a_saved_stream_remembers_its_clock(resampled_model, rows, rng):
     ],
 )
 def test_rows_in_no_window_are_counted(cut, rng):
-    frame = recording(np.full(100, 20), rng, holes=(40, 47, 97))
-    with pytest.warns(UserWarning, match="10 of 100 rows are in no window.* max_gap"):
+    frame = recording(np.full(103, 20), rng, holes=(43, 50, 100))
+    with pytest.warns(UserWarning, match="13 of 103 rows are in no window.* max_gap"):
         assert len(cut(frame)) == 9
 
 

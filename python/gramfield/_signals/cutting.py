@@ -7,7 +7,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from .. import _core
 from .._base import checks
+from .._base.errors import option, warn_caller
 from .._base.types import Array
+
+#: Up to this share of the rows may be lost, or come at another rate, without a warning.
+TOLERATED_SHARE = 0.05
 
 
 class Cut(NamedTuple):
@@ -24,9 +28,25 @@ class Cut(NamedTuple):
         """Return the samples that the windows from `first` up to, but not with, `stop` cover."""
         return slice(first * self.hop, (stop - 1) * self.hop + self.window)
 
+    def left_over(self, lengths: Any) -> Any:
+        """Return how many samples at the end of a stretch, or of each of several, no window has."""
+        return np.where(lengths < self.window, lengths, (lengths - self.window) % self.hop)
+
     def starts(self, begin: int, end: int) -> Array:
         """Return the first sample of each window of the stretch from `begin` up to `end`."""
         return np.arange(begin, begin + self.count_in(end - begin) * self.hop, self.hop)
+
+
+def warn_of_unused(n_unused: int, total: str, n_short: int, window: int, has_holes: bool) -> None:
+    """Say how many rows are in no window. `total` says of how many, as in "1,000 rows"."""
+    message = f"{n_unused:,} of {total} are in no window: they end an unbroken stretch"
+    if n_short:
+        message += (
+            f", or lie in one of {n_short:,} with fewer than the {window:,} that a window needs"
+        )
+    if has_holes:
+        message += f". Pass a longer {option('max_gap')} to let windows span the holes"
+    warn_caller(message)
 
 
 def check_cut(window: Any, hop: Any) -> Cut:

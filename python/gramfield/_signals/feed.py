@@ -11,6 +11,7 @@ from .._base.errors import option, warn_caller
 from .._base.state import ArrayOf, Flag, Integer, Labels, Optional, Part, Real, State, Unchecked
 from .._base.types import Array
 from .clock import CLOCK, Clock, has_other_rate, join_times, resample, usual_step
+from .cutting import Cut
 
 
 class Piece(NamedTuple):
@@ -56,10 +57,14 @@ class Feed:
     #: Whether rows have shared a time, as on a clock that is written more coarsely than they come.
     has_shared_times: bool = False
 
-    #: The stream's samples before and since the last break, and those that were in no window.
+    #: The stream's samples before and since the last break.
     n_before_break: int = 0
     n_since_break: int = 0
+    #: Before that break: the samples in no window, and the stretches too short for one.
     n_unused: int = 0
+    n_short: int = 0
+    #: The number of unused samples at which a warning is next due.
+    next_warning: int = 1
 
     _STATE = State(
         n_first_rows=Integer(least=1),
@@ -77,6 +82,8 @@ class Feed:
         n_before_break=Integer(),
         n_since_break=Integer(),
         n_unused=Integer(),
+        n_short=Integer(),
+        next_warning=Integer(),
     )
 
     def catch_up(self, n_since_break: int) -> None:
@@ -85,11 +92,12 @@ class Feed:
             self.n_since_break = n_since_break
             self._forget_time()
 
-    def end_stretch(self, n_withdrawn: int, window: int) -> None:
+    def end_stretch(self, n_withdrawn: int, cut: Cut) -> None:
         """Count the samples of a stretch that has ended."""
         length = self.n_since_break - n_withdrawn
         self.n_before_break += length
-        self.n_unused += length if length < window else 0
+        self.n_unused += int(cut.left_over(length))
+        self.n_short += int(0 < length < cut.window)
         self.n_since_break = 0
 
     def take(

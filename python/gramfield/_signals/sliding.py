@@ -10,12 +10,12 @@ import numpy as np
 from .._base import checks
 from .._base.arrays import MAX_CHANNELS, as_channels, is_frame, is_instance, real_array
 from .._base.batch import Windowing
-from .._base.errors import InputError, option, warn_caller
+from .._base.errors import InputError
 from .._base.state import Savable
 from .._base.types import Array
 from .._tables.inputs import is_table
 from .clock import PACE_STEPS, check_max_gap
-from .cutting import Cut, check_cut
+from .cutting import TOLERATED_SHARE, Cut, check_cut, warn_of_unused
 from .feed import Feed, Piece
 
 if TYPE_CHECKING:
@@ -199,7 +199,7 @@ class SlidingWindow(Savable):
         taken = []
         for piece in pieces:
             if piece.follows_break:
-                feed.end_stretch(piece.n_repeated, self.window)
+                feed.end_stretch(piece.n_repeated, self._cut)
                 self._empty_window()
             length = piece.values.shape[1]
             taken.append(_Taken(feed.n_before_break, feed.n_since_break, length, piece.times))
@@ -214,18 +214,18 @@ class SlidingWindow(Savable):
         return results
 
     def _warn_of_unused(self, feed: Feed, final: bool) -> None:
-        """Warn at the end, and before it whenever the count gains a digit, to keep a log short."""
-        count = feed.n_unused
-        if final and feed.n_before_break and feed.n_since_break < self.window:
-            count += feed.n_since_break
-        earlier = self._feed.n_unused
-        if count and (final or earlier == 0 or len(str(count)) > len(str(earlier))):
-            warn_caller(
-                f"{count:,} of {feed.n_before_break + feed.n_since_break:,} rows"
-                f"{'' if final else ' so far'} are in no window, since holes in the clock leave "
-                f"them in stretches of under {self.window:,}; pass a longer {option('max_gap')} "
-                "to let windows span the holes"
-            )
+        """Warn at the end, and before it whenever the count has grown tenfold, to keep a log short."""
+        if feed.n_before_break == 0:
+            return
+        counted = copy.copy(feed)
+        if final:
+            counted.end_stretch(0, self._cut)
+        n_rows = feed.n_before_break + feed.n_since_break
+        is_notable = counted.n_short > 0 or feed.n_unused > TOLERATED_SHARE * n_rows
+        if is_notable and (final or counted.n_unused >= feed.next_warning):
+            feed.next_warning = 10 * counted.n_unused
+            total = f"{n_rows:,} rows" if final else f"{n_rows:,} rows so far"
+            warn_of_unused(counted.n_unused, total, counted.n_short, self.window, has_holes=True)
 
     def _resume_feed(self, feed: Feed | None) -> None:
         """Take a saved feed. A stream from before there were any has none."""

@@ -25,9 +25,7 @@ from .clock import (
     resample,
     survey,
 )
-
-#: Up to this share of the rows may be lost, or come at another rate, without a warning.
-TOLERATED_SHARE = 0.05
+from .cutting import TOLERATED_SHARE
 
 
 class Timeline(NamedTuple):
@@ -101,7 +99,7 @@ def lay_out(parts: list[Recordings], max_gap: Any, spans: list[Span], rate: Any)
         return timeline._replace(step=step)
     name = parts[0].source if len(surveys) == 1 else f"recording {timeline.ids[odd_one]}"
     warn_caller(
-        f"{name} has rows at another rate than the usual {1 / step:g} a second, so all are "
+        f"{name} has rows at another rate than the usual one every {step:g} s, so all rows are "
         f"resampled to that. To choose the rate, pass {option('rate')}; to take the rows as they "
         f"are, pass {option('time', None)}"
     )

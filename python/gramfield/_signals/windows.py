@@ -20,8 +20,8 @@ from .._tables.recordings import Recordings, load_recordings
 from .._tables.table import Keys
 from .._tables.times import number_by_appearance
 from .clock import as_span
-from .cutting import Cut, check_cut
-from .timeline import TOLERATED_SHARE, Timeline, lay_out
+from .cutting import TOLERATED_SHARE, Cut, check_cut, warn_of_unused
+from .timeline import Timeline, lay_out
 
 
 class Windows(BatchSource):
@@ -342,24 +342,13 @@ def _too_short(timeline: Timeline, needed: int) -> InputError:
 def _warn_of_unused_rows(timeline: Timeline, cut: Cut) -> None:
     """Count the samples that are in no window, unless only the recordings' last few are."""
     lengths = np.diff(timeline.stretches)
-    is_short = lengths < cut.window
-    unused = np.where(is_short, lengths, (lengths - cut.window) % cut.hop)
+    n_short = int(np.count_nonzero((lengths > 0) & (lengths < cut.window)))
+    unused = cut.left_over(lengths)
     ends_at_hole = ~np.isin(timeline.stretches[1:], timeline.recordings)
     loses_many = unused[ends_at_hole].sum() > TOLERATED_SHARE * lengths.sum()
-    if len(lengths) == 1 or not (unused[is_short].any() or loses_many):
-        return
-    noun = "rows" if timeline.rate is None else "resampled rows"
-    message = f"{unused.sum():,} of {lengths.sum():,} {noun} are in no window, since "
-    if is_short.any():
-        message += (
-            f"{is_short.sum():,} of {len(lengths):,} unbroken stretches are shorter than the "
-            f"{cut.window:,} that one needs"
-        )
-    else:
-        message += "they are left over at the ends of unbroken stretches"
-    if ends_at_hole.any():
-        message += f"; pass a longer {option('max_gap')} to let windows span the holes"
-    warn_caller(message)
+    if len(lengths) > 1 and (n_short or loses_many):
+        total = f"{lengths.sum():,} {'rows' if timeline.rate is None else 'resampled rows'}"
+        warn_of_unused(unused.sum(), total, n_short, cut.window, ends_at_hole.any())
 
 
 def _label(
