@@ -338,14 +338,14 @@ def test_windows_with_a_dead_sensor_are_left_out_of_training(run):
 def test_devices_that_take_turns_are_not_mixed_unseen(run, model, source):
     both = pd.concat([pump(5).assign(unit="a"), pump(6).assign(unit="b")])
     text = write(both.sort_values("time", kind="stable"))
-    assert run(f"predict model {source}", pipe=text).err.count("pass --id COLUMN") == 1
-    for answer in ("unit", "none"):
-        assert "warning" not in run(f"predict model {source} --id {answer}", pipe=text).err
+    assert "--id unit" in run(f"predict model {source}", status=1, pipe=text).err
+    rows = rows_of(run(f"predict model {source} --id unit", pipe=text))
+    assert sorted(row[0] for row in rows) == ["a"] * 29 + ["b"] * 29
 
 
 @pytest.mark.parametrize("bytes_at_once", [50, 3000])
 def test_a_pipe_runs_past_midnight_as_a_file_does(run, model, monkeypatch, bytes_at_once):
-    monkeypatch.setattr("gramfield._tables.live._READ_BYTES", bytes_at_once)
+    monkeypatch.setattr("gramfield._tables.pipe._READ_BYTES", bytes_at_once)
     frame = pump(5, rows=300)
     frame["time"] = (frame["time"] - pd.Timedelta("2s")).dt.strftime("%H:%M:%S.%f")
     text = write(frame)

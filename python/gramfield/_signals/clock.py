@@ -368,6 +368,13 @@ def are_even(lengths: Array) -> bool:
     return bool((np.abs(lengths - 1) <= _EVEN_TOLERANCE).all())
 
 
+def may_repeat_hour(before: Any, after: Any) -> bool:
+    """Return whether two times may be those on both sides of the end of summer time."""
+    if not isinstance(before, np.datetime64):
+        return False
+    return bool(_HOUR / 2 <= (before - after) / np.timedelta64(1, "s") < _HOUR)
+
+
 def _undo_repeated_hours(steps: Array, paces: Any) -> None:
     """Add the hour by which local time is set back when summer time ends, in place."""
     rows = np.flatnonzero(steps < 0)

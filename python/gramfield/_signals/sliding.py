@@ -14,7 +14,7 @@ from .._base.errors import InputError
 from .._base.state import Savable
 from .._base.types import Array
 from .._tables.inputs import is_table
-from .clock import PACE_STEPS, check_max_gap
+from .clock import PACE_STEPS, check_max_gap, may_repeat_hour
 from .cutting import TOLERATED_SHARE, Cut, check_cut, warn_of_unused
 from .feed import Feed, Piece
 
@@ -214,7 +214,7 @@ class SlidingWindow(Savable):
         return results
 
     def _warn_of_unused(self, feed: Feed, final: bool) -> None:
-        """Warn at the end, and before it whenever the count has grown tenfold, to keep a log short."""
+        """Warn at the end, and before it only when the count has grown tenfold."""
         if feed.n_before_break == 0:
             return
         counted = copy.copy(feed)
@@ -285,7 +285,19 @@ def read_rows(values: Any, names: Collection[str] | None = None, **options: Any)
         if others:
             raise InputError("a stream follows one recording, but this is a list of several")
     only_signal(part)
-    return next(part.split())
+    return _in_time_order(next(part.split()))
+
+
+def _in_time_order(rows: "Recording") -> "Recording":
+    """Sort the rows of one call, unless their one step back may be the end of summer time."""
+    times = rows.times
+    if times is None or not (falls := np.flatnonzero(times[1:] < times[:-1])).size:
+        return rows
+    if len(falls) == 1 and may_repeat_hour(times[falls[0]], times[falls[0] + 1]):
+        return rows
+    is_newest_first = not (times[1:] > times[:-1]).any()
+    order = np.arange(len(times))[::-1] if is_newest_first else np.argsort(times, kind="stable")
+    return rows._replace(values=rows.values[:, order], times=times[order], labels=None, rows=order)
 
 
 def as_sample(value: Any, n_channels: int, names: Collection[str] | None = None) -> Array:

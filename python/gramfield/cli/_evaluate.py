@@ -131,7 +131,7 @@ def _name_of(inputs: list[str]) -> str:
 
 def _load_dataset(arguments: Namespace) -> Any:
     reason = "is for files; a data set comes with its own test split"
-    names = ["window", "skip_columns", "repeats"]
+    names = ["window", "repeats"]
     names += [*_reading.CUTTING_OPTIONS, *_reading.RECORDING_OPTIONS]
     _reading.refuse_given(arguments, names, reason)
     if arguments.inputs:

@@ -10,7 +10,7 @@ from typing import Any
 _FLAG_NAMES = {"track": "id", "random_state": "seed", "k": "top"}
 
 #: The options that take a list, in which a comma separates.
-_LISTS = ("columns", "skip_columns", "id", "track", "time", "na_values", "views")
+_LISTS = ("columns", "skip_columns", "id", "track", "time", "channel", "na_values", "views")
 
 Column = int | str | None
 

@@ -13,7 +13,6 @@ from . import _flags
 DEFAULT_ENCODING = "utf-8"
 
 _FIGURE_FORMATS = "a .png, .svg or .pdf file"
-_SENSOR_COLUMN = "the column that names each row's sensor"
 _MODELS = ("field", "tiled")
 
 
@@ -187,7 +186,7 @@ def _add_detect(commands: Any) -> None:
     add("--figure", help=f"draw the signal, its score and its events, in {_FIGURE_FORMATS}")
     _add_max_gap(add)
     _add_seed(add)
-    _add_reading(parser, has_series=False)
+    _add_reading(parser)
 
 
 def _add_encode(commands: Any) -> None:
@@ -222,7 +221,7 @@ def _add_stream(commands: Any) -> None:
     _add_images(parser)
     _add_image_files(parser)
     _add_windows(parser, "1", is_required=True)
-    _add_reading(parser, has_series=False)
+    _add_reading(parser)
 
 
 def _add_plot(commands: Any) -> None:
@@ -239,12 +238,10 @@ def _add_plot(commands: Any) -> None:
     add("--per-class", type=int, default=1, metavar="N", help="default: 1")
     _add_images(parser)
     _add_windows(parser, "half a window")
-    _add_reading(parser, channel_help=f"the channel to draw (default: 0), or {_SENSOR_COLUMN}")
+    _add_reading(parser, draws_channel=True)
 
 
-def _add_reading(
-    parser: argparse.ArgumentParser, has_series: bool = True, channel_help: str = _SENSOR_COLUMN
-) -> None:
+def _add_reading(parser: argparse.ArgumentParser, draws_channel: bool = False) -> None:
     """Add the options that say what a table's columns are, and how its file is laid out."""
     add = parser.add_argument_group(
         "columns",
@@ -265,17 +262,13 @@ def _add_reading(
         metavar="COLUMN",
         help="classes or targets; for a recording, also a file of intervals: start, end, label",
     )
-    add("--channel", type=_flags.column, metavar="COLUMN", help=channel_help)
-    add("--columns", type=_flags.columns, metavar="A,B", help="the channels of a recording")
-    if has_series:
-        add(
-            "--skip-columns",
-            type=_flags.columns,
-            metavar="A,B",
-            help="with one series a row, the columns that are neither samples nor labels",
-        )
+    sensors = "the column that names each row's sensor"
+    if draws_channel:
+        add("--channel", type=_flags.column, help=f"the channel to draw (default: 0), or {sensors}")
     else:
-        parser.set_defaults(skip_columns=None)
+        add("--channel", type=_flags.key_columns, metavar="COLUMN", help=sensors)
+    add("--columns", type=_flags.columns, metavar="A,B", help="the channels of a recording")
+    add("--skip-columns", type=_flags.columns, metavar="A,B", help="the columns to leave out")
 
     add = parser.add_argument_group("file layout").add_argument
     add("--delimiter", type=_flags.delimiter, help="default: found from the file")

@@ -36,7 +36,7 @@ LAYOUT_OPTIONS = (
     "sheet",
 )
 CUTTING_OPTIONS = ("hop", "rate", "max_gap", "horizon", "pure", "label_by")
-RECORDING_OPTIONS = ("columns", "channel", *ROLE_OPTIONS, *LAYOUT_OPTIONS)
+RECORDING_OPTIONS = ("columns", "skip_columns", "channel", *ROLE_OPTIONS, *LAYOUT_OPTIONS)
 
 #: What an option is when it is not given, where that is not None.
 _UNSET = dict.fromkeys(ROLE_OPTIONS, "auto") | {
@@ -143,7 +143,6 @@ def without_dead_windows(windows: Windows) -> Windows:
 
 def read_recordings(paths: Sequence[str], arguments: Namespace, **changes: Any) -> list[Recording]:
     """Read recordings, and say which columns were taken. `changes` override the arguments."""
-    refuse_given(arguments, ["skip_columns"], f"is for series; here, pass {option('columns')}")
     _check_files(paths)
     options = pick(arguments, *RECORDING_OPTIONS) | changes
     with _explaining_channels(changes.get("columns")):
@@ -174,7 +173,7 @@ def read_series(paths: Sequence[str], arguments: Namespace) -> Examples:
 def _load_series_or_tracks(path: str, arguments: Namespace) -> tuple[str, SeriesSet]:
     roles = pick(arguments, *ROLE_OPTIONS, "skip_columns")
     layout = pick(arguments, *LAYOUT_OPTIONS)
-    source = open_source(path, *roles.values(), **layout)
+    source = open_source(path, **roles, **layout)
     kind = contents(source, **roles, **layout)
     if kind == "tracks":
         return kind, load_tracks(source, track=arguments.id, **pick(arguments, "time", "label"))
