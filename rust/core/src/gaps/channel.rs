@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::Result;
 use crate::series::gaps::interpolate;
 use crate::series::quantiles::quantile;
-use crate::workers::memory::{TryGrow, collect};
+use crate::workers::memory::{TryGrow, collect, zeros};
 
 /// A channel's unit is the width of its values, without this share of them at either end.
 const TAIL: f64 = 0.01;
@@ -73,6 +73,18 @@ impl Channel {
         let first = self.gaps.partition_point(|gap| gap.end <= span.start);
         let count = self.gaps[first..].partition_point(|gap| gap.start < span.end);
         &self.gaps[first..first + count]
+    }
+
+    /// The number of missing samples before each sample, and before the end.
+    pub fn count_missing(&self) -> Result<Vec<usize>> {
+        let mut counts = zeros(self.values.len() + 1)?;
+        for gap in &self.gaps {
+            counts[gap.start + 1..=gap.end].fill(1);
+        }
+        for time in 1..counts.len() {
+            counts[time] += counts[time - 1];
+        }
+        Ok(counts)
     }
 
     /// `sample` moved by `units`, but not past a bound.

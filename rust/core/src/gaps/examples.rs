@@ -82,33 +82,60 @@ impl<'a> Examples<'a> {
         let mut corrections = zeros(self.outline.length)?;
         // The stand-in goes by the rows. This makes it the line that goes by the clock.
         self.add_departure(&mut corrections, -1.0, &self.signal, gap);
-        let neighbours = self.nearest(gap)?;
-        if neighbours.len() < FEWEST_NEIGHBOURS {
-            return Ok(corrections);
-        }
-        let differences = self.cells.differences(&self.signal, &neighbours, gap);
-        let mut squares: DVector<f64> = differences.map(|value| value * value).column_sum();
-        if let Some(help) = &self.help {
-            for (square, &start) in squares.iter_mut().zip(&neighbours) {
-                *square += self.cells.course_distance(&help.prediction, start, gap);
+        let mut ranks: Vec<f32> = zeros(self.starts.len())?;
+        self.surroundings.rank_all(&self.cells.surroundings(&self.signal, gap), &mut ranks);
+        let trust = match &self.help {
+            Some(help) => self.add_help(&mut corrections, help, &ranks, gap)?,
+            None => 0.0,
+        };
+        if trust < 1.0
+            && let Some(neighbours) = self.nearest(&ranks)?
+        {
+            let differences = self.cells.differences(&self.signal, &neighbours, gap);
+            let weights = closeness(&squared_lengths(&differences));
+            let alone =
+                Blend::new(&weights, differences, self.departures(&self.signal, &neighbours));
+            for (&start, share) in neighbours.iter().zip(&alone.shares) {
+                self.add_departure(&mut corrections, (1.0 - trust) * share, &self.signal, start);
             }
+        }
+        Ok(corrections)
+    }
+
+    /// Adds the filling that draws on the other channels, times the trust that it earns against the
+    /// channel's own, and returns that trust. They are compared on the stretches that are like the
+    /// gap both in their surroundings, by `own_ranks`, and in what the other channels did meanwhile.
+    fn add_help(
+        &self,
+        sums: &mut [f64],
+        help: &Help,
+        own_ranks: &[f32],
+        gap: usize,
+    ) -> Result<f64> {
+        let Help { prediction, residual, courses } = help;
+        let mut ranks: Vec<f32> = zeros(own_ranks.len())?;
+        courses.rank_all(&self.cells.course(prediction, gap), &mut ranks);
+        for (rank, own_rank) in ranks.iter_mut().zip(own_ranks) {
+            *rank += own_rank;
+        }
+        let Some(neighbours) = self.nearest(&ranks)? else { return Ok(0.0) };
+
+        let differences = self.cells.differences(&self.signal, &neighbours, gap);
+        let mut squares = squared_lengths(&differences);
+        for (square, &start) in squares.iter_mut().zip(&neighbours) {
+            *square += self.cells.course_distance(prediction, start, gap);
         }
         let weights = closeness(&squares);
         let alone = Blend::new(&weights, differences, self.departures(&self.signal, &neighbours));
-        let mut trust = 0.0;
-        if let Some(Help { prediction, residual, .. }) = &self.help {
-            let differences = self.cells.differences(residual, &neighbours, gap);
-            let helped = Blend::new(&weights, differences, self.departures(residual, &neighbours));
-            trust = alone.trust_in(&helped);
-            self.add_departure(&mut corrections, trust, prediction, gap);
-            for (&start, share) in neighbours.iter().zip(&helped.shares) {
-                self.add_departure(&mut corrections, trust * share, residual, start);
-            }
+        let differences = self.cells.differences(residual, &neighbours, gap);
+        let helped = Blend::new(&weights, differences, self.departures(residual, &neighbours));
+        let trust = alone.trust_in(&helped);
+
+        self.add_departure(sums, trust, prediction, gap);
+        for (&start, share) in neighbours.iter().zip(&helped.shares) {
+            self.add_departure(sums, trust * share, residual, start);
         }
-        for (&start, share) in neighbours.iter().zip(&alone.shares) {
-            self.add_departure(&mut corrections, (1.0 - trust) * share, &self.signal, start);
-        }
-        Ok(corrections)
+        Ok(trust)
     }
 
     fn add_departure(&self, sums: &mut [f64], factor: f64, signal: &Excerpt, start: usize) {
@@ -125,24 +152,8 @@ impl<'a> Examples<'a> {
         })
     }
 
-    /// A number for each stretch that is the lower, the more it is like the gap at `gap`: in its
-    /// surroundings, and in what the other channels did meanwhile.
-    fn ranks(&self, gap: usize) -> Result<Vec<f32>> {
-        let mut ranks: Vec<f32> = zeros(self.starts.len())?;
-        self.surroundings.rank_all(&self.cells.surroundings(&self.signal, gap), &mut ranks);
-        if let Some(help) = &self.help {
-            let mut course_ranks: Vec<f32> = zeros(self.starts.len())?;
-            help.courses.rank_all(&self.cells.course(&help.prediction, gap), &mut course_ranks);
-            for (rank, course_rank) in ranks.iter_mut().zip(course_ranks) {
-                *rank += course_rank;
-            }
-        }
-        Ok(ranks)
-    }
-
-    /// The starts of the stretches that are most like the gap at `gap`, and well apart.
-    fn nearest(&self, gap: usize) -> Result<Vec<usize>> {
-        let ranks = self.ranks(gap)?;
+    /// The starts of the stretches with the lowest `ranks` that are well apart, if there are enough.
+    fn nearest(&self, ranks: &[f32]) -> Result<Option<Vec<usize>>> {
         let separation = (self.outline.length / GAP_PER_SEPARATION).max(2);
         let run = separation.div_ceil(self.outline.stride());
         // Ties are broken as if by lot. In a noiseless signal they are common, and always taking
@@ -170,8 +181,12 @@ impl<'a> Examples<'a> {
             }
         }
         chosen.truncate(NEIGHBOURS);
-        Ok(chosen)
+        Ok((chosen.len() >= FEWEST_NEIGHBOURS).then_some(chosen))
     }
+}
+
+fn squared_lengths(rows: &DMatrix<f64>) -> DVector<f64> {
+    rows.component_mul(rows).column_sum()
 }
 
 /// The starts of the stretches in `span` that neither hold nor touch a gap that matters.

@@ -9,9 +9,10 @@ use std::ops::Range;
 use nalgebra::{DMatrix, DVector};
 
 use super::channel::Channel;
-use crate::linear::dot_single;
+use crate::linear::{dot, dot_single};
+use crate::series::quantiles::quantile;
 use crate::simd::vectorized;
-use crate::workers::memory::{collect, zeros};
+use crate::workers::memory::{collect, copied, zeros};
 use crate::{Result, Workers};
 
 /// The most channels that predict one channel. A set of them is the bits of a [`PartnerSet`].
@@ -32,12 +33,22 @@ const LENGTH_PER_RADIUS: usize = 32;
 /// The stretches of time that are held out in turn.
 const FOLDS: usize = 4;
 
-/// The ridge penalties, as shares of each partner's variance. The last leaves the band out.
+/// The ridge penalties, as shares of each partner's variance. The first leaves the band out.
 const PENALTIES: [f64; 8] = [1e6, 10.0, 1.0, 0.3, 0.1, 1e-2, 1e-3, 1e-6];
 
-/// A row of the regression is scaled down until none of its values is this many times its
-/// channel's usual size, so that one spike does not decide the weights.
-const LARGEST_VALUE: f32 = 10.0;
+/// The strongest penalty is taken whose error is within this share of the least.
+const SLACK: f64 = 0.01;
+
+/// The line across a gap bends the bands around it. So a regression takes only this share of the
+/// rows, those with the fewest missing samples nearby, and any others that are as clean.
+const CLEAN_SHARE: f64 = 0.75;
+
+/// A partner may vary this many times more over the whole recording than where the target is known.
+/// Any more is added to its penalty, as its weight would rest on too little to be carried that far.
+const UNSEEN_VARIANCE: f64 = 2.0;
+
+/// A band whose size is under this, in its channel's units, holds only rounding.
+const ROUNDING: f64 = 1e-9;
 
 /// A partner is out if one of its gaps covers over this share of the gap to fill. Short of that, a
 /// line across its gap loses less than doing without it.
@@ -47,7 +58,7 @@ const OUT_SHARE: f64 = 0.75;
 /// of the error.
 const TOLERATED_LOSS: f64 = 0.1;
 
-/// Keeps a constant channel from making a matrix singular.
+/// Keeps a division finite where a channel is constant.
 const TINY: f64 = 1e-20;
 
 /// Some of a channel's partners, with a bit for each.
@@ -59,7 +70,7 @@ pub(super) struct Bands<'a> {
     /// How far each band's moving average reaches on either side.
     radii: Vec<usize>,
     times: Vec<usize>,
-    /// For each channel, its bands one after another. Each has a usual size of 1.
+    /// For each channel, its bands one after another. Each has a variance of 1.
     samples: Vec<Vec<f32>>,
     /// For each channel, what each band was divided by.
     sizes: Vec<Vec<f64>>,
@@ -85,17 +96,16 @@ impl<'a> Bands<'a> {
             if channel.is_empty() {
                 return Ok(());
             }
-            let mut slower = collect(channel.values.iter().copied())?;
+            let mut slower = copied(&channel.values)?;
             let mut sums = zeros(length + 1)?;
             for (band, &radius) in samples.chunks_mut(rows).zip(&radii) {
-                let mut values = collect(times.iter().map(|&time| slower[time]))?;
+                let mut values = copied(&slower)?;
                 smooth(&mut slower, radius, &mut sums);
-                for (value, &time) in values.iter_mut().zip(&times) {
-                    *value -= slower[time];
-                }
-                let size = usual_size(&values);
-                for (sample, value) in band.iter_mut().zip(values) {
-                    *sample = (value / size) as f32;
+                vectorized!(_ => add_multiple(&mut values, -1.0, &slower));
+                let variance = vectorized!(simd => dot(simd, &values, &values)) / length as f64;
+                let size = variance.sqrt().max(ROUNDING);
+                for (sample, &time) in band.iter_mut().zip(&times) {
+                    *sample = (values[time] / size) as f32;
                 }
                 sizes.push(size);
             }
@@ -136,22 +146,11 @@ impl<'a> Bands<'a> {
     /// For each fold, the products of one band of `members` with each other, over `rows`.
     fn fold_grams(&self, members: &[usize], band: usize, rows: &[usize]) -> Vec<DMatrix<f64>> {
         let grams = rows.chunks(rows.len().div_ceil(FOLDS)).map(|rows| {
-            let mut columns: Vec<Vec<f32>> = members
+            let columns: Vec<Vec<f32>> = members
                 .iter()
                 .map(|&member| self.band(member, band))
                 .map(|samples| rows.iter().map(|&row| samples[row]).collect())
                 .collect();
-            let mut largest = vec![LARGEST_VALUE; rows.len()];
-            for column in &columns {
-                for (largest, value) in largest.iter_mut().zip(column) {
-                    *largest = largest.max(value.abs());
-                }
-            }
-            for column in &mut columns {
-                for (value, largest) in column.iter_mut().zip(&largest) {
-                    *value *= LARGEST_VALUE / largest;
-                }
-            }
             let mut gram = DMatrix::zeros(members.len(), members.len());
             for (row, first) in columns.iter().enumerate() {
                 for (column, second) in columns[..=row].iter().enumerate() {
@@ -174,22 +173,27 @@ pub(super) struct Partners {
 
 impl Partners {
     pub fn fit(bands: &Bands, target: usize) -> Result<Partners> {
-        let channel = &bands.channels[target];
-        let is_known = |&row: &usize| {
+        let missing_before = bands.channels[target].count_missing()?;
+        let missing_near = |row: usize, reach: usize| {
             let time = bands.times[row];
-            channel.gaps_within(time..time + 1).is_empty()
+            let end = (time + reach + 1).min(missing_before.len() - 1);
+            (missing_before[end] - missing_before[time.saturating_sub(reach)]) as f64
         };
-        let rows = collect((0..bands.times.len()).filter(is_known))?;
+        let known = collect((0..bands.times.len()).filter(|&row| missing_near(row, 0) == 0.0))?;
         let channels = bands.choose_partners(target);
-        if rows.len() < FOLDS * FOLDS || channels.is_empty() || bands.radii.is_empty() {
+        if known.len() < FOLDS * FOLDS || channels.is_empty() || bands.radii.is_empty() {
             return Ok(Partners::default());
         }
         let members = [&channels[..], &[target]].concat();
         let regressions = bands.radii.iter().enumerate().map(|(band, &radius)| {
+            let missing = |row: &usize| missing_near(*row, 2 * radius);
+            let most = quantile(&mut known.iter().map(missing).collect::<Vec<_>>(), CLEAN_SHARE);
+            let rows: Vec<usize> =
+                known.iter().copied().filter(|row| missing(row) <= most).collect();
             let folds = bands.fold_grams(&members, band, &rows);
             let size = |channel: usize| bands.sizes[channel][band];
             let scales = channels.iter().map(|&partner| size(target) / size(partner)).collect();
-            BandRegression::fit(&folds, radius, scales)
+            BandRegression::fit(&folds, rows.len(), radius, scales)
         });
         Ok(Partners { bands: regressions.collect(), channels })
     }
@@ -250,31 +254,38 @@ struct BandRegression {
     radius: usize,
     /// The products of the partners and, last, the target.
     gram: DMatrix<f64>,
-    penalty: f64,
+    penalties: DVector<f64>,
     /// What turns each partner's weight into one for the channels' own units.
     scales: Vec<f64>,
-    /// The weights when every partner is present, and the squared error that they leave.
+    /// The weights when every partner is present.
     weights: DVector<f64>,
+    /// Their squared error on the rows that were held out.
     error: f64,
 }
 
 impl BandRegression {
-    fn fit(folds: &[DMatrix<f64>], radius: usize, scales: Vec<f64>) -> BandRegression {
+    fn fit(folds: &[DMatrix<f64>], rows: usize, radius: usize, scales: Vec<f64>) -> BandRegression {
         let gram: DMatrix<f64> = folds.iter().sum();
         let everyone: Vec<usize> = (0..scales.len()).collect();
-        let variances = gram.diagonal();
-        let held_out_error = |penalty: f64| -> f64 {
-            let errors = folds.iter().map(|fold| {
-                let weights = ridge(&(&gram - fold), &everyone, &(penalty * &variances));
-                squared_error(fold, &weights)
-            });
-            errors.sum()
+        // A band's variance over the whole recording is 1, so its squares would sum to this.
+        let squares = rows as f64;
+        let penalties = |gram: &DMatrix<f64>, share: f64| {
+            let unseen = |seen: f64| (squares - UNSEEN_VARIANCE * seen).max(0.0);
+            gram.diagonal().map(|seen| share * squares + unseen(seen))
         };
-        let trials = PENALTIES.map(|penalty| (penalty, held_out_error(penalty)));
-        let (penalty, error) =
-            trials.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
-        let weights = ridge(&gram, &everyone, &(penalty * variances));
-        BandRegression { radius, gram, penalty, scales, weights, error }
+        let held_out_errors = PENALTIES.map(|share| {
+            let errors = folds.iter().map(|fold| {
+                let rest = &gram - fold;
+                squared_error(fold, &ridge(&rest, &everyone, &penalties(&rest, share)))
+            });
+            errors.sum::<f64>().max(TINY)
+        });
+        let error = held_out_errors.into_iter().fold(f64::INFINITY, f64::min);
+        let is_as_good = |other: &f64| *other <= (1.0 + SLACK) * error;
+        let share = PENALTIES[held_out_errors.iter().position(is_as_good).unwrap_or(0)];
+        let penalties = penalties(&gram, share);
+        let weights = ridge(&gram, &everyone, &penalties);
+        BandRegression { radius, gram, penalties, scales, weights, error }
     }
 
     /// The variance that `partners` contribute to the prediction, over that of its error.
@@ -285,7 +296,7 @@ impl BandRegression {
                 variance += self.weights[first] * self.weights[second] * self.gram[(first, second)];
             }
         }
-        variance / self.error.max(TINY)
+        variance / self.error
     }
 
     /// The weights of the regression on `partners` alone, in the channels' own units.
@@ -293,7 +304,7 @@ impl BandRegression {
         let mut weights = if partners.len() == self.weights.len() {
             self.weights.clone()
         } else {
-            ridge(&self.gram, partners, &(self.penalty * self.gram.diagonal()))
+            ridge(&self.gram, partners, &self.penalties)
         };
         for (weight, &partner) in weights.iter_mut().zip(partners) {
             *weight *= self.scales[partner];
@@ -307,7 +318,7 @@ fn ridge(gram: &DMatrix<f64>, partners: &[usize], penalties: &DVector<f64>) -> D
     let rows = gram.select_rows(partners);
     let mut normal = rows.select_columns(partners);
     for (place, &partner) in partners.iter().enumerate() {
-        normal[(place, place)] += penalties[partner] + TINY;
+        normal[(place, place)] += penalties[partner];
     }
     match normal.cholesky() {
         Some(factors) => factors.solve(&rows.column(gram.ncols() - 1)),
@@ -319,18 +330,6 @@ fn ridge(gram: &DMatrix<f64>, partners: &[usize], penalties: &DVector<f64>) -> D
 fn squared_error(gram: &DMatrix<f64>, weights: &DVector<f64>) -> f64 {
     let contrast = weights.push(-1.0);
     (gram * &contrast).dot(&contrast)
-}
-
-/// The root of the mean square, once the values that tower over the others are cut down.
-fn usual_size(values: &[f64]) -> f64 {
-    let mut size = f64::INFINITY;
-    for _ in 0..3 {
-        let limit = f64::from(LARGEST_VALUE) * size;
-        let squares: f64 = values.iter().map(|value| value.abs().min(limit).powi(2)).sum();
-        size = (squares / values.len() as f64).sqrt();
-    }
-    // Anything smaller is the rounding of the moving averages.
-    size.max(1e-9)
 }
 
 /// Takes a moving average twice, which gives a triangular window. `sums` is room for one value
