@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use gramfield_core::{Error, Workers};
 use pyo3::call::PyCallArgs;
-use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyOSError, PyRuntimeError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError};
 use pyo3::prelude::*;
 
 /// Work on fewer values than this keeps the GIL: taking it back can cost a whole time slice.
@@ -32,7 +32,6 @@ fn to_exception(error: Error) -> PyErr {
         }
         Error::Gap(place) => input_error("gap", (place.series, place.channel, place.position)),
         Error::OutOfMemory { .. } => PyMemoryError::new_err(error.to_string()),
-        Error::Write(message) => PyOSError::new_err(message),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
     }
 }

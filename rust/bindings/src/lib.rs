@@ -11,7 +11,6 @@ mod machine;
 mod pictures;
 mod stream;
 mod svm;
-mod text;
 mod tiled;
 
 use pyo3::prelude::*;
@@ -28,7 +27,6 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     anomalies::register(module)?;
     stream::register(module)?;
     svm::register(module)?;
-    text::register(module)?;
     tiled::register(module)?;
     Ok(())
 }

@@ -33,9 +33,6 @@ pub enum Error {
         /// The size that was asked for.
         bytes: usize,
     },
-    /// A file could not be written.
-    #[error("{0}")]
-    Write(String),
     /// The caller asked the work to stop.
     #[error("interrupted")]
     Interrupted,

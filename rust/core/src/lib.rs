@@ -3,7 +3,8 @@
 //!
 //! Data flows one way: [`series`] to [`fields`] (or a [`stream`] of them), to the features of
 //! [`tiled`] or [`features`], to a model in [`svm`] or [`linear`]. [`anomalies`] finds anomalies
-//! and [`gaps`] fills gaps. The caller owns every output, and [`Workers`] says how a call may use the machine.
+//! and [`gaps`] fills gaps. The caller owns every output, and [`Workers`] says how a call may use
+//! the machine.
 //!
 //! ```
 //! use gramfield_core::fields::{Encoder, Options};
@@ -32,7 +33,6 @@ pub mod stream;
 pub mod svm;
 #[cfg(test)]
 mod testing;
-pub mod text;
 pub mod tiled;
 pub mod workers;
 
