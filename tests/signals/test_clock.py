@@ -152,6 +152,14 @@ def test_the_repeated_hour_of_local_time_is_an_ordinary_one(step, rng):
             assert_allclose(frames, gf.encode(expected), atol=1e-9)
 
 
+def test_a_time_of_day_runs_past_midnight_between_calls(rng):
+    times = pd.date_range("2024-05-01 23:59", periods=100, freq="s").strftime("%H:%M:%S")
+    frame = pd.DataFrame({"time": times, "v": rng.normal(size=100)})
+    for cuts in ([], [60], [50, 70]):
+        frames, _ = in_pieces(gf.Stream(12), frame, cuts)
+        assert_allclose(frames, gf.encode_windows(frame["v"].to_numpy(), 12), atol=1e-9)
+
+
 def test_a_step_back_empties_the_window(rng):
     frame = recording(np.full(60, 20), rng)
     stream = gf.Stream(12, n_channels=2)

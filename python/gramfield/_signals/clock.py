@@ -41,6 +41,9 @@ _MOST_SKIP_SHARE = 0.15
 
 _HOUR = 3600.0
 _DAY = 24 * _HOUR
+#: How far a clock may be set back with no break: dates when summer time ends, and times of day at
+#: midnight. The keys are NumPy's kinds.
+_SET_BACK = {"M": _HOUR, "m": _DAY}
 
 
 class Span(NamedTuple):
@@ -238,8 +241,8 @@ class Clock:
             raise needs_clock("max_gap")
         steps = self._steps_to(times, unit)
         paces, new_paces = self._follow_pace(steps)
-        if times.dtype.kind == "M":
-            _undo_repeated_hours(steps, paces)
+        if times.dtype.kind in _SET_BACK:
+            _undo_set_back(steps, paces, _SET_BACK[times.dtype.kind])
         steps_back = steps < 0
         if steps_back.any():
             rows = self.n_rows + int(steps_back.argmax())
@@ -375,11 +378,11 @@ def may_repeat_hour(before: Any, after: Any) -> bool:
     return bool(_HOUR / 2 <= (before - after) / np.timedelta64(1, "s") < _HOUR)
 
 
-def _undo_repeated_hours(steps: Array, paces: Any) -> None:
-    """Add the hour by which local time is set back when summer time ends, in place."""
+def _undo_set_back(steps: Array, paces: Any, seconds: float) -> None:
+    """Add some seconds, in place, to each step back that they make into about a usual step."""
     rows = np.flatnonzero(steps < 0)
     usual = np.broadcast_to(paces, len(steps))[rows]
-    steps[rows[np.abs(steps[rows] + _HOUR - usual) <= usual / 2]] += _HOUR
+    steps[rows[np.abs(steps[rows] + seconds - usual) <= usual / 2]] += seconds
 
 
 def join_times(earlier: Array, later: Array) -> Array:

@@ -16,9 +16,11 @@ from .._base.arrays import (
     exceeds_float64,
     is_dask,
     is_native,
+    real_array,
     to_floats,
 )
 from .._base.batch import Batch, BatchSource, is_list_of_series
+from .._base.dask import check_source, map_chunks, results_per_chunk, with_known_shape
 from .._base.errors import InputError, option
 from .._base.memory import allocate, fill, images_per_batch, pixel_dtype, prepare
 from .._base.types import (
@@ -35,11 +37,13 @@ from .._base.types import (
 from .._fields.drawing import BatchImages
 from .._fields.options import DEFAULT, ImageOptions, image_options
 from .._tables.inputs import as_signal, is_table
-from .cutting import Cut, check_cut, hold_gaps, holds, view_windows
+from .cutting import Cut, check_cut, hold_gaps, holds, view_windows, with_nan_for_gaps
 
 #: A signal that must be converted is read at least this many windows' length at a time, so that
 #: little of it is read twice where one read overlaps the next.
 _WINDOWS_PER_READ = 16
+#: The same for a Dask task, whose chunks should also stay small.
+_WINDOWS_PER_TASK = 4
 
 
 def _read_samples(signal: Any, time: slice) -> Array:
@@ -111,14 +115,27 @@ class WindowImages:
         return self._draw_run(out, 0, {})
 
     def draw_lazily(self, out: Any) -> Any:
-        """Return the frames of a Dask signal as a Dask array."""
-        from .lazy import hold_lazily, map_windows
+        """Return the frames of a Dask signal lazily. Each task gets all that its frames cover."""
+        import dask.array as da
 
         (signal,) = self.stretches
-        if self.holds_gaps and len(self):
-            signal = hold_lazily(signal)
-        draw = _DrawChunk(self.cut, self.options, self.holds_gaps, self.dtype, self.threads)
-        return map_windows(draw, signal, self.cut, self.shape, self.dtype, out)
+        check_source(signal, out)
+        if len(self) == 0:
+            return da.empty(self.shape, dtype=self.dtype)
+        if self.holds_gaps:
+            signal = _hold_lazily(signal)
+
+        cut = self.cut
+        longest_input = max(*signal.chunks[1], _WINDOWS_PER_TASK * cut.window)
+        most = min(results_per_chunk(self.shape[1:], self.dtype), cut.count_in(longest_input))
+        firsts = range(0, len(self), most)
+        counts = [min(most, len(self) - first) for first in firsts]
+        times = [cut.samples(first, first + n) for first, n in zip(firsts, counts, strict=True)]
+        # One chunk a task, with time first, since `map_chunks` cuts along the first axis.
+        inputs = da.concatenate([signal[:, time].rechunk(-1).T for time in times])
+        draw = _DrawChunk(cut, self.options, self.holds_gaps, self.dtype, self.threads)
+        positions = [time.start for time in times]
+        return map_chunks(draw, inputs, positions, counts, self.shape, self.dtype)
 
     def batches(self, batch_size: Any = None) -> Iterator[Array]:
         """Return an iterator over the frames, in new arrays of `batch_size`, or of a few MB."""
@@ -217,6 +234,40 @@ class _DrawChunk:
             raise error.shifted(position=position.item()) from None
 
 
+def _as_lazy_signal(signal: Any) -> Any:
+    """Return a Dask signal as (channels, time), in chunks of known length, none of them empty."""
+    if signal.ndim not in (1, 2):
+        raise InputError(f"a signal must be (time,) or (channels, time), got shape {signal.shape}")
+    real_array(np.empty(0, signal.dtype), "the signal")
+    # Where a window lies depends on every chunk before it.
+    signal = with_known_shape(signal)
+    if signal.ndim == 1:
+        signal = signal[None]
+    if signal.size == 0:
+        return signal
+    return signal.rechunk((-1, tuple(length for length in signal.chunks[1] if length)))
+
+
+def _hold_lazily(signal: Any) -> Any:
+    """Hold the gaps of a Dask signal, across the borders of its chunks too."""
+    from dask.array.reductions import cumreduction
+
+    plain = signal.map_blocks(with_nan_for_gaps)
+    if plain.dtype.kind != "f":
+        return plain
+    return cumreduction(
+        _hold_within_chunk, _hold_from_earlier_chunks, np.nan, plain, axis=1, dtype=plain.dtype
+    )
+
+
+def _hold_within_chunk(chunk: Array, axis: int, dtype: Any = None) -> Array:
+    return hold_gaps(chunk)
+
+
+def _hold_from_earlier_chunks(last_values: Array, chunk: Array) -> Array:
+    return hold_gaps(chunk, last_values)
+
+
 def window_images(
     signal: Any,
     window: Any,
@@ -250,12 +301,7 @@ def _cut_signal(
             "to gramfield.windows, and the result to gramfield.encode"
         )
     cut = check_cut(window, hop)
-    if is_dask(signal):
-        from .lazy import as_lazy_signal
-
-        signal = as_lazy_signal(signal)
-    else:
-        signal = as_signal(signal)
+    signal = _as_lazy_signal(signal) if is_dask(signal) else as_signal(signal)
     channels, length = signal.shape
     if length < cut.window <= channels:
         raise InputError(
