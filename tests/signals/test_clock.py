@@ -110,6 +110,15 @@ def test_a_rate_that_changes_midway_is_noticed_on_every_path(model, rng):
     assert_array_equal(w.stop - w.start, np.timedelta64(220, "ms"))
 
 
+def test_rows_that_are_far_too_slow_for_a_model_are_holes(model, rng):
+    frame = recording(np.repeat([60_000, 20], [100, 200]), rng, holes=())
+    expected = model.predict(gf.windows(frame[99:], 12, 7))
+    for cuts in splits(rng):
+        with pytest.warns(UserWarning, match="60 s apart, which is a hole|in no window"):
+            results, _ = in_pieces(model.stream(hop=7), frame, cuts)
+        assert_allclose(results, expected, atol=1e-4)
+
+
 def test_recordings_at_several_rates_are_brought_to_one(rng):
     runs = [recording(np.full(ROWS, step), rng, holes=()) for step in (20, 20, 10)]
     with pytest.warns(UserWarning, match="recording 2 has rows at another rate"):

@@ -196,6 +196,8 @@ class Clock:
     max_gap: Any = None
     #: Whether holes are judged by `step` even where the clock has taken another pace.
     keeps_step: bool = False
+    #: Where the clock takes a slower pace than this, holes are judged by `step` all the same.
+    slowest_pace: float | None = None
 
     #: The usual step of the latest rows.
     pace: float | None = None
@@ -211,6 +213,7 @@ class Clock:
         step=Optional(Real()),
         max_gap=Unchecked(),
         keeps_step=Flag(),
+        slowest_pace=Optional(Real()),
         pace=Optional(Real()),
         last_time=Optional(Labels(1)),
         unjudged_steps=ArrayOf(np.float64, None),
@@ -241,6 +244,8 @@ class Clock:
             raise needs_clock("max_gap")
         steps = self._steps_to(times, unit)
         paces, new_paces = self._follow_pace(steps)
+        if self.slowest_pace is not None and self.step is not None:
+            paces = np.where(paces > self.slowest_pace, self.step, paces)
         if times.dtype.kind in _SET_BACK:
             _undo_set_back(steps, paces, _SET_BACK[times.dtype.kind])
         steps_back = steps < 0

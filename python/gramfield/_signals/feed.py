@@ -150,7 +150,7 @@ class Feed:
             return [] if holds_back else [new_rows]
 
         self._keep(None, None)
-        self.clock = Clock(self._judge_pace(times[: self.n_first_rows]), self.max_gap)
+        self.clock = self._start_clock(times[: self.n_first_rows])
         first, *later = self._follow(self.clock, values, times)
         if n_passed and (self.is_resampling or first.values.shape[1] < n_passed):
             first = first._replace(follows_break=True, n_repeated=n_passed)
@@ -158,28 +158,41 @@ class Feed:
             first = Piece(first.values[:, n_passed:], times[n_passed : first.values.shape[1]])
         return [first, *later]
 
-    def _judge_pace(self, times: Array) -> float | None:
-        """Decide from the first rows whether to resample, and return the step to expect."""
+    def _start_clock(self, times: Array) -> Clock:
+        """Decide from the first rows whether to resample, and return the clock to follow them."""
         pace = usual_step(times, self.unit)
         self.has_shared_times = bool((times[1:] == times[:-1]).any())
         if self.step is None or self.unit is None:
-            return pace
+            return Clock(pace, self.max_gap)
         if self.always_resamples:
             self.is_resampling = True
-        elif pace is not None and has_other_rate(times, self.unit, self.step):
-            self._take_other_rate(pace)
-        return pace if self.is_resampling else self.step
+            return Clock(pace, self.max_gap)
+        # Rows that are a hole apart would resample to windows of a few held values.
+        clock = Clock(self.step, self.max_gap)
+        clock.slowest_pace = clock.longest_step(self.step)
+        if pace is not None and has_other_rate(times, self.unit, self.step):
+            self._take_other_rate(pace, clock)
+            clock.pace = pace
+        return clock
 
-    def _take_other_rate(self, pace: float) -> None:
+    def _take_other_rate(self, pace: float, clock: Clock) -> None:
+        """Warn of rows at another rate, and resample them to the model's if there is one."""
+        advice = f"if the rows already come at that rate, pass {option('time', None)}"
         if self.step is None or self.unit is None:
             unit = "" if self.unit is None else " s"
             warn_caller(f"the clock changes its rate: the samples are now {pace:g}{unit} apart")
-            return
-        self.is_resampling = True
-        warn_caller(
-            f"the samples are {pace:g} s apart, so they are resampled to the model's "
-            f"{self.step:g} s; if the rows already come at that rate, pass {option('time', None)}"
-        )
+        elif clock.slowest_pace is not None and pace > clock.slowest_pace:
+            warn_caller(
+                f"the samples are {pace:g} s apart, which is a hole for a model of samples "
+                f"{self.step:g} s apart, so they give no results. To resample them, pass a longer "
+                f"{option('max_gap')}; {advice}"
+            )
+        elif pace != self.step:
+            self.is_resampling = True
+            warn_caller(
+                f"the samples are {pace:g} s apart, so they are resampled to the model's "
+                f"{self.step:g} s; {advice}"
+            )
 
     def _follow(self, clock: Clock, values: Array, times: Array) -> list[Piece]:
         if len(times) == 0:
@@ -196,7 +209,7 @@ class Feed:
         for start, stop in itertools.pairwise([*sorted(starts), len(times)]):
             is_break = bool(steps.is_break[start] or (self.is_resampling and is_set_back[start]))
             if start in new_paces and not self.is_resampling:
-                self._take_other_rate(new_paces[start])
+                self._take_other_rate(new_paces[start], clock)
                 is_break |= self.is_resampling
             piece = Piece(values[:, start:stop], times[start:stop], is_break)
             if not self.is_resampling:

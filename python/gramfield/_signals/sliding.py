@@ -10,7 +10,7 @@ import numpy as np
 from .._base import checks
 from .._base.arrays import MAX_CHANNELS, as_channels, is_frame, is_instance, real_array
 from .._base.batch import Windowing
-from .._base.errors import InputError
+from .._base.errors import InputError, option
 from .._base.state import Savable
 from .._base.types import Array
 from .._tables.inputs import is_table
@@ -273,7 +273,7 @@ def _samples_and_times(
 
 def read_rows(values: Any, names: Collection[str] | None = None, **options: Any) -> "Recording":
     """Return the next rows of one recording. A frame gives the channels of those `names`."""
-    from .._tables.recordings import Recording, load_piece, load_recordings, only_signal
+    from .._tables.recordings import Recording, load_piece, load_recordings
 
     if isinstance(values, Recording):
         return values
@@ -284,7 +284,12 @@ def read_rows(values: Any, names: Collection[str] | None = None, **options: Any)
         part, *others = load_recordings(values, **options)
         if others:
             raise InputError("a stream follows one recording, but this is a list of several")
-    only_signal(part)
+    if len(part.order.bounds) > 2:
+        raise InputError(
+            f"{part.source} holds {len(part.order.bounds) - 1:,} recordings, told apart by their "
+            f"ids. Give each a stream of its own, or pass {option('id', None)} to join them",
+            option="id",
+        )
     return _in_time_order(next(part.split()))
 
 
