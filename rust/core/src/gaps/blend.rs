@@ -124,11 +124,20 @@ impl Regression {
             row /= (1.0 - leverages[neighbour] - self.roots[neighbour].powi(2)).max(f64::EPSILON);
         }
         let predictions = &targets.weighted - residuals;
-        let trust = predictions.dot(&targets.weighted) / (predictions.norm_squared() + TINY);
-        let trust = trust.clamp(0.0, 1.0);
+        let trust = trust(&predictions, &targets.weighted);
         let shares = (&self.roots + shrunk * &self.query).component_mul(&self.roots);
         Blend { shares: trust * shares, errors: &targets.weighted - trust * predictions }
     }
+}
+
+/// The factor from 0 to 1 that best turns `predictions` into `targets`, shrunk by its own standard
+/// error. A few lucky rows, as a signal with rare jumps offers, then earn little.
+fn trust(predictions: &DMatrix<f64>, targets: &DMatrix<f64>) -> f64 {
+    let squares = predictions.norm_squared() + TINY;
+    let best = (predictions.dot(targets) / squares).clamp(0.0, 1.0);
+    let influences = (targets - best * predictions).component_mul(predictions).column_sum();
+    let variance = (influences / squares).norm_squared();
+    (best - variance / (best + TINY)).max(0.0)
 }
 
 /// Weights that sum to 1, in inverse proportion to the neighbours' squared distances.

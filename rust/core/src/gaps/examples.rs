@@ -154,7 +154,7 @@ impl<'a> Examples<'a> {
 
     /// The starts of the stretches with the lowest `ranks` that are well apart, if there are enough.
     fn nearest(&self, ranks: &[f32]) -> Result<Option<Vec<usize>>> {
-        let separation = (self.outline.length / GAP_PER_SEPARATION).max(2);
+        let separation = (self.outline.length / GAP_PER_SEPARATION).max(1);
         let run = separation.div_ceil(self.outline.stride());
         // Ties are broken as if by lot. In a noiseless signal they are common, and always taking
         // the earliest would put an edge at the same place in every neighbour.

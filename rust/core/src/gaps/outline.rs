@@ -20,6 +20,10 @@ const LEAST_REACH: usize = 16;
 const WIDENING: f64 = 1.5;
 const FADING: f64 = 2.0;
 
+/// The weight of a stretch's level beside those cells. It tells, for one, how soon a sawtooth will
+/// drop. With more weight, smooth signals lose.
+const LEVEL_WEIGHT: f64 = 0.1;
+
 /// A line across another gap is good enough if that is this many times shorter.
 const NEGLIGIBLE_RATIO: usize = 8;
 
@@ -196,10 +200,10 @@ impl Cells {
     }
 
     /// A row for each stretch of `starts`: its surroundings and its level, less those of the gap.
-    /// The level tells, for one, how soon a sawtooth will drop.
     pub fn differences(&self, signal: &Excerpt, starts: &[usize], gap: usize) -> DMatrix<f64> {
         let detail = |start: usize| {
-            self.describe(&self.fine, signal, start).chain([self.level(signal, start)])
+            self.describe(&self.fine, signal, start)
+                .chain([LEVEL_WEIGHT * self.level(signal, start)])
         };
         let own: Vec<f64> = detail(gap).collect();
         let rows = starts.iter().flat_map(|&start| detail(start).zip(&own).map(|(a, b)| a - b));
