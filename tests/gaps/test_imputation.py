@@ -1,8 +1,9 @@
-"""Filling gaps."""
+"""Filling the gaps of arrays."""
 
 import gramfield as gf
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 
 def beats(length, seed=0):
@@ -63,7 +64,7 @@ def test_known_samples_stay_exactly_as_they_were(dtype):
     assert not np.isnan(filled).any()
     np.testing.assert_array_equal(filled[~np.isnan(x)], x[~np.isnan(x)])
     np.testing.assert_array_equal(x, before)
-    np.testing.assert_array_equal(filled[2], gf.impute(x[2], n_jobs=1))
+    np.testing.assert_array_equal(filled, gf.impute(x, n_jobs=1))
 
 
 @pytest.mark.parametrize(
@@ -113,9 +114,19 @@ def test_bad_input_is_named():
         gf.impute([np.nan, np.inf, 1])
 
 
-def test_an_array_with_time_down_its_rows_is_refused():
+@pytest.mark.parametrize("shape", [(500, 3), (40, 4), (12, 5), (6, 2)])
+def test_an_array_with_time_down_its_rows_is_refused(shape):
+    x = np.arange(shape[0])[:, None] + 100.0 * np.arange(shape[1])
+    x[3, 1] = np.nan
     with pytest.raises(ValueError, match="pass the transpose"):
-        gf.impute(np.ones((500, 3)))
+        gf.impute(x)
+
+
+def test_many_short_channels_are_not_taken_for_a_transpose():
+    truth = np.random.default_rng(0).normal(0, 10, (60, 1)) + np.arange(20.0)
+    x = truth.copy()
+    x[7, 9] = np.nan
+    np.testing.assert_allclose(gf.impute(x), truth)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -124,3 +135,107 @@ def test_a_quantised_signal_is_filled_within_about_its_range(seed):
     x = np.round(512 + random.normal(0, 0.25, 5000))
     x[random.random(len(x)) < 0.1] = np.nan
     assert abs(gf.impute(x) - 512).max() < 2
+
+
+def edges(kind, random):
+    lengths = random.integers(30, 160, 150)
+    if kind == "sawtooth":
+        return np.concatenate([np.arange(length) / 100 for length in lengths])
+    valve = np.repeat(np.arange(150.0) % 2, lengths)
+    return valve + random.normal(0, 0.01, len(valve)) if kind == "noisy valve" else valve
+
+
+@pytest.mark.parametrize("length", [1, 4, 32])
+@pytest.mark.parametrize(
+    ("kind", "most"), [("valve", 1.1), ("noisy valve", 1.1), ("sawtooth", 0.9)]
+)
+def test_sharp_edges_are_about_as_good_as_a_line_or_better(kind, most, length):
+    truth = edges(kind, np.random.default_rng(0))
+    x = truth.copy()
+    random = np.random.default_rng(1)
+    for edge in np.flatnonzero(abs(np.diff(truth)) > 0.2)[2:-2:3]:
+        start = edge + 1 - random.integers(length + 1)
+        x[start : start + length] = np.nan
+    assert error_over_line(x, truth) < most
+
+
+@pytest.mark.parametrize(("floor", "ceiling"), [(0, None), (-40, None), (None, 100), (20, 100)])
+def test_a_signal_stays_within_the_bounds_that_it_rests_on(floor, ceiling):
+    random = np.random.default_rng(0)
+    swing = np.repeat(random.uniform(60, 200, 100), 30)
+    truth = np.clip(50 + swing * np.sin(np.arange(3000) * np.pi / 15), floor, ceiling)
+    filled = gf.impute(punched(truth, 17, 40))
+    assert floor is None or filled.min() == floor
+    assert ceiling is None or filled.max() == ceiling
+
+
+def test_a_trend_goes_on_past_its_greatest_known_value():
+    truth = np.arange(2000.0)
+    assert gf.impute(np.where(truth < 1980, truth, np.nan))[-1] == pytest.approx(1999, abs=1)
+
+
+def wander(random, *shape):
+    return lfilter([1], [1, -0.9], random.normal(size=shape))
+
+
+def rmse(filled, truth, x):
+    return np.sqrt(np.mean((filled - truth)[np.isnan(x)] ** 2))
+
+
+@pytest.mark.parametrize("length", [1, 10, 150])
+def test_a_channel_follows_those_that_go_on(length):
+    parts = wander(np.random.default_rng(0), 3, 3000) * [[1], [1e3], [1e-3]]
+    total = 5 + parts[0] - parts[1] / 1e3 + parts[2] * 1e3
+    x = punched(total, length, 5)
+    assert rmse(gf.impute(np.vstack([parts, x]))[-1], total, x) < 0.1 * rmse(gf.impute(x), total, x)
+
+
+def test_twins_that_go_out_together_follow_a_third_channel():
+    random = np.random.default_rng(0)
+    truth = wander(random, 4000)
+    x = punched(truth, 40, 8)
+    table = np.array([x, 2 * x, truth + random.normal(0, 0.2, 4000)])
+    assert rmse(gf.impute(table)[0], truth, x) < 0.25
+
+
+@pytest.mark.parametrize("others", ["unrelated", "noisy copies", "out as well", "with a glitch"])
+def test_channels_that_do_not_help_do_no_harm(others):
+    random = np.random.default_rng(0)
+    truth = np.sin(np.arange(4000) / 9) + random.normal(0, 0.02, 4000)
+    x = punched(truth, 30, 12)
+    rest = wander(random, 40, 4000)
+    if others != "unrelated":
+        rest = (x if others == "out as well" else truth) + random.normal(0, 0.3, (3, 4000))
+    if others == "with a glitch":
+        rest[0, np.flatnonzero(np.isnan(x))[5::60]] = 65535
+    helped = gf.impute(np.vstack([x, rest]))[0]
+    assert rmse(helped, truth, x) < 1.1 * rmse(gf.impute(x), truth, x)
+
+
+def test_the_one_channel_that_helps_is_found_among_many():
+    table = wander(np.random.default_rng(0), 120, 1500)
+    truth = table[97].copy()
+    table[0] = punched(truth, 20, 5)
+    assert rmse(gf.impute(table)[0], truth, table[0]) < 0.1
+
+
+def test_random_tables_always_give_finite_values():
+    random = np.random.default_rng(0)
+    for _ in range(60):
+        shape = (random.integers(2, 6), random.integers(6, 200))
+        x = random.integers(0, random.integers(1, 4), shape) * 10.0 ** random.integers(-300, 300)
+        x[random.random(shape) < random.random()] = np.nan
+        x[:, random.integers(shape[1])] = 1
+        assert np.isfinite(gf.impute(x)).all()
+
+
+def test_options_beside_an_array():
+    x = np.array([[0, np.nan, 4, np.nan, np.nan, 7], [1, np.nan, 1, 1, 1, 1]])
+    np.testing.assert_array_equal(gf.impute(x[0], max_gap=1), [0, 2, 4, np.nan, np.nan, 7])
+    np.testing.assert_array_equal(gf.impute(x, columns=1), [x[0], np.ones(6)])
+    np.testing.assert_allclose(gf.impute(x[0], time=[0, 3, 4, 5, 6, 7]), [0, 3, 4, 5, 6, 7])
+    np.testing.assert_array_equal(gf.impute(x[0], id=[1, 1, 1, 1, 2, 2]), [0, 2, 4, 4, 7, 7])
+    with pytest.raises(ValueError, match="no running clock"):
+        gf.impute(x, max_gap="1h")
+    with pytest.raises(ValueError, match="needs a frame or a file"):
+        gf.impute(x, add_rows=True)

@@ -15,7 +15,7 @@ from .._tables.inputs import is_table
 from .._tables.options import ReadOptions
 from .._tables.recordings import Recordings, load_recordings
 from .filling import Filler
-from .rewriting import with_columns, with_skipped_rows
+from .rewriting import cells, with_columns, with_skipped_rows
 
 #: An array with this many channels for each sample lies on its side, whatever its values.
 _SIDEWAYS = 10
@@ -167,20 +167,20 @@ def _impute_frame(frame: Any, options: dict[str, Any], filler: Filler, add_rows:
 
 def _impute_sensor_rows(frame: Any, options: dict[str, Any], filler: Filler, add_rows: bool) -> Any:
     """Fill a table in which each row holds one sensor's reading."""
-    keys = [*_read(frame, options).id_columns, *checks.one_or_more("channel", options["channel"])]
-    as_ids = options | {"id": keys, "channel": None}
+    id_columns = _read(frame, options).id_columns
+    as_ids = options | {"id": [*id_columns, options["channel"]], "channel": None}
     if add_rows:
         frame = with_skipped_rows(frame, _read(frame, as_ids))
     read = _read(frame, as_ids)
     sensors = list(read.split())
-    devices: dict[Any, list[int]] = {}
-    for number, sensor in enumerate(sensors):
-        devices.setdefault(tuple(sensor.id[:-1]) if len(keys) > 1 else None, []).append(number)
-    filled = {}
+    first_rows = [0 if sensor.rows is None else int(sensor.rows[0]) for sensor in sensors]
+    devices: dict[tuple[Any, ...], list[int]] = {}
+    for number, ids in enumerate(cells(frame, first_rows, id_columns)):
+        devices.setdefault(ids, []).append(number)
+    filled: dict[int, Array] = {}
     for numbers in devices.values():
-        filled |= dict(
-            zip(numbers, filler.fill_sensors([sensors[n] for n in numbers]), strict=True)
-        )
+        values = filler.fill_sensors([sensors[number] for number in numbers])
+        filled.update(zip(numbers, values, strict=True))
     return _with_filled(frame, read, [filled[number] for number in sorted(filled)], filler)
 
 

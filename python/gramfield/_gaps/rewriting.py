@@ -1,5 +1,6 @@
 """Writing filled columns and added rows into a frame of the caller's own kind."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import narwhals as nw
@@ -12,6 +13,11 @@ from .._base.types import Array
 from .._signals.clock import as_ticks
 from .._tables.recordings import Recordings
 from .slots import skipped_times
+
+
+def cells(frame: Any, rows: list[int], positions: Sequence[int]) -> list[tuple[Any, ...]]:
+    """Return, for each of some rows, its values in the columns at some positions."""
+    return [tuple(row[position] for position in positions) for row in _flatten(frame)[rows].rows()]
 
 
 def with_columns(frame: Any, columns: dict[int, Array]) -> Any:

@@ -8,10 +8,10 @@ from .._base.memory import require_memory
 from .._base.types import Array
 from .._signals.clock import Clock, seconds_per_tick, usual_step
 
-#: A clock is steady if this share of its steps are within `_JITTER` of a whole number of usual ones.
+#: A clock is steady if this share of its steps are within `_JITTER` of a whole number of slots.
 _STEADY_SHARE = 0.9
 _JITTER = 0.25
-#: Daily data is closed on a day of the week that it has skipped in each of at least this many weeks.
+#: Daily data of at least this many weeks is closed on any day of the week that it always skips.
 _WEEKS_TO_CLOSE = 2
 
 #: About the least that an added row takes, in the table and on the way there.
