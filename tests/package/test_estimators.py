@@ -53,25 +53,28 @@ def test_common_checks(estimator, check):
 @pytest.mark.parametrize(
     "estimator", [each for each in TAKE_ANY_LENGTH if not is_regressor(each)], ids=repr
 )
-def test_the_expected_failures_fail_on_length_alone(estimator):
+def test_the_expected_failures_fail_on_length_alone(estimator, monkeypatch):
     """With a check of the length put in, they pass."""
 
-    def checked(self, X, *arguments):
-        batch = self._check_batch(X)
-        if batch.length != self.n_features_in_:
-            raise ValueError(
-                f"X has {batch.length} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input"
-            )
-        return original(self, X, *arguments)
+    def checking_length(method):
+        def checked(self, X):
+            result = method(self, X)
+            length = np.shape(np.asarray(X))[-1]
+            if length != self.n_features_in_:
+                raise ValueError(
+                    f"X has {length} features, but {type(self).__name__} is expecting "
+                    f"{self.n_features_in_} features as input"
+                )
+            return result
 
-    method = next(name for name in ("_decide", "_respond", "transform") if hasattr(estimator, name))
-    original = getattr(type(estimator), method)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(type(estimator), method, checked)
-        for name in LENGTH_CHECKS[1:]:
-            if ("classifier" if method == "transform" else "transformer") not in name:
-                getattr(estimator_checks, name)(type(estimator).__name__, clone(estimator))
+        return checked
+
+    kind = type(estimator)
+    for name in ("transform", "predict", "predict_proba", "decision_function"):
+        if hasattr(estimator, name):
+            monkeypatch.setattr(kind, name, checking_length(getattr(kind, name)))
+    check = "check_transformer_general" if hasattr(kind, "transform") else "check_classifiers_train"
+    getattr(estimator_checks, check)(kind.__name__, clone(estimator))
 
 
 @pytest.mark.parametrize(
