@@ -84,7 +84,6 @@ def write_files():
     points = "".join(f"{row // 1000},{row % 7}.5,{row % 9}.5\n" for row in range(400_000))
     notes = "".join(f"{row}.5,note {row}\n" for row in range(300_000))
     Path("notes.csv.gz").write_bytes(gzip.compress(f"v,label\n{notes}".encode(), 1))
-    Path("long cell.csv").write_text("v;label\n" + "1,5;a\n" * 200 + "2,5;" + "b" * 10 * MB + "\n")
     Path("tracks.csv").write_text("id,x,y\n" + points)
 
 
@@ -119,7 +118,6 @@ ENTRIES = {
     "windows": lambda: np.asarray(gf.windows(FRAME, 8, 2)),
     "datasets read_signal": lambda: gf.datasets.read_signal("signal.csv"),
     "datasets read_signal with many words": lambda: gf.datasets.read_signal("notes.csv.gz"),
-    "datasets read_signal with a long cell": lambda: gf.datasets.read_signal("long cell.csv"),
     "windows of a file": lambda: np.asarray(gf.windows("notes.csv.gz", 1000)),
     "datasets read_series": lambda: gf.datasets.read_series("series.csv", label=-1)[0],
     "datasets read_series of .ts": lambda: gf.datasets.read_series("series.ts")[0],

@@ -26,9 +26,9 @@ from .npy import NpyWriter
 from .outputs import FileOutput, Output, PathLike
 from .pictures import (
     MANIFEST,
-    Examples,
     ManifestWriter,
     PictureWriter,
+    Provenance,
     Tiling,
     class_folders,
     picture_folder,
@@ -201,20 +201,20 @@ def _write_pictures(
     pending: PendingImages, output: Output, y: Any, tiling: Tiling, threads: int | None
 ) -> None:
     count, planes, side, _ = pending.shape
-    examples = _with_labels(pending.examples, y, count)
-    subfolders = class_folders(examples, count)
+    provenance = _with_labels(pending.provenance, y, count)
+    subfolders = class_folders(provenance, count)
     pictures = _compressed(pending.batches, tiling, threads)
     with output.draft() as draft:
         draft.mkdir()
         for name in set(subfolders or ()):
             (draft / name).mkdir()
-        start_manifest(draft / MANIFEST, examples)
+        start_manifest(draft / MANIFEST, provenance)
         manifest = ManifestWriter(
-            draft / MANIFEST, tiling.tiles(planes, side), examples.channel_names
+            draft / MANIFEST, tiling.tiles(planes, side), provenance.channel_names
         )
         with contextlib.closing(PictureWriter(draft, manifest, count, subfolders)) as writer:
             _write_while_drawing(
-                pictures, lambda batch: writer.write(batch, examples, writer.count), threads
+                pictures, lambda batch: writer.write(batch, provenance, writer.count), threads
             )
 
 
@@ -226,18 +226,18 @@ def _compressed(
             yield tiling.compress(batch[first : first + _PICTURES_PER_BATCH], threads)
 
 
-def _with_labels(examples: Examples, y: Any, count: int) -> Examples:
+def _with_labels(provenance: Provenance, y: Any, count: int) -> Provenance:
     """Check the caller's labels, or else those that came with the input."""
     if y is None:
-        y = examples.labels
+        y = provenance.labels
     if y is None:
-        return examples
+        return provenance
     if isinstance(y, list) and y and isinstance(y[0], list | np.ndarray):
         y = np.asarray(y)  # Rows of targets. A tuple, though, is one label.
     if len(getattr(y, "shape", ())) == 2 and y.shape[1] > 1:
         columns = [_checked_labels(column, count) for column in np.asarray(y).T]
-        return examples._replace(labels=None, targets=np.stack(columns, axis=1))
-    return examples._replace(labels=_checked_labels(y, count))
+        return provenance._replace(labels=None, targets=np.stack(columns, axis=1))
+    return provenance._replace(labels=_checked_labels(y, count))
 
 
 def _checked_labels(y: Any, count: int) -> Array:

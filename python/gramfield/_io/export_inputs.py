@@ -16,7 +16,7 @@ from .._signals.cutting import Cut, hold_gaps, holds, with_nan_for_gaps
 from .._signals.images import WindowImages, window_images
 from .._signals.windows import Windows, windows
 from .._tables.inputs import as_batch
-from .pictures import Examples
+from .pictures import Provenance
 
 
 class PendingImages(NamedTuple):
@@ -26,7 +26,7 @@ class PendingImages(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     batches: Iterator[Array]
-    examples: Examples = Examples()
+    provenance: Provenance = Provenance()
     #: Whether the input was one series, whose array has no axis for examples.
     is_single: bool = False
 
@@ -38,10 +38,14 @@ def images_of_series(X: Any, options: ImageOptions, **settings: Any) -> PendingI
     batch = as_batch(X)
     images = _batch_images(batch, options, settings)
     if isinstance(X, Windows):
-        examples = _describe_windows(X)
+        provenance = _describe_windows(X)
     else:
-        examples = Examples(labels=batch.y, groups=batch.groups, channel_names=batch.channel_names)
-    return PendingImages(images.shape, images.dtype, images.batches(), examples, batch.shape == ())
+        provenance = Provenance(
+            labels=batch.y, groups=batch.groups, channel_names=batch.channel_names
+        )
+    return PendingImages(
+        images.shape, images.dtype, images.batches(), provenance, batch.shape == ()
+    )
 
 
 def images_of_signal(
@@ -59,7 +63,7 @@ def images_of_signal(
     starts = range(0, len(images) * cut.hop, cut.hop)
     stops = range(cut.window, starts.stop + cut.window, cut.hop)
     batches = _batches_of_dask_signal(images) if is_dask(signal) else images.batches()
-    return PendingImages(images.shape, images.dtype, batches, Examples(starts, stops))
+    return PendingImages(images.shape, images.dtype, batches, Provenance(starts, stops))
 
 
 def images_of_table(
@@ -77,7 +81,7 @@ def images_of_table(
             f"export gramfield.windows of the table with {option('missing', 'interpolate')}",
             option="missing",
         )
-    return pending._replace(examples=_describe_windows(cut))
+    return pending._replace(provenance=_describe_windows(cut))
 
 
 def _batch_images(batch: Batch, options: ImageOptions, settings: dict[str, Any]) -> BatchImages:
@@ -88,8 +92,8 @@ def _batch_images(batch: Batch, options: ImageOptions, settings: dict[str, Any])
     return BatchImages(batch, options, **settings)
 
 
-def _describe_windows(cut: Windows) -> Examples:
-    return Examples(
+def _describe_windows(cut: Windows) -> Provenance:
+    return Provenance(
         starts=cut.positions,
         stops=cut.positions + cut.windowing.window,
         labels=cut.y,

@@ -28,9 +28,9 @@ from .outputs import FileOutput, PathLike, TargetTaken, flush_file, rename_to_fr
 from .pictures import (
     MANIFEST,
     PARTIAL_MANIFEST,
-    Examples,
     ManifestWriter,
     PictureWriter,
+    Provenance,
     Tiling,
     picture_folder,
     start_manifest,
@@ -154,7 +154,7 @@ class _LivePictures(LiveOutput):
             starts = [number * self._cut.hop for number in range(first, first + len(frames))]
         stops = [start + self._cut.window for start in starts]
         groups = None if group is None else [group] * len(frames)
-        self._writer.write(pictures, Examples(starts, stops, groups=groups))
+        self._writer.write(pictures, Provenance(starts, stops, groups=groups))
 
     def _create(self, frames: Array) -> PictureWriter:
         """Publish a folder without pictures, so that others can read them as they arrive."""
@@ -162,7 +162,7 @@ class _LivePictures(LiveOutput):
         try:
             with self._output.draft() as draft:
                 draft.mkdir()
-                start_manifest(draft / PARTIAL_MANIFEST, Examples())
+                start_manifest(draft / PARTIAL_MANIFEST, Provenance())
         except TargetTaken as error:
             self._taken = error
             folder = error.kept_at

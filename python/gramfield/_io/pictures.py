@@ -64,8 +64,8 @@ _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\..*)?",
 _RESERVED_NAMES = JUNK_FILES | VOLUME_FOLDERS | {MANIFEST, PARTIAL_MANIFEST}
 
 
-class Examples(NamedTuple):
-    """What is known of the series or windows. Each sequence has a value for each of them."""
+class Provenance(NamedTuple):
+    """Where the series or windows come from. Each sequence has a value for each of them."""
 
     #: A window's first sample, and the one after its last.
     starts: Any = None
@@ -75,7 +75,7 @@ class Examples(NamedTuple):
     #: The times of a window's first and last samples.
     start_times: Any = None
     stop_times: Any = None
-    #: For several targets an example, an array (examples, targets), in place of `labels`.
+    #: For several targets per example, an array (examples, targets), in place of `labels`.
     targets: Any = None
     channel_names: Sequence[Any] | None = None
 
@@ -141,9 +141,9 @@ class ManifestWriter:
         _try_lock(self._file, exclusive=True)
         self._size = self._file.tell()
 
-    def add(self, file_name: str, number: int, examples: Examples, index: int) -> None:
-        """Describe the picture `number`, by what `examples` holds at `index`."""
-        content = _csv_lines(self._rows(file_name, number, examples, index))
+    def add(self, file_name: str, number: int, provenance: Provenance, index: int) -> None:
+        """Describe the picture `number`, by what `provenance` holds at `index`."""
+        content = _csv_lines(self._rows(file_name, number, provenance, index))
         try:
             write_all(self._file, content)
         except BaseException:
@@ -156,26 +156,28 @@ class ManifestWriter:
         self._file.close()
 
     def _rows(
-        self, file_name: str, number: int, examples: Examples, index: int
+        self, file_name: str, number: int, provenance: Provenance, index: int
     ) -> Iterator[list[Any]]:
-        start = "" if examples.starts is None else examples.starts[index]
-        stop = "" if examples.stops is None else examples.stops[index]
-        label = _cell(examples.labels, index)
+        start = "" if provenance.starts is None else provenance.starts[index]
+        stop = "" if provenance.stops is None else provenance.stops[index]
+        label = _cell(provenance.labels, index)
         origin = [
-            _cell(examples.groups, index),
-            _cell(examples.start_times, index),
-            _cell(examples.stop_times, index),
+            _cell(provenance.groups, index),
+            _cell(provenance.start_times, index),
+            _cell(provenance.stop_times, index),
         ]
-        targets = () if examples.targets is None else map(spreadsheet_text, examples.targets[index])
+        targets = (
+            () if provenance.targets is None else map(spreadsheet_text, provenance.targets[index])
+        )
         last_cells = [*origin, *targets]
         for tile, channel_name in self._tiles:
             first_cells = [file_name, number, start, stop, tile.channel, tile.field, label]
             yield [*first_cells, tile.left, tile.top, tile.side, channel_name, *last_cells]
 
 
-def start_manifest(path: Path, examples: Examples) -> None:
+def start_manifest(path: Path, provenance: Provenance) -> None:
     """Create a manifest that has only its headings."""
-    n_targets = 0 if examples.targets is None else examples.targets.shape[1]
+    n_targets = 0 if provenance.targets is None else provenance.targets.shape[1]
     targets = [f"target_{index}" for index in range(n_targets)]
     path.write_bytes(_csv_lines([[*_FIRST_COLUMNS, *_LATER_COLUMNS, *targets]]))
 
@@ -257,16 +259,16 @@ class PictureWriter:
         #: The number of pictures so far.
         self.count = 0
 
-    def write(self, pictures: list[bytes], examples: Examples, first: int = 0) -> None:
-        """Write the next PNG files, which `examples` describes from its index `first` on."""
+    def write(self, pictures: list[bytes], provenance: Provenance, first: int = 0) -> None:
+        """Write the next PNG files, which `provenance` describes from its index `first` on."""
         for index, picture in enumerate(pictures, first):
-            self._write_one(picture, examples, index)
+            self._write_one(picture, provenance, index)
 
     def close(self) -> None:
         """Close the manifest."""
         self._manifest.close()
 
-    def _write_one(self, picture: bytes, examples: Examples, index: int) -> None:
+    def _write_one(self, picture: bytes, provenance: Provenance, index: int) -> None:
         name = f"{self.count:0{self._digits}}.png"
         if self._subfolders is not None:
             name = f"{self._subfolders[self.count]}/{name}"
@@ -275,7 +277,7 @@ class PictureWriter:
         try:
             with file:
                 write_all(file, picture)
-            self._manifest.add(name, self.count, examples, index)
+            self._manifest.add(name, self.count, provenance, index)
         except BaseException:
             with contextlib.suppress(OSError):
                 Path(path).unlink()
@@ -283,11 +285,11 @@ class PictureWriter:
         self.count += 1
 
 
-def class_folders(examples: Examples, count: int) -> list[str] | None:
+def class_folders(provenance: Provenance, count: int) -> list[str] | None:
     """Return the name of the subfolder of each of `count` examples, if they have labels."""
-    if examples.targets is not None:
+    if provenance.targets is not None:
         return [_TARGETS_FOLDER] * count
-    labels = examples.labels
+    labels = provenance.labels
     if labels is None:
         return None
     values = as_list(labels)

@@ -16,8 +16,8 @@ from .._base.state import (
     is_savable,
     to_record,
 )
-from .archive import Archive, Packer, Unpacker, build_archive, read_archive
 from .migrations.upgrade import FORMAT_VERSION, upgrade
+from .model_file import Archive, Packer, Unpacker, build_archive, read_archive
 from .outputs import LatestFileOutput
 
 

@@ -55,7 +55,7 @@ thread_local! {
 }
 
 /// Some rows of one field, and their place in the output.
-struct Strip<'a, P> {
+struct FieldStrip<'a, P> {
     field: Field,
     rows: Range<usize>,
     pixels: &'a mut [P],
@@ -252,13 +252,13 @@ impl Encoder {
         &'a self,
         size: usize,
         out: &'a mut [P],
-    ) -> impl Iterator<Item = Strip<'a, P>> {
+    ) -> impl Iterator<Item = FieldStrip<'a, P>> {
         let side = self.side();
         let height = size.div_ceil(side * self.values_per_pixel());
         let planes = self.options.fields.iter().zip(out.chunks_exact_mut(side * side));
         planes.flat_map(move |(&field, plane)| {
             let strips = (0..side).step_by(height).zip(plane.chunks_mut(height * side));
-            strips.map(move |(top, pixels)| Strip {
+            strips.map(move |(top, pixels)| FieldStrip {
                 field,
                 rows: top..side.min(top + height),
                 pixels,

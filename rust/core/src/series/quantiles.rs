@@ -196,7 +196,7 @@ impl Target {
     }
 }
 
-enum Pass {
+enum SearchPass {
     Count { interval: Interval, histogram: Vec<usize> },
     Collect { interval: Interval, target_of_bucket: Vec<u16>, targets: Vec<Target> },
     Done,
@@ -212,7 +212,7 @@ pub(crate) struct RankSearch {
     ranks: Vec<usize>,
     found: Vec<f64>,
     most_held: usize,
-    pass: Pass,
+    pass: SearchPass,
     waiting: Vec<Interval>,
 }
 
@@ -222,7 +222,7 @@ impl RankSearch {
         let mut search = RankSearch {
             found: vec![extent.min; ranks.len()],
             most_held: (count / HELD_SHARE).max(ALWAYS_HELD),
-            pass: Pass::Done,
+            pass: SearchPass::Done,
             waiting: Vec::new(),
             ranks,
         };
@@ -238,16 +238,16 @@ impl RankSearch {
     }
 
     pub fn found(&self) -> Option<&[f64]> {
-        matches!(self.pass, Pass::Done).then_some(&self.found)
+        matches!(self.pass, SearchPass::Done).then_some(&self.found)
     }
 
     pub fn take(&mut self, values: &[f64]) {
         match &mut self.pass {
-            Pass::Count { interval, histogram } => {
+            SearchPass::Count { interval, histogram } => {
                 let histogram = histogram.as_mut_slice();
                 interval.for_each_member(values, |_, bucket| histogram[bucket] += 1);
             }
-            Pass::Collect { interval, target_of_bucket, targets } => {
+            SearchPass::Collect { interval, target_of_bucket, targets } => {
                 let target_of_bucket = target_of_bucket.as_slice();
                 let targets = targets.as_mut_slice();
                 interval.for_each_member(values, |value, bucket| {
@@ -256,28 +256,30 @@ impl RankSearch {
                     }
                 });
             }
-            Pass::Done => {}
+            SearchPass::Done => {}
         }
     }
 
     pub fn finish_pass(&mut self) -> Result<()> {
-        self.pass = match std::mem::replace(&mut self.pass, Pass::Done) {
-            Pass::Count { interval, histogram } => self.choose_targets(interval, &histogram)?,
-            Pass::Collect { interval, targets, .. } => {
+        self.pass = match std::mem::replace(&mut self.pass, SearchPass::Done) {
+            SearchPass::Count { interval, histogram } => {
+                self.choose_targets(interval, &histogram)?
+            }
+            SearchPass::Collect { interval, targets, .. } => {
                 self.settle(&interval, targets)?;
                 self.count_next()?
             }
-            Pass::Done => Pass::Done,
+            SearchPass::Done => SearchPass::Done,
         };
         Ok(())
     }
 
-    fn count_next(&mut self) -> Result<Pass> {
-        let Some(interval) = self.waiting.pop() else { return Ok(Pass::Done) };
-        Ok(Pass::Count { histogram: memory::zeros(interval.bucket_count())?, interval })
+    fn count_next(&mut self) -> Result<SearchPass> {
+        let Some(interval) = self.waiting.pop() else { return Ok(SearchPass::Done) };
+        Ok(SearchPass::Count { histogram: memory::zeros(interval.bucket_count())?, interval })
     }
 
-    fn choose_targets(&self, interval: Interval, histogram: &[usize]) -> Result<Pass> {
+    fn choose_targets(&self, interval: Interval, histogram: &[usize]) -> Result<SearchPass> {
         if histogram.iter().sum::<usize>() != interval.covers.len() {
             return Err(input_changed());
         }
@@ -300,7 +302,7 @@ impl RankSearch {
                 Interval { extent: Extent::EMPTY, covers: covers.clone(), wanted: wanted.clone() };
             targets.try_push(Target { interval, keys: memory::with_capacity(held)? })?;
         }
-        Ok(Pass::Collect { interval, target_of_bucket, targets })
+        Ok(SearchPass::Collect { interval, target_of_bucket, targets })
     }
 
     /// Finds the ranks of the targets that were held or are all one value; the rest must wait.
