@@ -116,7 +116,8 @@ def _measured_after_all(table: Table, roles: Roles, order: Order) -> list[int]:
 
 def _wanders(values: Array, order: Order) -> bool:
     """Return whether numbers go up and down, and would not run like a clock if they were sorted."""
-    steps = order.within(steps_of(values))[:_JUDGED_ROWS]
+    steps = steps_of(values[:_JUDGED_ROWS])
+    steps = np.delete(steps, order.bounds[(order.bounds > 0) & (order.bounds <= len(steps))] - 1)
     turns = min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
     if turns < max(2, len(steps) / 5) or np.nanmin(values) > _EPOCH:
         return False

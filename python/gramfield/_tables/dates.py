@@ -18,8 +18,10 @@ ISO = "ISO8601"
 HOURS = "h:mm"
 MINUTES = "m:ss"
 
-_ISO_START = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d+)?)?)?)?)?|\d{8}T[\d.]+")
 _ZONE = r"(?:Z|[-+]\d\d(?::?\d\d)?)"
+_ISO_DATE = re.compile(
+    rf"\d{{4}}-\d\d(-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d+)?)?)? ?{_ZONE}?)?)?|\d{{8}}T[\d.]+{_ZONE}?"
+)
 #: People write an offset from UTC as GMT+2 or UTC-05:00.
 _NAMED_OFFSET = re.compile(r"\(?(?:GMT|UTC) ?([-+])(\d\d?):?(\d\d)?\)?")
 #: Loggers also write 2024-01-31_10-20-30, and 10:20:30:500.
@@ -55,11 +57,16 @@ def _as_offset(match: re.Match[str]) -> str:
     return f"{match[1]}{match[2]:0>2}{match[3] or '00'}"
 
 
+def is_iso(cell: str) -> bool:
+    """Return whether a cell is a date as ISO 8601 writes one, such as 2024-01-31T10:20Z."""
+    return _ISO_DATE.fullmatch(cell) is not None
+
+
 def formats_of(cell: str) -> list[str]:
     """Return the formats that a column may have, if this is its first cell."""
     if re.match(_TIME_OF_DAY, cell) or re.fullmatch(_DAYS_AND_TIME, cell):
         return [HOURS, MINUTES]
-    if re.fullmatch(f"(?:{_ISO_START.pattern}) ?{_ZONE}?", cell):
+    if is_iso(cell):
         return [ISO]
     # A zero marks the time of day. Small numbers become "{}", until their order is known.
     pieces = re.split(r"(\d+|[^\W\d_]+|%)", _TIME_IN_DATE.sub("\0", cell, count=1))

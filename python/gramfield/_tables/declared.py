@@ -1,6 +1,7 @@
 """The `.ts` format of aeon and sktime, and Weka's `.arff`: a header of tags above `@data`."""
 
 import csv
+import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -53,7 +54,7 @@ class DeclaredFile:
         self.lines: list[int] = []
         is_data = False
         # A stray byte does no harm in a comment. Elsewhere its replacement is refused.
-        for line, text in enumerate(read_text(path, encoding, "replace").split("\n"), 1):
+        for line, text in enumerate(read_text(path, encoding, "replace").decode().split("\n"), 1):
             text = text.strip()
             # In the data, `#1` may be a label.
             if not text or text.startswith(("%", "# " if is_data else "#")):
@@ -103,7 +104,9 @@ class DeclaredFile:
         # As one column, rows of any lengths need no padding. A first cell makes it one of floats.
         text = "\n".join(["0.0", *runs, ""]).replace(",", "\n")
         marks = {"sep": ",", "quoting": csv.QUOTE_NONE, "skip_blank_lines": False}
-        cells = read_csv(text.encode(), na_values=[*GAP_SPELLINGS, *self.gaps], **marks)[0]
+        cells = read_csv(
+            io.BytesIO(text.encode()), na_values=[*GAP_SPELLINGS, *self.gaps], **marks
+        )[0]
         if cells.dtype.kind == "f":
             return cells.to_numpy(copy=True)[1:]
         values = []
@@ -281,7 +284,7 @@ def _arff_table(
         raise file.error(file.lines[0], "sparse ARFF is not supported; save it as dense")
     pairs = zip(file.lines, rows, strict=True)
     lines = [line for line, row in pairs for _ in range(row.count("\n") + 1)]
-    text = Text(file.source, "\n".join(rows), Layout(headings=names), lines)
+    text = Text(file.source, "\n".join(rows).encode(), Layout(headings=names), lines)
     table = Table.of_text(text, options)
     if table.height != len(rows):
         raise InputError(f"{file.source} has a row with a weight but no values")

@@ -1,8 +1,10 @@
 """Opening a file or a frame."""
 
+import codecs
 import csv
 import gzip
 import io
+import itertools
 import os
 import re
 import struct
@@ -106,7 +108,7 @@ def open_table(source: Any, options: ReadOptions) -> Table | Path:
         return Table.of_frame(_read_wav(path), options, str(path))
     if extension in (".xlsx", ".xlsm"):
         text = _read_sheet(path, options.sheet)
-        return _of_text(path, text, replace(options, delimiter="\t"))
+        return _of_text(path, text.encode(), replace(options, delimiter="\t"))
     return _of_text(path, read_text(path, options.encoding), options)
 
 
@@ -146,21 +148,22 @@ def _typed_column(table: Table, column: int, is_key: bool) -> Any:
     return cells if cells.dtype.kind == "i" and not np.isnan(values).any() else values
 
 
-def read_text(path: Path, encoding: str, errors: str = "strict") -> str:
-    """Return the text of a file, which may be compressed, with a line feed after each line."""
-    data = _read_bytes(path)
+def read_text(path: Path, encoding: str, errors: str = "strict") -> bytes:
+    """Return the text of a file, which may be compressed, as UTF-8 with line feeds."""
+    data = text = _read_bytes(path)
     try:
-        text = str(data, encoding, errors)
+        if not (codecs.lookup(encoding).name == "utf-8" and data.isascii()):
+            text = str(data, encoding, errors).removeprefix("\ufeff").encode()
     except UnicodeError as error:
         raise _binary(path, data) or not_text(path, encoding, error) from None
     except LookupError:
         raise unknown_encoding(encoding) from None
-    if "\0" in text:
+    if b"\0" in text:
         raise _binary(path, data) or not_text(path, encoding, "it has a zero byte")
-    if "\r" in text:
-        text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
-    # Old programs end a file with the first of these.
-    return text.replace("\x1a", "").removeprefix("\ufeff")
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    # Old programs end a file with this character.
+    return text.replace(b"\x1a", b"") if b"\x1a" in text else text
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -206,14 +209,13 @@ def unknown_encoding(encoding: str) -> InputError:
     return InputError(message, option="encoding")
 
 
-def _of_text(path: Path, text: str, options: ReadOptions) -> Table:
-    layout = find_layout(str(path), text, options)
-    summary = _SUMMARY.match(text[-1000:].rstrip().rpartition("\n")[2])
-    is_summed = summary is not None and text.count(summary[1]) == 1
-    rows = Text(str(path), text.split("\n", layout.skipped_lines)[-1], layout)
-    del text  # Parsing needs the memory.
+def _of_text(path: Path, data: bytes, options: ReadOptions) -> Table:
+    layout = find_layout(str(path), data, options)
+    start = sum(map(len, itertools.islice(io.BytesIO(data), layout.skipped_lines)))
+    rows = Text(str(path), data, layout, start=start)
     table = Table.of_text(rows, options)
-    if summary and is_summed:
+    summary = _SUMMARY.match(data[-1000:].decode(errors="ignore").rstrip().rpartition("\n")[2])
+    if summary and data.count(summary[1].encode()) == 1:
         message = f"{quoted(summary[1])} marks a summary of the rows; remove it"
         raise table.error(table.height - 1, message)
 
@@ -221,7 +223,7 @@ def _of_text(path: Path, text: str, options: ReadOptions) -> Table:
     is_in_folder = split.upper() in ("TRAIN", "TEST") and name.lower() == path.parent.name.lower()
     table.is_archive = split in ("TRAIN", "TEST") or is_in_folder
     # In a single column, a blank line may be a gap: polars and spreadsheets write one so.
-    if table.width == 1 and rows.data.rstrip().count(b"\n") >= table.height:
+    if table.width == 1 and rows.count("\n") - data.endswith(b"\n") >= table.height:
         steps = np.diff(rows.shapes.lines)
         if len(steps) and steps.min() == 1 < steps.max():
             message = "the blank line below is skipped; if it is a gap, write NaN there"

@@ -5,6 +5,7 @@ row that is like them. The header is the row of words above it, between any titl
 """
 
 import csv
+import io
 import itertools
 import re
 from collections import Counter
@@ -54,21 +55,21 @@ class Layout(NamedTuple):
     has_terminator: bool = False
 
 
-def find_layout(source: str, text: str, options: ReadOptions) -> Layout:
-    """Return a text's layout."""
+def find_layout(source: str, data: bytes, options: ReadOptions) -> Layout:
+    """Return the layout of UTF-8 text."""
     skipped = options.skip_rows or 0
-    lines = first_lines(text, skipped)
+    lines = first_lines(map(bytes.decode, itertools.islice(io.BytesIO(data), skipped, None)))
     # A quoted cell may hold any mark, and line breaks too, so a plain number stands in for it.
     masked = _QUOTED_CELL.sub("0", "".join(lines)).split("\n")
     filled = [line for line in masked if line.strip(' \t,;|"')]
     if not filled:
         raise InputError(f"{source} is empty" + (f" after line {skipped}" if skipped else ""))
-    data = _lower_part(filled)
-    has_terminator = options.delimiter != ";" and all(map(_is_terminated, data))
+    lowest = _lower_part(filled)
+    has_terminator = options.delimiter != ";" and all(map(_is_terminated, lowest))
     if has_terminator:
         lines = [line.rstrip(";\n") + "\n" for line in lines]
-        data = [line.rstrip(";") for line in data]
-    delimiter = options.delimiter or _find_delimiter(source, lines, data, options.decimal)
+        lowest = [line.rstrip(";") for line in lowest]
+    delimiter = options.delimiter or _find_delimiter(source, lines, lowest, options.decimal)
     quote = _find_quote("".join(lines), delimiter)
     records = list(split_rows(source, lines, Layout(delimiter, quote), skipped + 1))
     if not records:
@@ -83,16 +84,16 @@ def find_layout(source: str, text: str, options: ReadOptions) -> Layout:
     return Layout(delimiter, quote, decimal, records[start].line - 1, headings, has_terminator)
 
 
-def first_lines(text: str, skipped: int = 0) -> list[str]:
+def first_lines(lines: Iterable[str]) -> list[str]:
     """Return the lines from which a text is judged."""
-    lines = []
+    head = []
     size = 0
-    for match in itertools.islice(re.finditer(".*\n|.+", text), skipped, skipped + HEAD_LINES):
-        lines.append(match[0])
-        size += len(match[0])
-        if size > _HEAD_CHARACTERS and len(lines) >= _FEWEST_LINES:
+    for line in itertools.islice(lines, HEAD_LINES):
+        head.append(line)
+        size += len(line)
+        if size > _HEAD_CHARACTERS and len(head) >= _FEWEST_LINES:
             break
-    return lines
+    return head
 
 
 class Record(NamedTuple):

@@ -92,13 +92,13 @@ def _await_layout(
         if text.count("\n") < first_rows:
             continue
         try:
-            layout = find_layout(_SOURCE, text, options)
+            layout = find_layout(_SOURCE, text.encode(), options)
         except InputError:  # More rows may settle it.
             continue
         if text.count("\n") - layout.skipped_lines >= first_rows:
             break
     try:
-        return text, find_layout(_SOURCE, text, options), fault
+        return text, find_layout(_SOURCE, text.encode(), options), fault
     except InputError:
         if fault or not text.strip():
             raise fault or InputError(f"{_SOURCE} ended before any sample") from None
@@ -159,7 +159,7 @@ class _Reader:
         yield from pieces
 
     def _pieces(self, text: str) -> list[Recording]:
-        rows = Text(_SOURCE, text, self._layout._replace(skipped_lines=self._line - 1))
+        rows = Text(_SOURCE, text.encode(), self._layout._replace(skipped_lines=self._line - 1))
         table = Table.of_text(rows, self._options, self._first)
         if not text.endswith("\n") and table.counts[-1] < table.width:
             table = table.without_cut_row()

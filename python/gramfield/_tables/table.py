@@ -16,6 +16,7 @@ from .._base.arrays import FLOAT64, LARGEST_EXACT_INTEGER, REAL_KINDS, is_instan
 from .._base.errors import InputError, option, warn_caller
 from .._base.types import Array
 from .cells import MISSING_TEXT, is_date, is_gap, is_number, number, quoted, split_unit
+from .dates import is_iso
 from .headings import STORED_INDEX, Role, role_of
 from .layout import find_decimal
 from .options import Column, ReadOptions
@@ -334,7 +335,7 @@ class Table:
     def numbers(self, columns: Sequence[int]) -> Array:
         """Return a new array (columns, rows) of samples, with NaN for gaps."""
         part = self.frame.iloc[:, list(columns)]
-        dtypes = set(part.dtypes)
+        dtypes = set(part.dtypes.tolist())
         if all(isinstance(dtype, np.dtype) and dtype.kind in REAL_KINDS for dtype in dtypes):
             dtype = dtypes.pop() if len(dtypes) == 1 and self.text is None else FLOAT64
             values: Array = part.to_numpy(dtype, copy=True).T
@@ -430,7 +431,7 @@ class Table:
     def written(self, column: int) -> Any:
         """Return a column, and from a text as it is spelt there, which may mean parsing again."""
         cells = self.frame[column]
-        if self.text is None or cells.dtype.kind not in "fi":
+        if self.text is None or cells.dtype.kind not in "fiM":
             return cells
         return self.text.parse([column])[column].iloc[self.frame.index]
 
@@ -639,15 +640,20 @@ def _parse(text: Text, options: ReadOptions) -> Any:
     is_shared = not hasattr(options.na_values, "keys")
     gaps = [gap for gap in options.gaps() if is_shared and not is_number(gap)]
     spelt = _spelt_columns(text, options)
-    frame = text.parse(spelt, gaps)
-    others = [c for c, dtype in enumerate(frame.dtypes) if dtype.kind not in "fi"]
+    dates = {c for c in spelt if text.head and is_iso("".join(text.head[0][c : c + 1]))}
+    frame = text.parse(spelt - dates, gaps, dates)
+    others = [
+        c for c, dtype in enumerate(frame.dtypes) if dtype.kind not in "fi" and c not in dates
+    ]
     if layout.decimal is None:
         # The first rows had only whole numbers. One of them stands before the later cells.
         cells = (cell for c in others for cell in frame[c].unique() if isinstance(cell, str))
         rows = [["1"], *([split_unit(cell.strip())[0]] for cell in cells if "," in cell)]
         text.layout = layout._replace(decimal=find_decimal(text.source, rows, layout.delimiter))
-    is_settled = text.layout.decimal == layout.decimal and spelt.issuperset(others)
-    return frame if is_settled else text.parse(spelt.union(others), gaps)
+    is_comma_late = layout.decimal is None and text.layout.decimal == ","
+    if is_comma_late or not spelt.issuperset(others):
+        return text.parse(spelt.union(others), gaps)
+    return frame
 
 
 def _spelt_columns(text: Text, options: ReadOptions) -> set[int]:

@@ -12,11 +12,13 @@ import numpy as np
 from .._base.errors import InputError
 from .._base.memory import require_memory
 from .._base.types import Array
-from .cells import GAP_SPELLINGS
+from .cells import GAP_SPELLINGS, is_number
 from .layout import Layout, Record, first_lines, split_rows
 
 #: While it parses, pandas keeps two pointers for each cell, and then its value.
 _BYTES_PER_CELL = 24
+#: pandas is slow to take a list of gaps for each of more columns than this.
+_MOST_LISTED_COLUMNS = 10
 
 
 class RowShapes(NamedTuple):
@@ -27,73 +29,132 @@ class RowShapes(NamedTuple):
     filled: Array
 
 
-def read_csv(data: bytes, **options: Any) -> Any:
+def _has_quick_parser() -> bool:
+    """Return whether pandas is 3.1 or later, whose parser is always exact, and reads ISO dates."""
+    import pandas as pd
+
+    return tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+
+
+def read_csv(file: io.BytesIO, **options: Any) -> Any:
     """Call pandas's parser so that it reads numbers exactly, and takes no cell for a heading."""
     import pandas as pd
 
-    if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):  # Since then it always does.
+    if not _has_quick_parser():
         options["float_precision"] = "round_trip"
     # In pieces, as by default, one column could get several types.
     usual = {"header": None, "index_col": False, "keep_default_na": False, "low_memory": False}
-    return pd.read_csv(io.BytesIO(data), skipinitialspace=True, **usual, **options)
+    return pd.read_csv(file, **usual, **options)
 
 
 class Text:
-    """The rows below a header. `lines` numbers the lines, if they are rewritten from a file's."""
+    """The rows of UTF-8 text, from the byte `start` on.
+
+    `lines` numbers the lines, if they are rewritten from a file's.
+    """
 
     def __init__(
-        self, source: str, text: str, layout: Layout, lines: Sequence[int] | None = None
+        self,
+        source: str,
+        data: bytes,
+        layout: Layout,
+        lines: Sequence[int] | None = None,
+        start: int = 0,
     ) -> None:
         if layout.has_terminator:
-            text = text.replace(";\n", "\n").removesuffix(";")
+            data, start = data[start:].replace(b";\n", b"\n").removesuffix(b";"), 0
         if layout.delimiter == " ":
-            text = text.replace("\t", " ")
+            data = data.replace(b"\t", b" ")
         self.source = source
         self.layout = layout
         self.lines = lines
-        self.data = text.encode()
+        self._data = data
+        self._start = start
+        self._has_quotes = data.find(layout.quote.encode(), start) >= 0
+        head = first_lines(self._decoded())
         #: The first rows, from which the columns' types are judged.
-        self.head = [record.cells for record in self._split(first_lines(text))]
+        self.head = [record.cells for record in self._split(head)]
         #: The most cells that a row is known to have.
         self.width = max(map(len, self.head), default=1)
+        # Numbers are read either way, and skipping spaces is slower.
+        self._skips_spaces = f"{layout.delimiter} " in "".join(head) or (
+            self._has_quotes and f" {layout.quote}".encode() in data
+        )
 
-    def parse(self, text_columns: Collection[int], gaps: Sequence[str] = ()) -> Any:
-        """Return a frame in which `text_columns` are as written, and others numbers if they can."""
+    def _open(self) -> io.BytesIO:
+        file = io.BytesIO(self._data)
+        file.seek(self._start)
+        return file
+
+    def _decoded(self) -> Iterator[str]:
+        return map(bytes.decode, self._open())
+
+    def count(self, mark: str) -> int:
+        """Return how often a character occurs."""
+        blocks = iter(functools.partial(self._open().read, 1 << 18), b"")
+        return sum(np.count_nonzero(np.frombuffer(b, np.uint8) == ord(mark)) for b in blocks)
+
+    def parse(
+        self, texts: Collection[int], gaps: Sequence[str] = (), dates: Collection[int] = ()
+    ) -> Any:
+        """Return a frame in which the columns `texts` are as written, and others numbers if they are.
+
+        The columns `dates`, in the ISO format, may come as dates or as text.
+        """
         import pandas as pd
 
         try:
-            return self._parse(text_columns, gaps)
+            return self._parse(texts, gaps, dates)
         except pd.errors.ParserError:  # A later row is longer, or a quote is never closed.
             self.width = int(self.shapes.counts.max(initial=1))
         longest = f"{self.source}, whose line {self.line(self.shapes.counts.argmax())} is longest,"
         size = _BYTES_PER_CELL * self.width * len(self.shapes.counts)
         require_memory(size, f"reading {longest}", "split the file by the length of its rows")
         try:
-            return self._parse(text_columns, gaps)
+            return self._parse(texts, gaps, dates)
         except pd.errors.ParserError as error:
             raise InputError(f"{self.source} is not a table: {error}") from None
 
-    def _parse(self, text_columns: Collection[int], gaps: Sequence[str]) -> Any:
+    def _parse(self, texts: Collection[int], gaps: Sequence[str], dates: Collection[int]) -> Any:
         delimiter, quote, decimal, *_ = self.layout
-        missing: Any = [*GAP_SPELLINGS, *gaps]
-        if text_columns:
-            missing = dict.fromkeys(range(self.width), missing) | dict.fromkeys(text_columns, ())
-        return read_csv(
-            self.data,
-            sep=r"\s+" if delimiter == " " else delimiter,
-            quotechar=quote,
-            decimal="," if decimal == "," != delimiter else ".",
-            names=range(self.width),
-            dtype=dict.fromkeys(text_columns, str) or None,
-            na_values=missing,
-        )
+        # pandas is much quicker where it finds for itself that a column is text.
+        doubtful = [column for column in texts if not self._starts_with_word(column)]
+        options = {
+            "sep": r"\s+" if delimiter == " " else delimiter,
+            "quotechar": quote,
+            "decimal": "," if decimal == "," != delimiter else ".",
+            "skipinitialspace": self._skips_spaces,
+            "names": range(self.width),
+            "dtype": dict.fromkeys(doubtful, str) or None,
+        }
+        if dates and _has_quick_parser() and not self._has_words_for_now():
+            options |= {"parse_dates": list(dates), "date_format": "ISO8601"}
+        missing = [*GAP_SPELLINGS, *gaps]
+        if not texts or self.width > _MOST_LISTED_COLUMNS:
+            frame = read_csv(self._open(), na_values=missing, **options)
+            if not any(frame[column].hasnans for column in texts):
+                return frame
+        # Among text, `NA` may be a name.
+        by_column = dict.fromkeys(range(self.width), missing) | {column: [] for column in texts}
+        return read_csv(self._open(), na_values=by_column, **options)
+
+    def _has_words_for_now(self) -> bool:
+        """Return whether the text may have a word that pandas would read as the present time."""
+        # One letter is much quicker to look for than a word.
+        data, start = self._data, self._start
+        has_letter = data.find(b"o", start) >= 0
+        return has_letter and (data.find(b"now", start) >= 0 or data.find(b"today", start) >= 0)
+
+    def _starts_with_word(self, column: int) -> bool:
+        cell = "".join(self.head[0][column : column + 1]).strip() if self.head else ""
+        return not is_number(cell) and cell.lower() not in ("true", "false")
 
     def _split(self, lines: Any) -> Iterator[Record]:
         return split_rows(self.source, lines, self.layout, self.layout.skipped_lines + 1)
 
     def records(self) -> Iterator[Record]:
         """Yield the rows. This is several times as slow as `parse`."""
-        return self._split(io.TextIOWrapper(io.BytesIO(self.data), "utf-8", newline="\n"))
+        return self._split(self._decoded())
 
     @functools.cached_property
     def shapes(self) -> RowShapes:
@@ -105,16 +166,16 @@ class Text:
         lines, last_lines, counts, filled = np.fromiter(rows, (np.intp, 4)).T
         # A quote that is left open swallows the lines below it, or else is in the last row.
         is_suspect = last_lines > lines
-        is_suspect[-1:] = self.layout.quote.encode() in self.data
+        is_suspect[-1:] = self._has_quotes
         if is_suspect.any():
             self._refuse_open_quotes(lines[is_suspect], last_lines[is_suspect])
         return RowShapes(lines, counts, filled)
 
     def _refuse_open_quotes(self, starts: Array, ends: Array) -> None:
         delimiter, quote, _, above, *_ = self.layout
-        lines = self.data.split(b"\n")
+        lines = list(self._decoded())
         for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
-            row = b"\n".join(lines[start - above - 1 : end - above]).decode()
+            row = "".join(lines[start - above - 1 : end - above])
             if delimiter != " ":
                 row = re.sub(f"{quote} +", quote, row)
             marks: Any = {"delimiter": delimiter, "quotechar": quote, "skipinitialspace": True}
@@ -133,16 +194,16 @@ class Text:
 
     def count_cells(self, frame: Any) -> Array:
         """Return the number of cells in each row of the parsed frame. pandas pads short rows."""
-        delimiter, quote, *_ = self.layout
+        delimiter = self.layout.delimiter
         marks = len(frame) * (self.width - 1)
-        if quote.encode() in self.data:
-            for _, cells in frame.select_dtypes(exclude="number").items():
+        if self._has_quotes:
+            for cells in (frame[c] for c, dtype in frame.dtypes.items() if dtype.kind == "O"):
                 if cells.str.contains("\n", regex=False).any():
                     return self.shapes.counts
                 if cells.str.contains(delimiter, regex=False).any():
                     marks += cells.str.count(re.escape(delimiter)).sum()
         is_full = not is_blank(frame[self.width - 1]).any()
-        if is_full or (delimiter != " " and self.data.count(delimiter.encode()) == marks):
+        if is_full or (delimiter != " " and self.count(delimiter) == marks):
             return np.broadcast_to(self.width, len(frame))
         return self.shapes.counts
 
@@ -156,13 +217,14 @@ class Text:
             *others, last = cells[:filled] or [""]
             writer.writerow([*others, *[""] * (width - 1 - len(others)), last])
             lines += [self._renumber(line)] * (last_line - line + 1)
-        return Text(self.source, written.getvalue(), Layout("\t", '"', self.layout.decimal), lines)
+        layout = Layout("\t", '"', self.layout.decimal)
+        return Text(self.source, written.getvalue().encode(), layout, lines)
 
 
 def is_blank(cells: Any) -> Array:
     """Return which cells of a parsed column may be empty. Among numbers, any gap may be."""
-    if cells.dtype.kind in "fi":
-        return np.isnan(cells.to_numpy())
+    if cells.dtype.kind in "fiM":
+        return np.asarray(cells.isna())
     return np.asarray(cells.isna() | (cells == ""), bool)
 
 

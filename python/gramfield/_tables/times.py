@@ -154,9 +154,15 @@ def _exact_numbers(table: Table, column: int) -> Array:
     return times.astype(np.int64 if is_counted else times.dtype)
 
 
+def _first_known(times: Array) -> Array:
+    """Return the numbers from which a clock's meaning is judged."""
+    first = times[:1000]
+    return first[first == first]
+
+
 def _digit_format(heading: str, times: Array) -> str | None:
     """Return the format of dates that are written as one number, such as 20240131."""
-    known = times[times == times][:1000]
+    known = _first_known(times)
     digits = f"{known[0]:.0f}" if len(known) and known[0] % 1 == 0 else ""
     if len(digits) not in _DIGIT_FORMATS or digits[:2] not in ("18", "19", "20"):
         return None
@@ -176,7 +182,7 @@ def _parse_digits(times: Array, format: str) -> Array:
 
 def _usual_unit(heading: str, times: Array) -> float | None:
     """Return the unit of a clock of numbers whose heading names none, or None if it is in doubt."""
-    known = times[times == times]
+    known = _first_known(times)
     first = known[0] if len(known) else 0
     for unit, (earliest, latest) in _UNIX_RANGES.items():
         if earliest < first < latest:
@@ -189,16 +195,16 @@ def _usual_unit(heading: str, times: Array) -> float | None:
     if not _SPREADSHEET_DAYS[0] < first < _SPREADSHEET_DAYS[1]:
         return 1.0
     # A logger's seconds since midnight step by whole milliseconds, and a spreadsheet's days don't.
-    step = 1000 * abs(np.median(np.diff(known[:1000]))) if len(known) > 1 else 0
+    step = 1000 * abs(np.median(np.diff(known))) if len(known) > 1 else 0
     is_round = step > 0.5 and abs(step - round(step)) < 0.01
     return 1.0 if is_round and plain(heading) == "time" else None
 
 
 def _may_be_time_of_day(times: Array) -> bool:
     """Return whether whole numbers skip from 59 to 100, as the digits of 10:20:59 do."""
-    seconds = times[:1000] % 100
+    seconds = times % 100
     is_sixty_based = seconds.max(initial=0) < 60 and len(np.unique(seconds)) > 3
-    return bool(is_sixty_based and np.ptp(times[:1000] // 100) > 0 and len(times) > 10)
+    return bool(is_sixty_based and np.ptp(times // 100) > 0 and len(times) > 10)
 
 
 def _from_text(table: Table, column: int, is_order_enough: bool) -> Array:
@@ -343,7 +349,7 @@ class Order(NamedTuple):
 
     def within(self, steps: Array) -> Array:
         """Return the steps between neighbours, without those from one recording to the next."""
-        return np.delete(steps, self.bounds[1:-1] - 1)
+        return np.delete(steps, self.bounds[1:-1] - 1) if len(self.bounds) > 2 else steps
 
 
 def read_ids(table: Table, roles: Roles, name: str = "id") -> list[Keys]:

@@ -15,9 +15,7 @@ from pathlib import Path, PurePosixPath
 
 import pooch
 
-from .._io.files import rename_to_free
-from .._io.flushing import flush, flush_names
-from .._io.termination import unwinding_on_termination
+from .._io.outputs import flush_file, rename_to_free
 from .._tables.files import MAX_FILE_BYTES
 from ._folders import SPLITS, Dataset, find_split, read_folder
 from ._http import download
@@ -64,10 +62,7 @@ def fetch(home: Path) -> Dataset:
     failures = []
     home.parent.mkdir(parents=True, exist_ok=True)
     for host, source in _SOURCES.items():
-        with (
-            unwinding_on_termination(),
-            tempfile.TemporaryDirectory(prefix=".partial-", dir=home.parent) as scratch,
-        ):
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=home.parent) as scratch:
             draft = Path(scratch, name)
             draft.mkdir()
             try:
@@ -92,18 +87,17 @@ def _publish(draft: Path, home: Path) -> bool:
 
     One that is there was put there by the user or by another process, so it stays.
     """
-    flush(draft)
     home.mkdir(exist_ok=True)
     for path in list(draft.iterdir()):
         _, _, split = path.stem.rpartition("_")
         if find_split(home, split) is not None:
             continue
+        flush_file(path)
         target = home / path.name
         with contextlib.suppress(FileExistsError):
             if target.is_file() and target.stat().st_size == 0:
                 target.unlink(missing_ok=True)
             rename_to_free(path, target)
-    flush_names(home)
     return len(list(draft.iterdir())) == 0
 
 
