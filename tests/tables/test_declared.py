@@ -54,3 +54,21 @@ def test_timestamped_channels_stay_in_step(stamp, write):
     )
     X, _ = read_series(write(f"@timeStamps true\n@classLabel true a\n@data\n{row}:a\n", "a.ts"))
     assert_array_equal(X, [[[1, 2, 3, nan], [4, nan, 6, nan], [nan, 8, nan, 9]]])
+
+
+@pytest.mark.parametrize(
+    ("declared", "used", "y"),
+    [
+        (["1.1", "1.10"], ["1.1", "1.10"], ["1.1", "1.10"]),
+        (["none", "mild"], ["none", "none"], ["none", "none"]),
+        (["NaN", "1"], ["1", "NaN"], ["1", "NaN"]),
+        (["1", "2", "x"], ["1", "2"], ["1", "2"]),
+        (["1", "1.0"], ["1", "1.0"], ["1", "1.0"]),
+        (["-1", "1"], ["1", "-1"], [1, -1]),
+    ],
+)
+def test_labels_stay_as_they_are_declared(declared, used, y, write):
+    rows = "1,2{0}{1}\n3,4{0}{2}\n"
+    write(HEADER.format("c {" + ",".join(declared) + "}") + rows.format(",", *used), "a.arff")
+    write(f"@classLabel true {' '.join(declared)}\n@data\n" + rows.format(":", *used), "a.ts")
+    assert read_series("a.arff")[1].tolist() == read_series("a.ts")[1].tolist() == y

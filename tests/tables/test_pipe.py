@@ -1,6 +1,7 @@
 """Reading a pipe as it arrives."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from gramfield._base.errors import InputError
 from gramfield._tables.pipe import read_pipe
@@ -60,3 +61,54 @@ def test_a_late_gap_in_quotes():
 def test_a_pipe_without_samples():
     with pytest.raises(InputError, match="ended before any sample"):
         next(read_pipe(Pipe(b"\n", 1)))
+
+
+def joined(chunks, field):
+    return np.concatenate([getattr(chunk, field) for chunk in chunks], axis=-1)
+
+
+@SIZES
+def test_a_quoted_cell_may_hold_line_breaks(size):
+    labels = ["ok", 'worn\n\n"badly",\nsee log', "ok", "ok"] * 5
+    table = pd.DataFrame({"v": np.arange(20) + 0.5, "label": labels})
+    text = table.to_csv(index=False, lineterminator="\n")
+    chunks = []
+    with pytest.raises(InputError, match=f"line {text.count(chr(10)) + 1}, column 1"):
+        chunks.extend(read_pipe(Pipe(f"{text}ERR,ok\n".encode(), size), 3))
+    assert joined(chunks, "labels").tolist() == labels
+
+
+@SIZES
+def test_a_quote_that_is_never_closed_is_named(size):
+    chunks = []
+    with pytest.raises(InputError, match="line 5: a quote"):
+        chunks.extend(read_pipe(Pipe(b'v,label\n1.5,a\n2.5,a\n3.5,a\n4.5,"b\n5.5,a\n', size), 3))
+    assert joined(chunks, "values").tolist() == [[1.5, 2.5, 3.5]]
+
+
+@SIZES
+@pytest.mark.parametrize("options", [{"channel": "sensor"}, {}])
+def test_sensors_in_a_pipe_get_the_grid_of_their_file(size, options, write):
+    clocks = {"a": np.delete(np.arange(90.0), np.s_[60:70]), "b": np.arange(0.25, 90, 3)}
+    parts = [
+        pd.DataFrame({"time": t, "sensor": name, "v": np.sin(t)}) for name, t in clocks.items()
+    ]
+    table = pd.concat(parts).sort_values("time")
+    if not options:
+        table = table.pivot(index="time", columns="sensor", values="v").reset_index()
+    data = table.assign(label=table["time"] // 10).to_csv(index=False).encode()
+    chunks = list(read_pipe(Pipe(data, size), **options))
+    (recording,) = as_recordings(write(data), **options)
+    for field in ("values", "times", "labels"):
+        assert_array_equal(joined(chunks, field), getattr(recording, field))
+    assert chunks[0].channels == ("a", "b")
+
+
+@SIZES
+@pytest.mark.parametrize(("unit", "last"), [(" W", "4 kW"), (" W", "4"), ("", "4 kW")])
+def test_later_rows_keep_the_unit_and_the_date_format_of_the_first(size, unit, last):
+    rows = "".join(f"{day}/2024,1.5{unit}\n" for day in ("30/01", "31/01", "01/02"))
+    chunks = []
+    with pytest.raises(InputError, match=f"line 5, column 2: '{last}'"):
+        chunks.extend(read_pipe(Pipe(f"time,p\n{rows}02/02/2024,{last}\n".encode(), size), 2))
+    assert joined(chunks, "times")[-1] == np.datetime64("2024-02-01")

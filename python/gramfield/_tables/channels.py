@@ -34,6 +34,7 @@ _SERIAL = 10_000
 _FEW = 10
 #: With two devices that take turns, half the rows repeat a time.
 _MOST_REPEATS = 0.4
+_USE_PANDAS = "no column holds numbers, so read the file with pandas, and pass a frame of numbers"
 
 
 class Plan(NamedTuple):
@@ -228,7 +229,8 @@ class _Suspects:
         texts = [c for c in spare if c in table.kinds and not table.has_units(c)]
         dtypes = table.frame.dtypes.tolist()
         integers = [c for c in spare if dtypes[c].kind in "iu"]
-        if not is_chosen:
+        # One column may hold the numbers of some sensors and the words of others.
+        if not is_chosen and not (roles.channel and len(roles.channels) == 1):
             self.faults = dict.fromkeys(texts, "is neither a number nor a time")
         if len(roles.channels) < 2 and not is_chosen:
             return
@@ -247,7 +249,7 @@ class _Suspects:
         ):  # Where one starts again it shows runs, as a clock does.
             self._times = self._cells(counters[0])
         # A device needs some other column that it could have measured.
-        measured = set(self._roles.channels) - {*counters, *texts}
+        measured = set(self._roles.channels) - set(counters)
         candidates = (column for column in texts + integers if measured - {column})
         self.device = next(filter(self._tells_devices_apart, candidates), None)
         if self.device is None:
@@ -304,7 +306,7 @@ class _Suspects:
             return False
         codes = self._first_codes(column)
         dates = pd.DatetimeIndex(self._times[:_JUDGED_ROWS])
-        parts = dates.hour, dates.dayofweek, dates.day, dates.dayofyear, dates.month, dates.quarter
+        parts = dates.hour, dates.day_of_week, dates.day, dates.day_of_year, dates.month
         is_cycle = 1 < codes.max() < len(codes) - 1
         return is_cycle and any((pd.factorize(part)[0] == codes).all() for part in parts)
 
@@ -404,15 +406,12 @@ def _ask(plan: Plan, suspects: _Suspects, call: str) -> InputError:
     if is_text and len(texts) < min(_FEW, sum(map(bool, words))) and suspects.device is None:
         gaps = table.options.gaps() + texts
         ways.insert(0, f"{option('na_values', gaps)} if its words mark missing readings")
-    message = f"{subject} {fault}; " + ("pass " + ", or ".join(ways) if ways else _use_pandas())
-    if not is_text and call != "read_series":
-        way = "columns" if "columns" not in roles.given else "skip_columns"
-        message += f". If it is a measurement, name it in {option(way)}"
+    message = f"{subject} {fault}; " + ("pass " + ", or ".join(ways) if ways else _USE_PANDAS)
+    if "columns" in roles.given:
+        message += f". If it does not, name it in {option('skip_columns')}"
+    elif not is_text and call != "read_series":
+        message += f". If it is a measurement, name it in {option('columns')}"
     return table.error(row, message, column, "columns" if suspects.device is None else "id")
-
-
-def _use_pandas() -> str:
-    return "no column holds numbers, so read the file with pandas, and pass a frame of numbers"
 
 
 def _keeping(plan: Plan, suspects: list[int], call: str) -> list[str]:

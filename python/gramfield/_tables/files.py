@@ -82,7 +82,7 @@ def format_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def open_source(source: Any, *_: Any, **options: Any) -> Table | Path:
+def open_source(source: Any, **options: Any) -> Table | Path:
     """Return a file or a frame as a table, or the path of a file in one of `OTHER_FORMATS`.
 
     A heading in an option such as `label` helps to find the header.
@@ -244,8 +244,9 @@ def _read_sheet(path: Path, sheet: int | str | None) -> str:
             warnings.filterwarnings("ignore", module="openpyxl")  # They are about styles.
             names = book.sheet_names
             if sheet is None and len(names) > 1:
-                names = [n for n in names if book.parse(n, nrows=HEAD_LINES, **cells).size] or names
-            frame = book.parse(_choose_sheet(path, names, sheet), **cells)
+                tops = pd.read_excel(book, None, nrows=HEAD_LINES, **cells)
+                names = [name for name in names if tops[name].size] or names
+            frame = pd.read_excel(book, _choose_sheet(path, names, sheet), **cells)
     except (OSError, InputError, MemoryError):
         raise
     except Exception as error:  # The readers of zip and XML raise many kinds.

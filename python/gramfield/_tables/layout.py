@@ -248,7 +248,8 @@ class Head:
         self.width = max(map(len, data))
         self.shortest = min(map(len, data))
         #: Rows of unequal lengths may each end in a label.
-        self.ends_in_text = 2 * sum(not is_number(row[-1]) for row in data) > len(data)
+        labels = [row[-1] for row in data if not (is_number(row[-1]) or is_date(row[-1]))]
+        self.ends_in_text = 2 * len(labels) > len(data)
         self.number_columns: list[int] = []
         self.date_columns: list[int] = []
         for column in _ends(range(self.width)):
@@ -422,7 +423,10 @@ def _steady_run(row: Row) -> Row:
 
 
 def _is_steady(cells: Row) -> bool:
-    values = (number(cell.replace(",", ".")) or 0.0 for cell in cells)
+    values = [number(cell.replace(",", ".")) or 0.0 for cell in cells]
+    # Headings that were sorted as text run 0, 1, 10, 11, 2.
+    if len(values) >= 2 * _SHORT_RUN and cells == sorted(cells):
+        values.sort()
     previous = None
     for before, after in itertools.pairwise(values):
         step = after - before

@@ -229,6 +229,8 @@ class _Reader:
         if not roles.channel:
             values = table.numbers(roles.channels)
             refuse_infinity(table, roles.channels, values)
+            for column in itertools.compress(roles.channels, ~np.isnan(values).all(axis=1)):
+                table.units.setdefault(column, "")  # Bare numbers may not take on a unit later.
             return sensors.merged_sensors(values) if self._is_merged else None, values
         names = self._names.channels
         cells, values = sensors.read_sensors(table, roles, names, self._sensor_units)

@@ -13,6 +13,7 @@ from .._base.arrays import check_signal_channels
 from .._base.errors import InputError, option
 from .._base.memory import require_memory
 from .._base.types import Array
+from .cells import is_number, split_unit
 from .channels import Plan, refuse_infinity
 from .options import ReadOptions, as_list
 from .roles import Roles
@@ -126,7 +127,7 @@ def _not_numbers(
     texts = [
         name
         for name, (part, column) in faults.items()
-        if not any(word[:1].isdigit() for word in part.words(column)[1])
+        if not any(word and is_number(split_unit(word)[0]) for word in part.words(column)[1])
     ]
     if texts and len(texts) < len(names):
         part, column = faults[texts[0]]

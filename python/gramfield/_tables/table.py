@@ -233,7 +233,7 @@ class Table:
         if pd.api.types.is_number(top[0]) or isinstance(top[0], np.bool_):
             return None
         words = [word for word in map(str, top) if not is_number(word)]
-        if hasattr(top[0], "total_seconds") or 2 * sum(map(is_date, words)) > len(top):
+        if hasattr(top[0], "total_seconds") or 2 * sum(map(is_date, words)) >= len(top):
             return Kind.DATE
         # A frame has types, so digits that it keeps as text are names.
         are_names = self.text is None and not gaps and all(str(cell).isdecimal() for cell in top)
@@ -336,7 +336,10 @@ class Table:
         """Return a new array (columns, rows) of samples, with NaN for gaps."""
         part = self.frame.iloc[:, list(columns)]
         dtypes = set(part.dtypes.tolist())
-        if all(isinstance(dtype, np.dtype) and dtype.kind in REAL_KINDS for dtype in dtypes):
+        are_plain = all(
+            isinstance(dtype, np.dtype) and dtype.kind in REAL_KINDS for dtype in dtypes
+        )
+        if are_plain and not any(map(self.units.get, columns)):
             dtype = dtypes.pop() if len(dtypes) == 1 and self.text is None else FLOAT64
             values: Array = part.to_numpy(dtype, copy=True).T
         else:
@@ -357,7 +360,7 @@ class Table:
 
     def _convert(self, column: int) -> tuple[Array, bool]:
         """Return a column as floats, and whether it has words that are no numbers."""
-        if not _has_text(self.frame[column]):
+        if not (_has_text(self.frame[column]) or self.units.get(column)):
             return real_array(self.frame[column], f"the column {self.name(column)!r}"), False
         codes, _, numbers = self._interpret(column)
         return np.array(numbers, float)[codes], None in numbers

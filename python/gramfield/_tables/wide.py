@@ -284,11 +284,10 @@ def _doubt_samples(table: Table, roles: Roles, odd: list[int]) -> InputError:
     used = {*roles.channels, *roles.label, *table.index_columns}
     left_out = [table.name(column) for column in range(table.width) if column not in used]
     names = [table.name(column) for column in odd[:_NAMED_COLUMNS]]
-    fault = (
-        "may not hold samples" if table.headings or odd[0] in table.kinds else "may number the rows"
-    )
-    return table.doubt(
-        "skip_columns",
-        f"the column {names[0]!r} {fault}. Pass {option('skip_columns', left_out + names)} to "
-        f"leave it out, or {option('skip_columns', left_out)} to read it",
-    )
+    skipping = f"Pass {option('skip_columns', left_out + names)} to leave it out"
+    if any(column in table.kinds for column in odd):
+        fault = "does not hold numbers" if odd[0] in table.kinds else "may not hold samples"
+        return table.doubt("skip_columns", f"the column {names[0]!r} {fault}. {skipping}")
+    fault = "may not hold samples" if table.headings else "may number the rows"
+    reading = f"{option('skip_columns', left_out)} to read it"
+    return table.doubt("skip_columns", f"the column {names[0]!r} {fault}. {skipping}, or {reading}")
