@@ -561,7 +561,7 @@ def _warn_of_unused_rows(timeline: _Timeline, cut: Cut) -> None:
     loses_many = unused[ends_at_hole].sum() > TOLERATED_SHARE * lengths.sum()
     if len(lengths) > 1 and (n_short or loses_many):
         total = f"{lengths.sum():,} {'rows' if timeline.rate is None else 'resampled rows'}"
-        warn_of_unused(unused.sum(), total, n_short, cut.window, ends_at_hole.any())
+        warn_of_unused(unused.sum(), total, n_short, cut.window, bool(ends_at_hole.any()))
 
 
 def _label(

@@ -19,7 +19,7 @@ from .._signals.windows import Windows
 from . import _models, _reading
 from ._models import error_of
 from ._printing import FigureFile, note, print_report, quoted
-from ._reading import Examples
+from ._reading import LoadedExamples
 
 _DEMO_NAME = "cylinder-bell-funnel (generated)"
 _DEMO_FIGURE = Path("gramfield-demo.png")
@@ -158,7 +158,7 @@ def _test_on_split(dataset: Any, arguments: Namespace) -> _Outcome:
     # In the archive's layout, whole numbers are always classes.
     y = np.concatenate([y_train, y_test])
     if arguments.task == "regress":
-        task = _models.choose_task(Examples(X_train, y_train), arguments)
+        task = _models.choose_task(LoadedExamples(X_train, y_train), arguments)
     else:
         task = arguments.task or ("regress" if is_quantity(y) else "classify")
     targets, classes = _as_targets(task, y)
@@ -185,7 +185,7 @@ def _take(X: Any, rows: Array) -> Any:
     return [X[row] for row in rows] if isinstance(X, list) else X[rows]
 
 
-def _cross_validate(examples: Examples, arguments: Namespace) -> _Outcome:
+def _cross_validate(examples: LoadedExamples, arguments: Namespace) -> _Outcome:
     task = _models.choose_task(examples, arguments)
     targets, classes = _as_targets(task, examples.y)
     is_regression = classes is None
@@ -310,7 +310,9 @@ def _classification_scores(
     }
 
 
-def _choose_split(examples: Examples, strata: Array | None, repeats: int, seed: int) -> _Folds:
+def _choose_split(
+    examples: LoadedExamples, strata: Array | None, repeats: int, seed: int
+) -> _Folds:
     """Return the folds for some examples. `strata` are class indices, or None for a regression."""
     checks.count("repeats", repeats, most=_MOST_REPEATS)
     split = _fixed_split(examples, strata)
@@ -325,7 +327,7 @@ def _choose_split(examples: Examples, strata: Array | None, repeats: int, seed: 
     return split
 
 
-def _fixed_split(examples: Examples, strata: Array | None) -> _Folds | None:
+def _fixed_split(examples: LoadedExamples, strata: Array | None) -> _Folds | None:
     """Return the folds of examples that depend on each other, or None if they are independent."""
     count = len(examples.X)
     n_groups = count if examples.groups is None else len(set(examples.groups.tolist()))
@@ -357,7 +359,9 @@ def _by_time(pairs: list[folds.Split]) -> _Folds:
     return _Folds(pairs, f"{len(pairs)} stretches of time; {rule}")
 
 
-def _shuffled_split(examples: Examples, strata: Array | None, repeats: int, seed: int) -> _Folds:
+def _shuffled_split(
+    examples: LoadedExamples, strata: Array | None, repeats: int, seed: int
+) -> _Folds:
     description = f"{_FOLDS} shuffled folds"
     if strata is None:
         strata = np.zeros(len(examples.X), np.intp)

@@ -19,7 +19,7 @@ from .._signals.cutting import hold_gaps
 from .._tables.recordings import Recording
 from . import _reading
 from ._printing import FigureFile, note
-from ._reading import Examples
+from ._reading import LoadedExamples
 
 _IMAGE_OPTIONS = (
     "fields",
@@ -167,7 +167,7 @@ def plot(arguments: Namespace) -> None:
     print(arguments.output)
 
 
-def _read_with_channel(arguments: Namespace) -> tuple[Examples, int]:
+def _read_with_channel(arguments: Namespace) -> tuple[LoadedExamples, int]:
     """Return the examples, and the position of the channel to draw.
 
     `--channel` names that channel or, failing that, the column of sensors, as in other commands.

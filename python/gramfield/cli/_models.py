@@ -20,7 +20,7 @@ from .._tables.files import format_of
 from .._tables.recordings import Recording
 from . import _reading
 from ._printing import note, plain_times, print_rows
-from ._reading import Examples
+from ._reading import LoadedExamples
 
 #: The last argument is written to. If it has one of these endings, the model's name was forgotten.
 _DATA_SUFFIXES = (
@@ -92,7 +92,7 @@ def refuse_options_of_predictors(arguments: Namespace) -> None:
         raise InputError(f"{option('model', 'tiled')} only classifies; leave it out to detect")
 
 
-def choose_task(examples: Examples, arguments: Namespace) -> str:
+def choose_task(examples: LoadedExamples, arguments: Namespace) -> str:
     """Return "classify" or "regress": what was asked for, or else what the labels plainly are."""
     y = np.asarray(examples.y)
     is_numeric = y.dtype.kind in "fiu"

@@ -50,7 +50,7 @@ _UNSET = dict.fromkeys(ROLE_OPTIONS, "auto") | {
 FIRST_ROWS = 30
 
 
-class Examples(NamedTuple):
+class LoadedExamples(NamedTuple):
     """Series, tracks or windows, with whatever the files said about them."""
 
     X: Any
@@ -93,16 +93,16 @@ def inputs_of(arguments: Namespace) -> list[str]:
     return [*arguments.inputs, *labels]
 
 
-def read_examples(paths: Sequence[str], arguments: Namespace, **changes: Any) -> Examples:
+def read_examples(paths: Sequence[str], arguments: Namespace, **changes: Any) -> LoadedExamples:
     """Read series or tracks or, with --window, the windows of recordings."""
     if arguments.window is not None:
         cut = cut_windows(read_recordings(paths, arguments, **changes), arguments)
-        return Examples(cut, cut.y, cut.groups)
+        return LoadedExamples(cut, cut.y, cut.groups)
     refuse_given(arguments, ["columns", "channel", *CUTTING_OPTIONS], f"needs {option('window')}")
     return read_series(paths, arguments)
 
 
-def read_labelled(paths: Sequence[str], arguments: Namespace) -> Examples:
+def read_labelled(paths: Sequence[str], arguments: Namespace) -> LoadedExamples:
     """Read examples that a model can learn from."""
     examples = read_examples(paths, arguments)
     if examples.y is None:
@@ -111,7 +111,7 @@ def read_labelled(paths: Sequence[str], arguments: Namespace) -> Examples:
     if not isinstance(examples.X, Windows):
         return examples
     cut = without_dead_windows(examples.X)
-    return Examples(cut, cut.y, cut.groups)
+    return LoadedExamples(cut, cut.y, cut.groups)
 
 
 def cut_windows(recordings: list[Recording], arguments: Namespace) -> Windows:
@@ -151,7 +151,7 @@ def read_recordings(paths: Sequence[str], arguments: Namespace, **changes: Any) 
     return recordings
 
 
-def read_series(paths: Sequence[str], arguments: Namespace) -> Examples:
+def read_series(paths: Sequence[str], arguments: Namespace) -> LoadedExamples:
     """Read the series or tracks of one or more files, and say which columns were taken."""
     _check_files(paths)
     sets = []
@@ -163,11 +163,11 @@ def read_series(paths: Sequence[str], arguments: Namespace) -> Examples:
     _note_roles([loaded.roles for loaded in sets], arguments)
     are_tracks = kinds == {"tracks"}
     if len(sets) == 1:
-        return Examples(sets[0].X, sets[0].y, sets[0].groups, are_tracks)
+        return LoadedExamples(sets[0].X, sets[0].y, sets[0].groups, are_tracks)
     X = [series for loaded in sets for series in loaded.X]
     y = _join([loaded.y for loaded in sets], paths, "label")
     groups = _join([loaded.groups for loaded in sets], paths, "id")
-    return Examples(X, y, groups, are_tracks)
+    return LoadedExamples(X, y, groups, are_tracks)
 
 
 def _load_series_or_tracks(path: str, arguments: Namespace) -> tuple[str, SeriesSet]:

@@ -4,8 +4,8 @@ use ndarray::{ArrayView2, Axis};
 
 use super::in_place::{FrameLayout, InPlaceFrame};
 use super::maintenance::Maintenance;
+use super::moving_summary::{MovingSummary, Window};
 use super::sliding::{Ceiling, Cut, Gaps, SlidingWindow};
-use super::summary::{MovingSummary, Window};
 use super::windows::encode_windows;
 use crate::error::ensure;
 use crate::fields::summary::{NOT_A_COSINE, Summary};

@@ -78,8 +78,14 @@ impl Groups {
     }
 
     fn index_by_value(&self) -> BTreeMap<i64, GroupId> {
+        // Collecting is quicker than inserting, but it copies the entries and cannot report that
+        // memory has run out. So it takes only the first few.
+        const MOST_COLLECTED: usize = 1 << 12;
         let ids = TOP + 1..self.groups.len() as GroupId;
-        ids.map(|id| (key(self[id].value), id)).collect()
+        let mut entries = ids.map(|id| (key(self[id].value), id));
+        let mut tree: BTreeMap<_, _> = entries.by_ref().take(MOST_COLLECTED).collect();
+        tree.extend(entries);
+        tree
     }
 
     /// Makes an empty group just above `lower`.

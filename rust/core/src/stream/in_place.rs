@@ -4,7 +4,7 @@
 //! moves the other way through a longer buffer, and only the new row and column are written. At
 //! the end of the buffer it is drawn again at the start.
 
-use super::summary::Window;
+use super::moving_summary::Window;
 use crate::Result;
 use crate::fields::canvas;
 use crate::fields::gaf::{Angles, Difference};

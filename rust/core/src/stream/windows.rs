@@ -1,8 +1,8 @@
 //! Every window of a recorded signal.
 
 use super::maintenance::Maintenance;
+use super::moving_summary::{MovingSummary, Window};
 use super::sliding::Cut;
-use super::summary::{MovingSummary, Window};
 use crate::error::ensure;
 use crate::fields::summary::Summary;
 use crate::fields::{Encoder, Pixel};
