@@ -239,3 +239,22 @@ def test_options_beside_an_array():
         gf.impute(x, max_gap="1h")
     with pytest.raises(ValueError, match="needs a frame or a file"):
         gf.impute(x, add_rows=True)
+
+
+def test_a_sum_is_exact_although_its_parts_have_gaps_elsewhere():
+    parts = np.random.default_rng(0).normal(size=(3, 6000)).cumsum(axis=1)
+    truth = np.vstack([parts, parts.sum(axis=0)])
+    x = truth.copy()
+    for channel, start in zip(x, [900, 2100, 3500, 4800], strict=True):
+        channel[start : start + 150] = np.nan
+    assert rmse(gf.impute(x), truth, x) < 0.2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_another_channels_only_event_does_not_throw_a_gap_off(seed):
+    random = np.random.default_rng(seed)
+    truth = np.sin(np.arange(6000) / 45) + wander(random, 6000) / 20
+    x = punched(truth, 160, 1)
+    errors = np.zeros(6000)
+    errors[3080] = 1
+    assert rmse(gf.impute(np.array([x, errors]))[0], truth, x) < 0.3

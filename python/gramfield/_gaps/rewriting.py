@@ -37,8 +37,8 @@ def with_skipped_rows(frame: Any, read: Recordings) -> Any:
 
     Such a row has its time and its ids. The rows that were there keep their order.
     """
-    if len(read.time_columns) != 1:
-        found = "is spread over several" if read.time_columns else "was not found"
+    if read.order.clock is None or len(read.time_columns) != 1:
+        found = "is spread over several" if len(read.time_columns) > 1 else "was not found"
         raise InputError(
             f"{option('add_rows')} needs the clock in one column, but it {found}. Name such a "
             f"column in {option('time')}",
@@ -47,7 +47,7 @@ def with_skipped_rows(frame: Any, read: Recordings) -> Any:
     table = _flatten(frame)
     n_rows = len(table)
     clock = table[table.columns[read.time_columns[0]]]
-    times, is_as_written = _times_of_rows(clock, read)
+    times, is_as_written = _as_written(clock, read.order.clock.times[read.sample_of_rows()])
     zone = getattr(clock.dtype, "time_zone", None)
 
     # For each row of the result: the row that it is or follows, its rank in the order, its time.
@@ -73,13 +73,11 @@ def with_skipped_rows(frame: Any, read: Recordings) -> Any:
     return _restore(table.with_columns(*emptied, clock), frame, renumbers=_is_numbered(frame, read))
 
 
-def _times_of_rows(clock: nw.Series[Any], read: Recordings) -> tuple[Array, bool]:
-    """Return each row's time, and whether such times fit into the clock's own column.
+def _as_written(clock: nw.Series[Any], times: Array) -> tuple[Array, bool]:
+    """Return the rows' times in the terms of their column, and whether such times fit into it.
 
     They do not where the column spells out dates, in text or in digits such as 20250131.
     """
-    assert read.order.clock is not None
-    times = read.order.clock.times[read.sample_of_rows()]
     if not clock.dtype.is_numeric():
         return times, clock.dtype.is_temporal()
     numbers = clock.to_numpy()
@@ -137,7 +135,8 @@ def _restore(table: nw.DataFrame[Any], like: Any, renumbers: bool = False) -> An
         index = pd.RangeIndex(len(frame))
     else:
         index = frame.set_index(list(frame.columns[width:])).index.set_names(like.index.names)
-    floats = {str(k): dtype for k, dtype in enumerate(like.dtypes) if dtype.kind == "f"}
-    frame = frame.iloc[:, :width].astype(floats).set_axis(like.columns, axis=1).set_axis(index)
+    # pandas has three families of types, and a rewritten column goes back to its own.
+    dtypes = {str(k): dtype for k, dtype in enumerate(like.dtypes) if dtype.kind in "fMm"}
+    frame = frame.iloc[:, :width].astype(dtypes).set_axis(like.columns, axis=1).set_axis(index)
     frame.attrs = like.attrs
     return frame

@@ -12,6 +12,9 @@ const PENALTIES: [f64; 7] = [1e-6, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e9];
 /// The regressions are averaged, with weights that fall with this power of their squared errors.
 const SELECTIVITY: i32 = 8;
 
+/// How much the shares' squares add to a regression's error. At 1, smooth signals begin to lose.
+const SHARE_COST: f64 = 0.1;
+
 /// This many nearest stretches weigh alike, so that one lucky match does not decide everything.
 const EQUALS: usize = 3;
 
@@ -41,7 +44,7 @@ impl Blend {
         let regression = Regression::new(weights, differences);
         let targets = regression.targets(departures);
         let fits = PENALTIES.map(|penalty| regression.fit(&targets, penalty));
-        let losses = fits.each_ref().map(|fit| fit.errors.norm_squared() + TINY);
+        let losses = fits.each_ref().map(Blend::loss);
         let least_loss = losses.into_iter().fold(f64::INFINITY, f64::min);
         let votes = losses.map(|loss| (least_loss / loss).powi(SELECTIVITY));
         let total: f64 = votes.iter().sum();
@@ -52,6 +55,12 @@ impl Blend {
             errors += vote / total * fit.errors;
         }
         Blend { shares, errors }
+    }
+
+    /// The squared error to expect. Large shares mean that the gap is unlike its neighbours, so
+    /// that their own errors understate it.
+    fn loss(&self) -> f64 {
+        (self.errors.norm_squared() + TINY) * (1.0 + SHARE_COST * self.shares.norm_squared())
     }
 
     /// How far to go from this blend's filling to that of `other`, from 0 to 1.

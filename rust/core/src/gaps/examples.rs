@@ -7,6 +7,7 @@ use nalgebra::{DMatrix, DVector};
 use super::blend::{Blend, closeness};
 use super::channel::Channel;
 use super::outline::{Cells, Excerpt, Outline};
+use super::partners::Prediction;
 use crate::Result;
 use crate::anomalies::memory::Memory;
 use crate::workers::memory::{TryGrow, collect, copied, zeros};
@@ -45,6 +46,8 @@ struct Help<'a> {
     residual: Excerpt<'a>,
     /// The prediction within each stretch.
     courses: Memory,
+    /// The channels without which the prediction is poor.
+    sources: Vec<&'a Channel>,
 }
 
 impl<'a> Examples<'a> {
@@ -53,7 +56,7 @@ impl<'a> Examples<'a> {
         channel: &Channel,
         span: Range<usize>,
         outline: Outline,
-        prediction: Option<Vec<f64>>,
+        prediction: Option<Prediction<'a>>,
         times: Option<&'a [f64]>,
     ) -> Result<Examples<'a>> {
         let values = &channel.values[span.clone()];
@@ -64,14 +67,14 @@ impl<'a> Examples<'a> {
         let patches = starts.iter().map(|&start| cells.surroundings(&signal, start));
         let surroundings = Memory::new(collect(patches)?)?;
         let mut help = None;
-        if let Some(prediction) = prediction {
+        if let Some(Prediction { values: prediction, sources }) = prediction {
             let residual =
                 collect(values.iter().zip(&prediction).map(|(value, part)| value - part))?;
             let residual = Excerpt::new(residual, times)?;
             let prediction = Excerpt::new(prediction, times)?;
             let patches = starts.iter().map(|&start| cells.course(&prediction, start));
             let courses = Memory::new(collect(patches)?)?;
-            help = Some(Help { prediction, residual, courses });
+            help = Some(Help { prediction, residual, courses, sources });
         }
         Ok(Examples { outline, cells, origin: span.start, signal, starts, surroundings, help })
     }
@@ -112,13 +115,14 @@ impl<'a> Examples<'a> {
         own_ranks: &[f32],
         gap: usize,
     ) -> Result<f64> {
-        let Help { prediction, residual, courses } = help;
+        let Help { prediction, residual, courses, sources } = help;
         let mut ranks: Vec<f32> = zeros(own_ranks.len())?;
         courses.rank_all(&self.cells.course(prediction, gap), &mut ranks);
         for (rank, own_rank) in ranks.iter_mut().zip(own_ranks) {
             *rank += own_rank;
         }
         let Some(neighbours) = self.nearest(&ranks)? else { return Ok(0.0) };
+        let neighbours = self.as_well_served(sources, neighbours, gap);
 
         let differences = self.cells.differences(&self.signal, &neighbours, gap);
         let mut squares = squared_lengths(&differences);
@@ -136,6 +140,19 @@ impl<'a> Examples<'a> {
             self.add_departure(sums, trust * share, residual, start);
         }
         Ok(trust)
+    }
+
+    /// If all `channels` went on during the gap, those of the stretches in which they did too,
+    /// unless that leaves under half.
+    fn as_well_served(&self, channels: &[&Channel], starts: Vec<usize>, gap: usize) -> Vec<usize> {
+        let is_whole = |start: &usize| {
+            let stretch = self.origin + start..self.origin + start + self.outline.length;
+            let mut gaps = channels.iter().flat_map(|channel| channel.gaps_within(stretch.clone()));
+            gaps.all(|gap| gap.len() <= self.outline.negligible())
+        };
+        let whole: Vec<usize> = starts.iter().copied().filter(is_whole).collect();
+        let is_enough = whole.len() >= FEWEST_NEIGHBOURS.max(starts.len() / 2);
+        if is_enough && is_whole(&gap) { whole } else { starts }
     }
 
     fn add_departure(&self, sums: &mut [f64], factor: f64, signal: &Excerpt, start: usize) {

@@ -6,6 +6,7 @@
 //! it after a prediction from the other channels. Both fillings are tried on the known stretches,
 //! and each counts for as much as it earns there.
 
+mod bands;
 mod blend;
 mod channel;
 mod examples;
@@ -14,10 +15,11 @@ mod partners;
 
 use std::ops::Range;
 
+use self::bands::Bands;
 use self::channel::Channel;
 use self::examples::Examples;
 use self::outline::Outline;
-use self::partners::{Bands, PartnerSet, Partners};
+use self::partners::{PartnerSet, Partners};
 use crate::error::ensure;
 use crate::series::gaps::interpolate;
 use crate::workers::memory::{TryGrow, collect};

@@ -8,27 +8,18 @@ use std::ops::Range;
 
 use nalgebra::{DMatrix, DVector};
 
+use super::bands::{Band, Bands, add_multiple, product, smooth};
 use super::channel::Channel;
-use crate::linear::{dot, dot_single};
+use crate::Result;
 use crate::series::quantiles::quantile;
 use crate::simd::vectorized;
-use crate::workers::memory::{collect, copied, zeros};
-use crate::{Result, Workers};
+use crate::workers::memory::{collect, zeros};
 
 /// The most channels that predict one channel. A set of them is the bits of a [`PartnerSet`].
 const MOST_PARTNERS: usize = 32;
 
 /// Partners are looked for among this many channels on either side.
 const REACH: usize = 512;
-
-/// The most times at which the bands are compared.
-const MOST_ROWS: usize = 1 << 14;
-
-/// Each band is this many times slower than the one before.
-const BAND_RATIO: usize = 4;
-
-/// A band is used if the recording is this many times as long as the band's radius.
-const LENGTH_PER_RADIUS: usize = 32;
 
 /// The stretches of time that are held out in turn.
 const FOLDS: usize = 4;
@@ -47,8 +38,8 @@ const CLEAN_SHARE: f64 = 0.75;
 /// Any more is added to its penalty, as its weight would rest on too little to be carried that far.
 const UNSEEN_VARIANCE: f64 = 2.0;
 
-/// A band whose size is under this, in its channel's units, holds only rounding.
-const ROUNDING: f64 = 1e-9;
+/// That addition shrinks once the rows span more than this many times the band's radius.
+const SURE_WINDOWS: f64 = 100.0;
 
 /// A partner is out if one of its gaps covers over this share of the gap to fill. Short of that, a
 /// line across its gap loses less than doing without it.
@@ -64,104 +55,52 @@ const TINY: f64 = 1e-20;
 /// Some of a channel's partners, with a bit for each.
 pub(super) type PartnerSet = u64;
 
-/// Every channel's bands, at some evenly spread times.
-pub(super) struct Bands<'a> {
-    channels: &'a [Channel],
-    /// How far each band's moving average reaches on either side.
-    radii: Vec<usize>,
-    times: Vec<usize>,
-    /// For each channel, its bands one after another. Each has a variance of 1.
-    samples: Vec<Vec<f32>>,
-    /// For each channel, what each band was divided by.
-    sizes: Vec<Vec<f64>>,
+/// The channels that move most like `target`.
+fn choose_partners(bands: &Bands, target: usize) -> Vec<usize> {
+    let nearby = target.saturating_sub(REACH)..bands.channels.len().min(target + REACH + 1);
+    let mut others: Vec<usize> =
+        nearby.filter(|&other| other != target && !bands.channels[other].is_empty()).collect();
+    if others.len() > MOST_PARTNERS {
+        others.sort_by_cached_key(|&other| {
+            std::cmp::Reverse(bands.likeness(target, other).to_bits())
+        });
+        others.truncate(MOST_PARTNERS);
+    }
+    others
 }
 
-impl<'a> Bands<'a> {
-    pub fn new(channels: &'a [Channel], length: usize, workers: &Workers) -> Result<Bands<'a>> {
-        let radii: Vec<usize> = std::iter::successors(Some(1), |radius| Some(radius * BAND_RATIO))
-            .take_while(|radius| radius * LENGTH_PER_RADIUS <= length)
-            .collect();
-        let rows = length.min(MOST_ROWS);
-        // The fractional parts of the golden ratio's multiples keep the times from falling in step
-        // with a cycle.
-        let jitter = |row: usize| (row as f64 * 0.618_033_988_749_895).fract();
-        let spacing = length as f64 / rows as f64;
-        let times = collect((0..rows).map(|row| ((row as f64 + jitter(row)) * spacing) as usize))?;
-        let mut samples = collect(channels.iter().map(|_| Vec::new()))?;
-        let mut sizes = collect(channels.iter().map(|_| Vec::new()))?;
-        let tasks = channels.iter().zip(&mut samples).zip(&mut sizes);
-        let cost = channels.len() * length * radii.len() * 5;
-        workers.run(cost, tasks, |(), ((channel, samples), sizes), _| {
-            *samples = zeros(radii.len() * rows)?;
-            if channel.is_empty() {
-                return Ok(());
-            }
-            let mut slower = copied(&channel.values)?;
-            let mut sums = zeros(length + 1)?;
-            for (band, &radius) in samples.chunks_mut(rows).zip(&radii) {
-                let mut values = copied(&slower)?;
-                smooth(&mut slower, radius, &mut sums);
-                vectorized!(_ => add_multiple(&mut values, -1.0, &slower));
-                let variance = vectorized!(simd => dot(simd, &values, &values)) / length as f64;
-                let size = variance.sqrt().max(ROUNDING);
-                for (sample, &time) in band.iter_mut().zip(&times) {
-                    *sample = (values[time] / size) as f32;
-                }
-                sizes.push(size);
-            }
-            Ok(())
-        })?;
-        Ok(Bands { channels, radii, times, samples, sizes })
-    }
-
-    fn band(&self, channel: usize, band: usize) -> &[f32] {
-        &self.samples[channel][band * self.times.len()..][..self.times.len()]
-    }
-
-    /// The channels that move most like `target`.
-    fn choose_partners(&self, target: usize) -> Vec<usize> {
-        let nearby = target.saturating_sub(REACH)..self.channels.len().min(target + REACH + 1);
-        let mut others: Vec<usize> =
-            nearby.filter(|&other| other != target && !self.channels[other].is_empty()).collect();
-        if others.len() > MOST_PARTNERS {
-            others.sort_by_cached_key(|&other| {
-                std::cmp::Reverse(self.likeness(target, other).to_bits())
-            });
-            others.truncate(MOST_PARTNERS);
+/// Those of the `known` rows that are least bent by gaps of `members` that are like `target`.
+fn clean_rows(members: &[&Band], target: &Band, known: &[usize]) -> Vec<usize> {
+    let mut bending = vec![0.0; known.len()];
+    for member in members {
+        let weight = member.squared_correlation(target);
+        for (bending, &row) in bending.iter_mut().zip(known) {
+            *bending += weight * f64::from(member.missing[row]);
         }
-        others
     }
+    let most = quantile(&mut bending.clone(), CLEAN_SHARE);
+    known.iter().zip(bending).filter(|(_, bending)| *bending <= most).map(|(&row, _)| row).collect()
+}
 
-    /// The sum of the bands' squared correlations. A slow band counts for less, as it holds fewer
-    /// independent samples and is more often correlated by chance.
-    fn likeness(&self, first: usize, second: usize) -> f64 {
-        let bands = self.radii.iter().enumerate().map(|(band, &radius)| {
-            let (a, b) = (self.band(first, band), self.band(second, band));
-            let squares = product(a, a) * product(b, b);
-            product(a, b).powi(2) / (squares + TINY) / (radius as f64).sqrt()
-        });
-        bands.sum()
+/// The products of `members` with each other, over `rows`.
+fn gram(members: &[&Band], rows: &[usize]) -> DMatrix<f64> {
+    let column = |member: &&Band| rows.iter().map(|&row| member.values[row]).collect();
+    let columns: Vec<Vec<f32>> = members.iter().map(column).collect();
+    let mut gram = DMatrix::zeros(members.len(), members.len());
+    for (row, first) in columns.iter().enumerate() {
+        for (column, second) in columns[..=row].iter().enumerate() {
+            gram[(row, column)] = product(first, second);
+        }
     }
+    gram.fill_upper_triangle_with_lower_triangle();
+    gram
+}
 
-    /// For each fold, the products of one band of `members` with each other, over `rows`.
-    fn fold_grams(&self, members: &[usize], band: usize, rows: &[usize]) -> Vec<DMatrix<f64>> {
-        let grams = rows.chunks(rows.len().div_ceil(FOLDS)).map(|rows| {
-            let columns: Vec<Vec<f32>> = members
-                .iter()
-                .map(|&member| self.band(member, band))
-                .map(|samples| rows.iter().map(|&row| samples[row]).collect())
-                .collect();
-            let mut gram = DMatrix::zeros(members.len(), members.len());
-            for (row, first) in columns.iter().enumerate() {
-                for (column, second) in columns[..=row].iter().enumerate() {
-                    gram[(row, column)] = product(first, second);
-                }
-            }
-            gram.fill_upper_triangle_with_lower_triangle();
-            gram
-        });
-        grams.collect()
-    }
+/// A part of a channel, as its partners predict it.
+pub(super) struct Prediction<'a> {
+    pub values: Vec<f64>,
+    /// The partners without which it is poor.
+    pub sources: Vec<&'a Channel>,
 }
 
 /// The channels that predict one channel, and how.
@@ -173,27 +112,19 @@ pub(super) struct Partners {
 
 impl Partners {
     pub fn fit(bands: &Bands, target: usize) -> Result<Partners> {
-        let missing_before = bands.channels[target].count_missing()?;
-        let missing_near = |row: usize, reach: usize| {
+        let is_known = |&row: &usize| {
             let time = bands.times[row];
-            let end = (time + reach + 1).min(missing_before.len() - 1);
-            (missing_before[end] - missing_before[time.saturating_sub(reach)]) as f64
+            bands.channels[target].gaps_within(time..time + 1).is_empty()
         };
-        let known = collect((0..bands.times.len()).filter(|&row| missing_near(row, 0) == 0.0))?;
-        let channels = bands.choose_partners(target);
+        let known = collect((0..bands.times.len()).filter(is_known))?;
+        let channels = choose_partners(bands, target);
         if known.len() < FOLDS * FOLDS || channels.is_empty() || bands.radii.is_empty() {
             return Ok(Partners::default());
         }
-        let members = [&channels[..], &[target]].concat();
         let regressions = bands.radii.iter().enumerate().map(|(band, &radius)| {
-            let missing = |row: &usize| missing_near(*row, 2 * radius);
-            let most = quantile(&mut known.iter().map(missing).collect::<Vec<_>>(), CLEAN_SHARE);
-            let rows: Vec<usize> =
-                known.iter().copied().filter(|row| missing(row) <= most).collect();
-            let folds = bands.fold_grams(&members, band, &rows);
-            let size = |channel: usize| bands.sizes[channel][band];
-            let scales = channels.iter().map(|&partner| size(target) / size(partner)).collect();
-            BandRegression::fit(&folds, rows.len(), radius, scales)
+            let of = |&channel: &usize| &bands.of_channel[channel][band];
+            let partners: Vec<&Band> = channels.iter().map(of).collect();
+            BandRegression::fit(&partners, of(&target), &known, radius)
         });
         Ok(Partners { bands: regressions.collect(), channels })
     }
@@ -220,13 +151,20 @@ impl Partners {
         }
     }
 
+    /// The `present` partners that each contribute more to some band than its error.
+    fn vital<'a>(&self, all: &'a [Channel], present: &[usize]) -> Vec<&'a Channel> {
+        let is_vital =
+            |&&partner: &&usize| self.bands.iter().any(|band| band.loss_without(&[partner]) > 1.0);
+        present.iter().filter(is_vital).map(|&partner| &all[self.channels[partner]]).collect()
+    }
+
     /// The channel's samples in `span` as the `present` partners predict them, but for a constant.
-    pub fn predict(
+    pub fn predict<'a>(
         &self,
-        all: &[Channel],
+        all: &'a [Channel],
         present: PartnerSet,
         span: Range<usize>,
-    ) -> Result<Vec<f64>> {
+    ) -> Result<Prediction<'a>> {
         let partners: Vec<usize> =
             (0..self.channels.len()).filter(|partner| present >> partner & 1 == 1).collect();
         let mut prediction = zeros(span.len())?;
@@ -245,7 +183,7 @@ impl Partners {
                 smooth(&mut prediction, self.bands[faster].radius, &mut sums);
             }
         }
-        Ok(prediction)
+        Ok(Prediction { values: prediction, sources: self.vital(all, &partners) })
     }
 }
 
@@ -264,14 +202,19 @@ struct BandRegression {
 }
 
 impl BandRegression {
-    fn fit(folds: &[DMatrix<f64>], rows: usize, radius: usize, scales: Vec<f64>) -> BandRegression {
+    fn fit(partners: &[&Band], target: &Band, known: &[usize], radius: usize) -> BandRegression {
+        let members = [partners, &[target]].concat();
+        let rows = clean_rows(&members, target, known);
+        let folds = rows.chunks(rows.len().div_ceil(FOLDS));
+        let folds: Vec<DMatrix<f64>> = folds.map(|rows| gram(&members, rows)).collect();
         let gram: DMatrix<f64> = folds.iter().sum();
-        let everyone: Vec<usize> = (0..scales.len()).collect();
+        let everyone: Vec<usize> = (0..partners.len()).collect();
         // A band's variance over the whole recording is 1, so its squares would sum to this.
-        let squares = rows as f64;
+        let squares = rows.len() as f64;
+        let doubt = (SURE_WINDOWS * radius as f64 / squares).min(1.0);
         let penalties = |gram: &DMatrix<f64>, share: f64| {
             let unseen = |seen: f64| (squares - UNSEEN_VARIANCE * seen).max(0.0);
-            gram.diagonal().map(|seen| share * squares + unseen(seen))
+            gram.diagonal().map(|seen| share * squares + doubt * unseen(seen))
         };
         let held_out_errors = PENALTIES.map(|share| {
             let errors = folds.iter().map(|fold| {
@@ -285,6 +228,7 @@ impl BandRegression {
         let share = PENALTIES[held_out_errors.iter().position(is_as_good).unwrap_or(0)];
         let penalties = penalties(&gram, share);
         let weights = ridge(&gram, &everyone, &penalties);
+        let scales = partners.iter().map(|partner| target.size / partner.size).collect();
         BandRegression { radius, gram, penalties, scales, weights, error }
     }
 
@@ -330,69 +274,4 @@ fn ridge(gram: &DMatrix<f64>, partners: &[usize], penalties: &DVector<f64>) -> D
 fn squared_error(gram: &DMatrix<f64>, weights: &DVector<f64>) -> f64 {
     let contrast = weights.push(-1.0);
     (gram * &contrast).dot(&contrast)
-}
-
-/// Takes a moving average twice, which gives a triangular window. `sums` is room for one value
-/// more than `values`.
-fn smooth(values: &mut [f64], radius: usize, sums: &mut [f64]) {
-    let length = values.len();
-    for _ in 0..2 {
-        let mut sum = 0.0;
-        for (value, after) in values.iter().zip(&mut sums[1..]) {
-            sum += value;
-            *after = sum;
-        }
-        let width = 2 * radius + 1;
-        let whole_windows = sums.iter().skip(width).zip(&*sums);
-        let share = 1.0 / width as f64;
-        for (value, (after, before)) in values.iter_mut().skip(radius).zip(whole_windows) {
-            *value = share * (after - before);
-        }
-        // The windows are cut short at both ends.
-        for time in (0..radius.min(length)).chain(length.saturating_sub(radius)..length) {
-            let first = time.saturating_sub(radius);
-            let end = length.min(time + radius + 1);
-            values[time] = (sums[end] - sums[first]) / (end - first) as f64;
-        }
-    }
-}
-
-#[inline(always)]
-fn add_multiple(sums: &mut [f64], factor: f64, values: &[f64]) {
-    for (sum, value) in sums.iter_mut().zip(values) {
-        *sum += factor * value;
-    }
-}
-
-fn product(first: &[f32], second: &[f32]) -> f64 {
-    vectorized!(simd => dot_single(simd, first, second)).into()
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    fn slow_average(values: &[f64], radius: usize) -> Vec<f64> {
-        let window =
-            |time: usize| &values[time.saturating_sub(radius)..values.len().min(time + radius + 1)];
-        let means = (0..values.len()).map(window);
-        means.map(|window| window.iter().sum::<f64>() / window.len() as f64).collect()
-    }
-
-    proptest! {
-        #[test]
-        fn smoothing_is_two_moving_averages(
-            mut values in prop::collection::vec(-1.0..1.0_f64, 0..60),
-            radius in 1..40_usize,
-        ) {
-            let expected = slow_average(&slow_average(&values, radius), radius);
-            let mut sums = vec![0.0; values.len() + 1];
-            smooth(&mut values, radius, &mut sums);
-            for (value, expected) in values.iter().zip(expected) {
-                prop_assert!((value - expected).abs() < 1e-12);
-            }
-        }
-    }
 }
