@@ -1,4 +1,4 @@
-"""A role needs its heading and its values to agree. Otherwise the reader asks, and its advice works."""
+"""A role needs its heading and its values to agree. Otherwise the reader asks, and advises."""
 
 import ast
 import re
@@ -32,9 +32,10 @@ def outcomes(read, source, options, depth=0):
     try:
         return [read(source, **options)]
     except ValueError as error:
-        offered = [offer for offer in offers(error) if options | offer != options]
-        assert offered, f"a dead end after {options}: {error}"
-        assert depth < 2, f"a third question after {options}: {error}"
+        question = error
+    offered = [offer for offer in offers(question) if options | offer != options]
+    assert offered, f"a dead end after {options}: {question}"
+    assert depth < 2, f"a third question after {options}: {question}"
     return [
         found for offer in offered for found in outcomes(read, source, options | offer, depth + 1)
     ]

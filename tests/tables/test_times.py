@@ -40,6 +40,8 @@ def test_each_usual_format_is_read(format, write):
     ("cells", "expected"),
     [
         (["13/1/2024 23:59:30", "14/1/2024", "14/1/2024 0:01"], ["13T23:59:30", "14", "14T00:01"]),
+        (["January 1st, 2024 9:05 a.m.", "January 2nd, 2024 1 p.m."], ["01T09:05", "02T13:00"]),
+        (["2024/1/5 9:5:3", "2024/1/5 9:15:30"], ["05T09:05:03", "05T09:15:30"]),
         (["2024-01-13 02:50 GMT+2", "2024-01-13 02:00 GMT+1"], ["13T00:50", "13T01:00"]),
         (["1/13/2024 9:00 UTC-05:30", "1/13/2024 9:10 UTC-05:30"], ["13T14:30", "13T14:40"]),
     ],
@@ -129,3 +131,9 @@ def test_a_row_that_is_an_hour_late_at_night_is_sorted():
     frame["v"] = np.arange(240) + 0.5
     rows = [*range(120), *range(121, 180), 120, *range(180, 240)]
     assert_array_equal(read_signal(frame.iloc[rows]), frame["v"])
+
+
+def test_sensors_that_each_cover_an_hour_of_the_night_are_simultaneous():
+    times = pd.date_range("2024-10-27 02:00", periods=60, freq="min")
+    parts = [pd.DataFrame({"time": times, "name": name, "v": COUNT[:60] / 2}) for name in "ab"]
+    assert_array_equal(read_signal(pd.concat(parts), channel="name"), [COUNT[:60] / 2] * 2)

@@ -41,6 +41,11 @@ def is_gap(cell: str) -> bool:
     return cell.casefold() in GAPS
 
 
+def may_mark_gap(word: str) -> bool:
+    """Return whether a word may stand for a missing reading, and is not a mistyped one."""
+    return not re.search(r"\d[.,]?\d|^[-+]?\d|.{40}", word)
+
+
 def number(cell: str, decimal: str = ".") -> float | None:
     """Return a cell's value under a decimal mark: NaN for a gap, and None for text."""
     if is_gap(cell):

@@ -12,11 +12,11 @@ import numpy as np
 from .._base.arrays import MAX_CHANNELS
 from .._base.errors import InputError, option, warn_caller
 from .._base.types import Array
-from .cells import is_number, quoted
+from .cells import is_number, may_mark_gap, quoted
 from .headings import TIME_STEMS, Role, role_of, stem_of, words_of
 from .options import ReadOptions, as_list
 from .roles import Roles, find_roles
-from .table import MANY_COLUMNS, Kind, Table, advice, are_whole
+from .table import MANY_COLUMNS, Content, Table, advice, are_whole
 from .times import Order, group_by_id, group_rows, is_steady, read_ids, steps_of, with_clock
 
 #: How a column behaves from row to row is judged from the first rows, if there are enough.
@@ -84,12 +84,12 @@ def recording_roles(table: Table, options: ReadOptions) -> tuple[Table, Roles]:
     roles = find_roles(table, options.columns, **keys)
     if options.columns is None and table.headings is None and "label" not in roles.given:
         ends = {0, table.width - 1} & set(roles.channels)
-        texts = [column for column in ends if table.kinds.get(column) is Kind.TEXT]
+        texts = [column for column in ends if table.kinds.get(column) is Content.TEXT]
         if len(texts) == 1 and len(roles.channels) > 1:
             roles.label = texts
             roles.channels.remove(texts[0])
             roles.spare.remove(texts[0])
-    if any(table.kinds.get(column) is Kind.SERIES for column in roles.channels):
+    if any(table.kinds.get(column) is Content.SERIES for column in roles.channels):
         raise not_a_recording(table.source, "its cells hold whole series")
     # A row of empty cells is a moment without readings, unless it should have a time or an id.
     return table.without_empty_rows(keeps_gaps=not (roles.time or roles.id)), roles
@@ -350,7 +350,7 @@ class _Suspects:
         runs = np.count_nonzero(np.diff(codes)) + 1
         sorted_runs = np.count_nonzero(np.diff(codes[by_time])) + 1
         is_each_in_order = (steps >= 0).all() or (steps <= 0).all()
-        return bool(is_each_in_order and sorted_runs > max(2 * runs, len(codes) / 10))
+        return bool(is_each_in_order and sorted_runs > 2 * runs and sorted_runs > len(codes) / 10)
 
     def _are_consecutive(self, column: int, changes: Array, is_switch: bool) -> bool:
         """Return whether blocks of rows, each with its own whole number, are separate devices."""
@@ -403,7 +403,8 @@ def _ask(plan: Plan, suspects: _Suspects, call: str) -> InputError:
         ways = _ways_to_part(plan, column, [other for other, _ in others], call)
     is_text = column in table.kinds
     texts = [word for word in words if not is_number(word)]
-    if is_text and len(texts) < min(_FEW, sum(map(bool, words))) and suspects.device is None:
+    has_numbers = len(texts) < min(_FEW, sum(map(bool, words)))
+    if is_text and has_numbers and all(map(may_mark_gap, texts)) and suspects.device is None:
         gaps = table.options.gaps() + texts
         ways.insert(0, f"{option('na_values', gaps)} if its words mark missing readings")
     message = f"{subject} {fault}; " + ("pass " + ", or ".join(ways) if ways else _USE_PANDAS)

@@ -27,12 +27,20 @@ _NAMED_OFFSET = re.compile(r"\(?(?:GMT|UTC) ?([-+])(\d\d?):?(\d\d)?\)?")
 #: Loggers also write 2024-01-31_10-20-30, and 10:20:30:500.
 _TIME_IN_DATE = re.compile(
     r"(?:(?<![\d:])|(?<=/\d{4}:)|(?<=\d[_ T])(?=\d\d([-.])\d\d\1\d\d))"
-    r"\d\d?(?P<mark>(?(1)[-.]|:))\d\d(?P<seconds>(?P=mark)\d\d(?P<point>[.,:])?(?(point)\d+))?"
+    r"\d\d?(?P<mark>(?(1)[-.]|:))\d\d?(?P<seconds>(?P=mark)\d\d?(?P<point>[.,:])?(?(point)\d+))?"
     r"(?P<half> ?[ap]m\b)?(?P<zone> ?(?:Z\b|[-+]\d\d:?\d\d))?",
     re.IGNORECASE,
 )
 _TIME_OF_DAY = r"(?i)^(-?)(\d{1,6}):(\d\d)(?::(\d\d))?(?:[.,:](\d*))? ?(?:([ap])m)?Z?$"
 _DAYS_AND_TIME = r"-?\d+ days?,? \+?\d\d?:\d\d:\d\d(?:\.\d+)?|\d+:\d\d:\d\d(?:\.\d+)?|\d+ days?"
+#: pandas knows none of 5th, Sept, a.m. and an hour without its minutes.
+_HAS_WORDS = re.compile(r"[a-z]{2}|[ap]\.m\.| \d\d? ?[AP]M")
+_RESPELLINGS = {
+    r"(\d)(?:st|nd|rd|th)\b": r"\1",
+    r"Sept\b": "Sep",
+    r"([ap])\.m\.": r"\1m",
+    r"( \d\d?)( ?[AaPp][Mm])$": r"\1:00\2",
+}
 _MONTHS = "january february march april may june july august september october november december"
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 #: A time of day may be written to the minute, to the second, more finely, or not at all.
@@ -46,6 +54,9 @@ def tidy(cells: Any) -> Any:
     first = cells.iloc[0]
     if first != first.strip("[] "):
         cells = cells.str.strip("[] ")
+    if _HAS_WORDS.search(first):
+        for spelling, usual in _RESPELLINGS.items():
+            cells = cells.str.replace(spelling, usual, regex=True)
     if "GMT" in first or "UTC" in first:
         offsets = cells.astype(object).str
         cells = offsets.replace(_NAMED_OFFSET, _as_offset, regex=True)

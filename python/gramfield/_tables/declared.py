@@ -20,7 +20,7 @@ from .layout import Layout
 from .options import ReadOptions
 from .roles import find_roles
 from .table import Table, declared_keys
-from .text import Text, read_csv
+from .text import DelimitedText, read_csv
 from .wide import Series, SeriesSet, as_series, labels_of, read_wide, stack, without_padding
 
 #: A timestamp holds no bracket or comma, but may hold colons.
@@ -284,7 +284,7 @@ def _arff_table(
         raise file.error(file.lines[0], "sparse ARFF is not supported; save it as dense")
     pairs = zip(file.lines, rows, strict=True)
     lines = [line for line, row in pairs for _ in range(row.count("\n") + 1)]
-    text = Text(file.source, "\n".join(rows).encode(), Layout(headings=names), lines)
+    text = DelimitedText(file.source, "\n".join(rows).encode(), Layout(headings=names), lines)
     table = Table.of_text(text, options)
     if table.height != len(rows):
         raise InputError(f"{file.source} has a row with a weight but no values")

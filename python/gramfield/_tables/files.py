@@ -18,16 +18,15 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import is_frame, real_array
-from .._base.errors import InputError, option
-from .._base.extras import require_extra
+from .._base.errors import InputError, option, require_extra
 from .._base.memory import require_memory
 from .._base.types import Array
 from .cells import quoted
 from .layout import HEAD_LINES, find_layout
 from .options import ReadOptions
 from .roles import find_roles
-from .table import Kind, Table
-from .text import Text
+from .table import Content, Table
+from .text import DelimitedText
 from .times import read_times
 
 #: A text file is parsed in memory, so a larger one belongs in a `.npy` file.
@@ -137,7 +136,7 @@ def _typed_column(table: Table, column: int, is_key: bool) -> Any:
     has_gaps = table.options.na_values is not None
     if table.text is None and (kind or not has_gaps):
         return cells
-    if kind is Kind.DATE and not is_key:
+    if kind is Content.DATE and not is_key:
         try:
             return read_times(table, column).times
         except InputError:  # It may not be the clock. If it is, whoever reads the frame says why.
@@ -212,7 +211,7 @@ def unknown_encoding(encoding: str) -> InputError:
 def _of_text(path: Path, data: bytes, options: ReadOptions) -> Table:
     layout = find_layout(str(path), data, options)
     start = sum(map(len, itertools.islice(io.BytesIO(data), layout.skipped_lines)))
-    rows = Text(str(path), data, layout, start=start)
+    rows = DelimitedText(str(path), data, layout, start=start)
     table = Table.of_text(rows, options)
     summary = _SUMMARY.match(data[-1000:].decode(errors="ignore").rstrip().rpartition("\n")[2])
     if summary and data.count(summary[1].encode()) == 1:
@@ -261,10 +260,10 @@ def _read_sheet(path: Path, sheet: int | str | None) -> str:
 def _choose_sheet(path: Path, names: list[str], sheet: int | str | None) -> str:
     if sheet is None and len(names) == 1:
         return names[0]
-    if isinstance(sheet, str) and sheet in names:
-        return sheet
     if sheet is not None and not isinstance(sheet, str) and sheet < len(names):
         return names[sheet]
+    if sheet is not None and str(sheet) in names:  # A command passes the name 2024 as a number.
+        return str(sheet)
     fault = "several sheets" if sheet is None else f"no sheet {sheet!r}"
     choices = " or ".join(option("sheet", name) for name in names)
     raise InputError(f"{path} has {fault}; pass {choices}", option="sheet")

@@ -62,12 +62,9 @@ class Intervals(NamedTuple):
                         option="label",
                     )
             found[rows] = interval
-        return Keys(found, found < 0, self.labels)._replace(codes=self._codes()[found])
-
-    def _codes(self) -> Array:
-        """Return for each interval the first that has its label."""
-        _, firsts, codes = np.unique(self.labels, return_index=True, return_inverse=True)  # type: ignore[arg-type]
-        return firsts[codes]
+        # Each label's code is the number of the first interval that has it.
+        _, firsts, codes = np.unique(self.labels, return_index=True, return_inverse=True)
+        return Keys(firsts[codes][found], found < 0, self.labels)
 
     def _spans(self, times: Array, id: Any, unit: float | None) -> Iterator[tuple[int, Array]]:
         """Yield each interval of a recording, from the earliest, with the rows that it holds."""
@@ -106,7 +103,7 @@ class Intervals(NamedTuple):
 
 
 def _seconds(times: Array, unit: float | None) -> Array:
-    """Return times as seconds, since 1970 for dates. Rounding lets equal times in two units meet."""
+    """Return times as seconds, since 1970 for dates. Rounding lets equal times meet."""
     if times.dtype.kind in "Mm":
         times, unit = times.view(np.int64), Times.of(times).unit
     return np.round(times * (unit or 1.0), 6)

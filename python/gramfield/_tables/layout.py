@@ -96,7 +96,7 @@ def first_lines(lines: Iterable[str]) -> list[str]:
     return head
 
 
-class Record(NamedTuple):
+class SplitRow(NamedTuple):
     """A row's cells, and the lines on which it starts and ends."""
 
     cells: Row
@@ -104,7 +104,7 @@ class Record(NamedTuple):
     last_line: int
 
 
-def split_rows(source: str, lines: Iterable[str], layout: Layout, line: int) -> Iterator[Record]:
+def split_rows(source: str, lines: Iterable[str], layout: Layout, line: int) -> Iterator[SplitRow]:
     """Yield the rows that are not blank, as pandas counts them. The first line is number `line`."""
     latest = ""
 
@@ -122,7 +122,7 @@ def split_rows(source: str, lines: Iterable[str], layout: Layout, line: int) -> 
         for cells in reader:
             last_line = above + reader.line_num
             if len(cells) > 1 or last_line > line or latest.strip(" \t\n"):
-                yield Record(cells, line, last_line)
+                yield SplitRow(cells, line, last_line)
             line = last_line + 1
     except csv.Error as error:
         fault = f"a cell is too long, or a quote ({layout.quote}) is not closed ({error})"

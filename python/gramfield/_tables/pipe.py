@@ -18,7 +18,7 @@ from .layout import HEAD_LINES, Layout, find_layout, split_rows
 from .options import ReadOptions
 from .recordings import Recording
 from .table import Table
-from .text import Text
+from .text import DelimitedText
 from .times import Order, Times, after_midnights, id_values, read_ids, run_starts, with_clock
 
 _SOURCE = "the input"
@@ -27,7 +27,7 @@ _READ_BYTES = 1 << 16
 
 
 def read_pipe(pipe: Any, first_rows: int = 30, **keywords: Any) -> Iterator[Recording]:
-    """Yield consecutive rows of one id, in the order in which they arrive, without waiting for more.
+    """Yield consecutive rows of one id, as they arrive, without waiting for more.
 
     Only at the start does it wait, for `first_rows` rows, from which it finds the layout and the
     roles. Every row above a bad byte or cell is yielded before the error is raised.
@@ -159,7 +159,9 @@ class _Reader:
         yield from pieces
 
     def _pieces(self, text: str) -> list[Recording]:
-        rows = Text(_SOURCE, text.encode(), self._layout._replace(skipped_lines=self._line - 1))
+        rows = DelimitedText(
+            _SOURCE, text.encode(), self._layout._replace(skipped_lines=self._line - 1)
+        )
         table = Table.of_text(rows, self._options, self._first)
         if not text.endswith("\n") and table.counts[-1] < table.width:
             table = table.without_cut_row()
@@ -229,8 +231,9 @@ class _Reader:
         if not roles.channel:
             values = table.numbers(roles.channels)
             refuse_infinity(table, roles.channels, values)
-            for column in itertools.compress(roles.channels, ~np.isnan(values).all(axis=1)):
-                table.units.setdefault(column, "")  # Bare numbers may not take on a unit later.
+            for column, own in zip(roles.channels, values, strict=True):
+                if not np.isnan(own).all():  # Bare numbers may not take on a unit later.
+                    table.units.setdefault(column, "")
             return sensors.merged_sensors(values) if self._is_merged else None, values
         names = self._names.channels
         cells, values = sensors.read_sensors(table, roles, names, self._sensor_units)

@@ -21,7 +21,7 @@ from .headings import (
     role_of,
 )
 from .options import is_auto
-from .table import Kind, Table
+from .table import Content, Table
 
 #: Numbers outside these are taken for measurements, and not for the codes of classes.
 _CLASS_CODES = range(-1, 32)
@@ -129,7 +129,7 @@ def _columns(table: Table, name: str, keys: Any) -> list[int]:
 
 def _usual_roles(table: Table) -> dict[int, Role]:
     """Return the roles that the columns have by their types and headings, from left to right."""
-    roles = {}
+    roles: dict[int, Role] = {}
     # No name of a role ends in a digit, which passes over the samples of a wide table quickly.
     headings = enumerate(table.headings or ())
     named = [c for c, name in headings if not name[-1:].isdigit() or name.startswith("Unnamed")]
@@ -144,9 +144,9 @@ def _usual_role(table: Table, column: int) -> Role | None:
     kind = table.kinds.get(column)
     heading = table.heading(column)
     role = role_of(heading)
-    if kind is Kind.SERIES:
+    if kind is Content.SERIES:
         return None
-    if kind is Kind.DATE and role not in (Role.ID, Role.LABEL):
+    if kind is Content.DATE and role not in (Role.ID, Role.LABEL):
         return Role.TIME
     # Besides an index, an empty heading stands above the blank margins of a spreadsheet.
     is_unnamed = table.headings and not heading
@@ -162,7 +162,7 @@ def _is_margin(table: Table, column: int) -> bool:
 
 
 def _holds_classes(table: Table, column: int) -> bool:
-    if table.kinds.get(column) is Kind.TEXT:
+    if table.kinds.get(column) is Content.TEXT:
         return True
     if column in table.kinds:
         return False

@@ -197,7 +197,7 @@ def find_rhythm(readings: Readings, count: int) -> Rhythm:
     # A sensor that reports only changes has long steps too, so those set how long it is held.
     longest = [np.quantile(own, 0.9, method="lower") if len(own) else np.inf for own in steps]
     step = float(np.median(steps[lead])) if len(steps[lead]) else 0.0
-    return Rhythm([lead, *others], step, _HELD_STEPS * np.array(longest))
+    return Rhythm([int(lead), *others], step, _HELD_STEPS * np.array(longest))
 
 
 def on_grid(readings: Readings, rhythm: Rhythm) -> tuple[Array, Array]:
@@ -239,7 +239,7 @@ def _moments(times: Array, each: list[Array]) -> Array:
 
 
 class LiveGrid:
-    """The grid of one recording whose readings arrive in pieces. The first piece sets the rhythm."""
+    """The grid of one recording whose readings arrive in pieces. The first sets the rhythm."""
 
     def __init__(self, count: int) -> None:
         self._count = count

@@ -20,7 +20,7 @@ from .headings import TIME_STEMS, Role, is_counter, plain, stem_of
 from .options import Column, ReadOptions, is_auto
 from .recordings import load_recordings, only_signal
 from .roles import Roles, find_roles
-from .table import MANY_COLUMNS, Kind, Table, cut_advice
+from .table import MANY_COLUMNS, Content, Table, cut_advice
 from .times import group_rows, sort_by_time
 from .tracks import holds_tracks, labels_and_groups
 from .wide import (
@@ -185,7 +185,7 @@ def _read_nested(table: Table, options: ReadOptions) -> SeriesSet:
     """Read a frame whose cells hold series, with one column for each channel."""
     roles = find_roles(table, label=options.label, skip_columns=options.skip_columns or None)
     for column in roles.channels:
-        if table.kinds.get(column) is not Kind.SERIES:
+        if table.kinds.get(column) is not Content.SERIES:
             name = table.name(column)
             advice = f"pass {option('label', name)} or {option('skip_columns', [name])}"
             raise table.doubt("skip_columns", f"the cells of {name!r} are not series; {advice}")
@@ -224,7 +224,7 @@ def _roles(table: Table, options: ReadOptions) -> Roles:
 
 def _find_shape(table: Table, options: ReadOptions) -> Shape:
     """Return the shape of a table that is read as series."""
-    if Kind.SERIES in table.kinds.values():
+    if Content.SERIES in table.kinds.values():
         return Shape.NESTED
     if options.skip_columns is not None and (options.id is None or is_auto(options.id)):
         return Shape.WIDE
@@ -300,7 +300,7 @@ def batch_of_frames(X: Any, single_points: bool) -> Batch:
     table = Table.of_frame(X, options)
     roles = find_roles(table)
     has_only_samples = len(roles.channels) + len(table.index_columns) == table.width
-    is_plain = has_only_samples and Kind.SERIES not in table.kinds.values()
+    is_plain = has_only_samples and Content.SERIES not in table.kinds.values()
     if is_plain and not roles.time:
         return _batch_of_rows(X, table, single_points)
     try:

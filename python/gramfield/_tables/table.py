@@ -15,12 +15,21 @@ import numpy as np
 from .._base.arrays import FLOAT64, LARGEST_EXACT_INTEGER, REAL_KINDS, is_instance, real_array
 from .._base.errors import InputError, option, warn_caller
 from .._base.types import Array
-from .cells import MISSING_TEXT, is_date, is_gap, is_number, number, quoted, split_unit
+from .cells import (
+    MISSING_TEXT,
+    is_date,
+    is_gap,
+    is_number,
+    may_mark_gap,
+    number,
+    quoted,
+    split_unit,
+)
 from .dates import is_iso
 from .headings import STORED_INDEX, Role, role_of
 from .layout import find_decimal
 from .options import Column, ReadOptions
-from .text import Text, is_blank
+from .text import DelimitedText, is_blank
 
 #: A column's kind is that of most of its first cells. A later cell that differs is an error.
 _TYPED_ROWS = 64
@@ -32,7 +41,7 @@ _LISTED = 12
 _NAME_OF_DIGITS = re.compile(r"[-+]?(0\d+|\d{19,})")
 
 
-class Kind(Enum):
+class Content(Enum):
     """What a column holds, if not numbers."""
 
     TEXT = auto()
@@ -153,12 +162,12 @@ class Table:
         self.options = options
         self.width: int = frame.shape[1]
         #: The text that it was parsed from, and the number of cells in each of that text's rows.
-        self.text: Text | None = None
+        self.text: DelimitedText | None = None
         self._counts = np.broadcast_to(self.width, len(frame))
         #: The columns at the end that stand for a frame's index, and have no position.
         self.index_columns = range(0)
         #: The columns that do not hold numbers.
-        self.kinds: dict[int, Kind] = {}
+        self.kinds: dict[int, Content] = {}
         #: The roles and the classes that the source itself gives, as an ARFF header does.
         self.declared_roles: dict[int, Role] = {}
         self.declared_labels: dict[int, list[str]] = {}
@@ -191,7 +200,9 @@ class Table:
         return table
 
     @classmethod
-    def of_text(cls, text: Text, options: ReadOptions, first: "Table | None" = None) -> Self:
+    def of_text(
+        cls, text: DelimitedText, options: ReadOptions, first: "Table | None" = None
+    ) -> Self:
         """Parse delimited text. In a pipe, the `first` rows have settled what its columns are."""
         headings = text.layout.headings
         if first is not None:
@@ -216,12 +227,12 @@ class Table:
             if kind:
                 self.kinds[column] = kind
 
-    def _kind(self, column: int) -> Kind | None:
+    def _kind(self, column: int) -> Content | None:
         import pandas as pd
 
         cells = self.frame[column]
         if cells.dtype.kind in "Mm" or isinstance(cells.dtype, pd.PeriodDtype):
-            return Kind.DATE
+            return Content.DATE
         gaps = self.options.gaps(self.name(column))
         values = (cell.strip() if isinstance(cell, str) else cell for cell in _known(cells))
         known = (v for v in values if not (isinstance(v, str) and (is_gap(v) or v in gaps)))
@@ -229,15 +240,15 @@ class Table:
         if not top:
             return None
         if isinstance(top[0], list | tuple) or getattr(top[0], "ndim", 0) > 0:
-            return Kind.SERIES
+            return Content.SERIES
         if pd.api.types.is_number(top[0]) or isinstance(top[0], np.bool_):
             return None
         words = [word for word in map(str, top) if not is_number(word)]
         if hasattr(top[0], "total_seconds") or 2 * sum(map(is_date, words)) >= len(top):
-            return Kind.DATE
+            return Content.DATE
         # A frame has types, so digits that it keeps as text are names.
         are_names = self.text is None and not gaps and all(str(cell).isdecimal() for cell in top)
-        return Kind.TEXT if are_names or 2 * len(words) > len(top) else None
+        return Content.TEXT if are_names or 2 * len(words) > len(top) else None
 
     def _declare_index(self) -> None:
         """Give a role to the levels of the index that have none by their types or names.
@@ -245,9 +256,9 @@ class Table:
         Of several levels the last counts the samples, and the others are ids, as in sktime.
         """
         levels = self.index_columns
-        has_dates = any(self.kinds.get(level) is Kind.DATE for level in levels)
+        has_dates = any(self.kinds.get(level) is Content.DATE for level in levels)
         for level in levels:
-            if self.kinds.get(level) is Kind.DATE or role_of(self.heading(level)):
+            if self.kinds.get(level) is Content.DATE or role_of(self.heading(level)):
                 continue
             if self.heading(level) == "t":
                 self.declared_roles[level] = Role.TIME
@@ -406,8 +417,7 @@ class Table:
         row = self.frame.index.get_loc(first)
         words = list(dict.fromkeys(word for *_, word in faults))
         message = f"{quoted(word)} is not a number; "
-        # A word with a digit is more likely a reading that is mistyped, which must not be lost.
-        if len(words) > _LISTED or any(re.search(r"\d[.,]?\d|^\d|.{40}", word) for word in words):
+        if len(words) > _LISTED or not all(map(may_mark_gap, words)):
             message += "correct it, or leave its cell empty if the reading is missing"
         else:
             gaps = self.options.gaps() + words
@@ -426,10 +436,14 @@ class Table:
 
     def has_units(self, column: int) -> bool:
         """Return whether most of a column's first cells are numbers with units."""
-        if self.kinds.get(column) is not Kind.TEXT:
+        if self.kinds.get(column) is not Content.TEXT:
             return False
-        words = [word for word in self.take(slice(_TYPED_ROWS)).words(column)[1] if word]
-        return 2 * sum(bool(split_unit(word)[1]) for word in words) > len(words)
+        top = [
+            str(cell).strip() for cell in itertools.islice(_known(self.frame[column]), _TYPED_ROWS)
+        ]
+        gaps = self.options.gaps(self.name(column))
+        known = [cell for cell in top if not is_gap(cell) and cell not in gaps]
+        return 2 * sum(bool(split_unit(cell)[1]) for cell in known) > len(known)
 
     def written(self, column: int) -> Any:
         """Return a column, and from a text as it is spelt there, which may mean parsing again."""
@@ -636,7 +650,7 @@ def _typed_keys(cells: Any) -> Keys:
     return Keys(codes, codes < 0, np.array(names) if is_uniform else np.fromiter(names, object))
 
 
-def _parse(text: Text, options: ReadOptions) -> Any:
+def _parse(text: DelimitedText, options: ReadOptions) -> Any:
     """Return a frame in which each column holds either numbers, or its text as it is written."""
     layout = text.layout
     # Words for a gap that hold in one column only, or are numbers, are left for later.
@@ -659,7 +673,7 @@ def _parse(text: Text, options: ReadOptions) -> Any:
     return frame
 
 
-def _spelt_columns(text: Text, options: ReadOptions) -> set[int]:
+def _spelt_columns(text: DelimitedText, options: ReadOptions) -> set[int]:
     """Return the columns whose spelling is likely to matter. Any other costs a second parse."""
     headings = text.layout.headings or []
     asked = options.headings("label", "id", "channel")
@@ -676,7 +690,7 @@ def _spelt_columns(text: Text, options: ReadOptions) -> set[int]:
     return spelt
 
 
-def _used_width(text: Text, frame: Any) -> int:
+def _used_width(text: DelimitedText, frame: Any) -> int:
     """Return the number of columns, without those at the end that have no heading and no cell."""
     headings = text.layout.headings or []
     named = max((k + 1 for k, heading in enumerate(headings) if heading), default=0)

@@ -13,7 +13,7 @@ from .._base.errors import InputError
 from .._base.memory import require_memory
 from .._base.types import Array
 from .cells import GAP_SPELLINGS, is_number
-from .layout import Layout, Record, first_lines, split_rows
+from .layout import Layout, SplitRow, first_lines, split_rows
 
 #: While it parses, pandas keeps two pointers for each cell, and then its value.
 _BYTES_PER_CELL = 24
@@ -44,10 +44,15 @@ def read_csv(file: io.BytesIO, **options: Any) -> Any:
         options["float_precision"] = "round_trip"
     # In pieces, as by default, one column could get several types.
     usual = {"header": None, "index_col": False, "keep_default_na": False, "low_memory": False}
-    return pd.read_csv(file, **usual, **options)
+    try:
+        return pd.read_csv(file, **usual, **options)
+    except pd.errors.ParserError as error:
+        if "out of memory" in str(error):
+            raise MemoryError("there is not enough memory to parse the file; split it") from None
+        raise
 
 
-class Text:
+class DelimitedText:
     """The rows of UTF-8 text, from the byte `start` on.
 
     `lines` numbers the lines, if they are rewritten from a file's.
@@ -92,12 +97,13 @@ class Text:
     def count(self, mark: str) -> int:
         """Return how often a character occurs."""
         blocks = iter(functools.partial(self._open().read, 1 << 18), b"")
-        return sum(np.count_nonzero(np.frombuffer(b, np.uint8) == ord(mark)) for b in blocks)
+        matches = (np.frombuffer(block, np.uint8) == ord(mark) for block in blocks)
+        return sum(int(np.count_nonzero(block)) for block in matches)
 
     def parse(
         self, texts: Collection[int], gaps: Sequence[str] = (), dates: Collection[int] = ()
     ) -> Any:
-        """Return a frame in which the columns `texts` are as written, and others numbers if they are.
+        """Return a frame with the columns `texts` as written, and others as numbers if they are.
 
         The columns `dates`, in the ISO format, may come as dates or as text.
         """
@@ -119,7 +125,7 @@ class Text:
         delimiter, quote, decimal, *_ = self.layout
         # pandas is much quicker where it finds for itself that a column is text.
         doubtful = [column for column in texts if not self._starts_with_word(column)]
-        options = {
+        options: dict[str, Any] = {
             "sep": r"\s+" if delimiter == " " else delimiter,
             "quotechar": quote,
             "decimal": "," if decimal == "," != delimiter else ".",
@@ -135,7 +141,7 @@ class Text:
             if not any(frame[column].hasnans for column in texts):
                 return frame
         # Among text, `NA` may be a name.
-        by_column = dict.fromkeys(range(self.width), missing) | {column: [] for column in texts}
+        by_column = dict.fromkeys(range(self.width), missing) | dict.fromkeys(texts, ())
         return read_csv(self._open(), na_values=by_column, **options)
 
     def _has_words_for_now(self) -> bool:
@@ -149,10 +155,10 @@ class Text:
         cell = "".join(self.head[0][column : column + 1]).strip() if self.head else ""
         return not is_number(cell) and cell.lower() not in ("true", "false")
 
-    def _split(self, lines: Any) -> Iterator[Record]:
+    def _split(self, lines: Any) -> Iterator[SplitRow]:
         return split_rows(self.source, lines, self.layout, self.layout.skipped_lines + 1)
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[SplitRow]:
         """Yield the rows. This is several times as slow as `parse`."""
         return self._split(self._decoded())
 
@@ -207,7 +213,7 @@ class Text:
             return np.broadcast_to(self.width, len(frame))
         return self.shapes.counts
 
-    def with_last_cells_aligned(self) -> "Text":
+    def with_last_cells_aligned(self) -> "DelimitedText":
         """Return the text with the last cell of each row moved into the last column."""
         written = io.StringIO()
         writer = csv.writer(written, lineterminator="\n", delimiter="\t")
@@ -218,7 +224,7 @@ class Text:
             writer.writerow([*others, *[""] * (width - 1 - len(others)), last])
             lines += [self._renumber(line)] * (last_line - line + 1)
         layout = Layout("\t", '"', self.layout.decimal)
-        return Text(self.source, written.getvalue().encode(), layout, lines)
+        return DelimitedText(self.source, written.getvalue().encode(), layout, lines)
 
 
 def is_blank(cells: Any) -> Array:

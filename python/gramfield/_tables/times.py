@@ -262,7 +262,7 @@ def _settle(table: Table, cells: Any, readings: dict[str, Array], is_order_enoug
     """Return the one format that the cells show, or ask."""
     if dates.HOURS in readings:
         # A stopwatch that passes the hour goes from 59:59 to 1:00:00.
-        falls = {f: np.count_nonzero(np.diff(_past_midnight(t)) < 0) for f, t in readings.items()}
+        falls = {f: np.count_nonzero(steps_of(_past_midnight(t)) < 0) for f, t in readings.items()}
         return min(falls, key=falls.__getitem__)
     year_first = next((f for f in readings if dates.first_part(f) == "y"), "")
     if year_first and len(readings) > 1:
@@ -451,7 +451,7 @@ def sort_by_time(table: Table, roles: Roles, order: Order) -> Order:
     rises = order.within(times[1:] > times[:-1])
     if np.count_nonzero(rises) < np.count_nonzero(falls):
         backwards = (order.bounds[1:] + order.bounds[:-1] - 1)[recordings] - places
-        steps = order.within(np.diff(_without_repeated_hours(times[backwards])))
+        steps = order.within(steps_of(_without_repeated_hours(times[backwards])))
         if (steps >= 0).all():  # The newest row is first, and so also among equal times.
             places = backwards
     by_time = places[np.lexsort((_without_repeated_hours(times[places]), recordings))]
@@ -466,16 +466,24 @@ def _without_repeated_hours(times: Array) -> Array:
 
     There the clock steps back, at night, by an hour less about one of the steps around it.
     """
-    if times.dtype.kind != "M" or len(times) < 2:
+    if times.dtype.kind != "M":
         return times
-    steps = np.diff(times)
-    falls = np.flatnonzero((steps < 0) & (steps >= -_HOUR))
-    around = steps[(falls[:, None] + [-3, -2, -1, 1, 2, 3]).clip(0, len(steps) - 1)].max(axis=1)
-    is_night = (times[falls + 1] + _HOUR).astype("M8[h]").astype(np.int64) % 24 <= 4
+    firsts = run_starts([times], len(times))
+    moments = times[firsts]
+    steps = np.diff(moments)
+    falls = np.flatnonzero(steps < np.timedelta64(0, "s"))
+    if len(falls) == 0:
+        return times
+    around = steps[(falls[:, None] + [-2, -1, 1, 2]).clip(0, len(steps) - 1)].max(axis=1)
+    back = -steps[falls]
+    is_hour = (back <= _HOUR) & (_HOUR - back <= 3 * around)
+    is_night = (moments[falls + 1] + _HOUR).astype("M8[h]").astype(np.int64) % 24 <= 4
     # A row that is out of place has a longer step on one side than the step back.
-    is_repeat = is_night & (around <= -steps[falls]) & (steps[falls] + _HOUR <= 10 * around)
+    is_misplaced = around > back
+    # A run of an hour that starts again goes back to where it began.
+    is_restart = np.abs(moments[falls + 1] - moments[np.append(0, falls[:-1] + 1)]) < around
     is_after = np.zeros(len(times), np.int64)
-    is_after[falls[is_repeat] + 1] = 1
+    is_after[firsts[falls[is_hour & is_night & ~is_misplaced & ~is_restart] + 1]] = 1
     return times + np.cumsum(is_after) * _HOUR
 
 

@@ -16,7 +16,7 @@ from .._base.types import Array
 from .headings import CHANNEL_STEMS, plain, stem_of
 from .options import ReadOptions, as_list, is_auto
 from .roles import RoleNames, Roles, find_roles
-from .table import Kind, Table
+from .table import Content, Table
 from .text import is_blank
 
 #: An end column is suspected of holding labels if this many of its first cells are whole numbers.
@@ -161,7 +161,7 @@ def _wide_roles(table: Table, label: Any, skip_columns: Any, id: Any) -> Roles:
 
 
 def in_numbered_order(table: Table, columns: list[int]) -> list[int]:
-    """Return columns such as `t0, t1, t10, t2` in the order of their numbers, and others as given."""
+    """Return columns such as `t0, t1, t10, t2` in their numbers' order, and others as given."""
     stem = _usual_stem(table, columns)
     if stem is None or plain(stem) in CHANNEL_STEMS:
         return columns
@@ -203,7 +203,7 @@ def _label_by_heading(table: Table, columns: list[int]) -> list[int]:
 
 
 def _text_end(table: Table, ends: list[int]) -> list[int]:
-    texts = [column for column in ends if table.kinds.get(column) is Kind.TEXT]
+    texts = [column for column in ends if table.kinds.get(column) is Content.TEXT]
     if len(texts) == 2:
         raise _doubt_label(table, "both the first and the last column hold text")
     return texts
