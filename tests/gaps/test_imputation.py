@@ -258,3 +258,12 @@ def test_another_channels_only_event_does_not_throw_a_gap_off(seed):
     errors = np.zeros(6000)
     errors[3080] = 1
     assert rmse(gf.impute(np.array([x, errors]))[0], truth, x) < 0.3
+
+
+@pytest.mark.parametrize("gap", [slice(600, 1400), slice(800, None), slice(1500)])
+def test_a_gap_that_is_too_long_to_recur_follows_the_other_channels(gap):
+    random = np.random.default_rng(0)
+    truth = wander(random, 2000)
+    x = truth.copy()
+    x[gap] = np.nan
+    assert rmse(gf.impute(np.array([x, 3 * truth + 7]))[0], truth, x) < 0.1

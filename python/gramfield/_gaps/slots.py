@@ -41,7 +41,7 @@ class Slots(NamedTuple):
             return cls(np.zeros(n_steps, np.intp), np.ones(n_steps), None)
         calendar = _Calendar.of(times, step)
         if calendar is not None:
-            times, unit = calendar.count(times), None
+            times, unit = calendar.number(times), None
         steps = Clock(usual_step(times, unit), keeps_step=True).advance(times, unit)
         lengths = steps.lengths[1:]
         whole = np.rint(lengths)
@@ -84,7 +84,7 @@ def _later(times: Array, rows: Array, n_slots: Array, step: float) -> Array:
     """Return the times that lie `n_slots` after some of a recording's rows."""
     calendar = _Calendar.of(times, step)
     if calendar is not None:
-        units_per_slot = int(usual_step(calendar.count(times), None) or 0)
+        units_per_slot = int(usual_step(calendar.number(times), None) or 0)
         return calendar.move(times[rows], n_slots * units_per_slot)
     ticks = n_slots * (step / seconds_per_tick(times, None))
     if times.dtype.kind == "f":
@@ -116,7 +116,7 @@ class _Calendar(NamedTuple):
                 return cls(None, is_month_end)
         return None
 
-    def count(self, times: Array) -> Array:
+    def number(self, times: Array) -> Array:
         """Return the number of each time's month or working day."""
         if self.open_days is None:
             return times.astype("M8[M]").astype(np.int64)

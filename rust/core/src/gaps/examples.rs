@@ -121,7 +121,11 @@ impl<'a> Examples<'a> {
         for (rank, own_rank) in ranks.iter_mut().zip(own_ranks) {
             *rank += own_rank;
         }
-        let Some(neighbours) = self.nearest(&ranks)? else { return Ok(0.0) };
+        let Some(neighbours) = self.nearest(&ranks)? else {
+            // No stretch is long enough for a trial, but each band has passed a test of its own.
+            self.add_departure(sums, 1.0, prediction, gap);
+            return Ok(1.0);
+        };
         let neighbours = self.as_well_served(sources, neighbours, gap);
 
         let differences = self.cells.differences(&self.signal, &neighbours, gap);

@@ -170,7 +170,7 @@ impl Partners {
         let mut prediction = zeros(span.len())?;
         let mut sums = zeros(span.len() + 1)?;
         // Filters and sums commute, so the partners are mixed first and only the mixture is
-        // filtered. From the slowest band on, each adds how its weights differ from the next one's.
+        // filtered. From the slowest band on, each adds how its weights differ from the faster one's.
         let weights: Vec<_> = self.bands.iter().map(|band| band.weights_of(&partners)).collect();
         for (band, own) in weights.iter().enumerate().rev() {
             let faster = band.checked_sub(1);
@@ -211,10 +211,10 @@ impl BandRegression {
         let everyone: Vec<usize> = (0..partners.len()).collect();
         // A band's variance over the whole recording is 1, so its squares would sum to this.
         let squares = rows.len() as f64;
-        let doubt = (SURE_WINDOWS * radius as f64 / squares).min(1.0);
+        let caution = (SURE_WINDOWS * radius as f64 / squares).min(1.0);
         let penalties = |gram: &DMatrix<f64>, share: f64| {
             let unseen = |seen: f64| (squares - UNSEEN_VARIANCE * seen).max(0.0);
-            gram.diagonal().map(|seen| share * squares + doubt * unseen(seen))
+            gram.diagonal().map(|seen| share * squares + caution * unseen(seen))
         };
         let held_out_errors = PENALTIES.map(|share| {
             let errors = folds.iter().map(|fold| {
