@@ -16,8 +16,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from . import Case, walks
 
-# gramfield reads every float exactly, which pandas does only when it is asked to.
-read_csv = functools.partial(pd.read_csv, float_precision="round_trip")
+# gramfield reads every float exactly. Before version 3.1, pandas does only when it is asked to.
+_IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+read_csv = functools.partial(
+    pd.read_csv, **({} if _IS_EXACT else {"float_precision": "round_trip"})
+)
 
 
 @functools.cache

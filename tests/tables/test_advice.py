@@ -208,6 +208,11 @@ def test_the_words_for_a_gap_are_all_offered_at_once(saved):
     assert outcomes(signal, saved({"time": MINUTES, "a": state, "b": flow}), {}) == [expected]
 
 
+def test_a_column_that_is_mostly_words_for_a_gap(write):
+    write("time,v\n0,offline\n1,offline\n2,offline\n3,1.5\n")
+    assert outcomes(signal, "a.csv", {}) == [[[1.5]]]
+
+
 def test_a_mistyped_number_is_not_offered_as_a_gap(write):
     with pytest.raises(ValueError, match=r"line 3, column 1: '2\.5\.1' is not a number") as caught:
         read_signal(write("v\n1.5\n2.5.1\n3.5\n"))

@@ -184,6 +184,7 @@ def test_doubt_is_an_error_whose_advice_works(read, text, advice, expected, writ
         (signal, "v\n#DIV/0!\n1.5\n2.5\n", "line 2, column 1: '#DIV/0!' is not a number"),
         (signal, "time,v\n1,5\n,6\n0,7\n", "line 3, column 1: the time is missing"),
         (signal, 'a,label\n1,"x\ny"\n\n \nERR,z\n2,z\n3,z\n', "line 6, column 1: 'ERR'"),
+        (signal, "a,b\n" + "1,2\n" * 5000 + "3," * 50_000, "line 5002: the row has too many"),
         (signal, "v\n" + "1\n\n" * 100_000 + "ERR\n", "line 200002, column 1"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else None,

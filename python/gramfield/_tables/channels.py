@@ -12,7 +12,7 @@ import numpy as np
 from .._base.arrays import MAX_CHANNELS
 from .._base.errors import InputError, option, warn_caller
 from .._base.types import Array
-from .cells import is_number, may_mark_gap, quoted
+from .cells import is_gap, is_number, may_mark_gap, quoted
 from .headings import TIME_STEMS, Role, role_of, stem_of, words_of
 from .options import ReadOptions, as_list
 from .roles import Roles, find_roles
@@ -390,29 +390,36 @@ class _Suspects:
 def _ask(plan: Plan, suspects: _Suspects, call: str) -> InputError:
     """Return the error for the first suspect, with options that settle them all."""
     table, roles, _ = plan
-    (column, fault), *others = suspects.faults.items()
-    codes, words = table.take(slice(_JUDGED_ROWS)).words(column)
-    is_odd = np.array([not is_number(word) for word in words])[codes]
-    row = is_odd.argmax() if column in table.kinds else 0
-    subject = (
-        quoted(words[codes[row]]) if "neither" in fault else f"the column {table.name(column)!r}"
-    )
-    if suspects.device is None:
-        ways = _ways_to_leave_out(plan, list(suspects.faults), call)
-    else:
-        ways = _ways_to_part(plan, column, [other for other, _ in others], call)
+    column, *others = suspects.faults
     is_text = column in table.kinds
-    texts = [word for word in words if not is_number(word)]
-    has_numbers = len(texts) < min(_FEW, sum(map(bool, words)))
-    if is_text and has_numbers and all(map(may_mark_gap, texts)) and suspects.device is None:
-        gaps = table.options.gaps() + texts
-        ways.insert(0, f"{option('na_values', gaps)} if its words mark missing readings")
-    message = f"{subject} {fault}; " + ("pass " + ", or ".join(ways) if ways else _USE_PANDAS)
+    subject = f"the column {table.name(column)!r}"
+    row = 0
+    if suspects.device is not None:
+        ways = _ways_to_part(plan, column, others, call)
+    else:
+        ways = _ways_to_leave_out(plan, [column, *others], call)
+    if is_text and suspects.device is None:
+        codes, words = table.words(column)
+        is_word = np.array([not is_number(word) for word in words])
+        row = int(is_word[codes].argmax())
+        subject = quoted(words[codes[row]])
+        ways = _way_to_gaps(table, words) + ways
+    cure = "pass " + ", or ".join(ways) if ways else _USE_PANDAS
     if "columns" in roles.given:
-        message += f". If it does not, name it in {option('skip_columns')}"
+        cure += f". If it does not, name it in {option('skip_columns')}"
     elif not is_text and call != "read_series":
-        message += f". If it is a measurement, name it in {option('columns')}"
-    return table.error(row, message, column, "columns" if suspects.device is None else "id")
+        cure += f". If it is a measurement, name it in {option('columns')}"
+    name = "columns" if suspects.device is None else "id"
+    return table.error(row, f"{subject} {suspects.faults[column]}; {cure}", column, name)
+
+
+def _way_to_gaps(table: Table, words: list[str]) -> list[str]:
+    """Return the option that reads a column of numbers in which most cells are words for a gap."""
+    texts = [word for word in words if not is_number(word)]
+    has_numbers = len(texts) < sum(not is_gap(word) for word in words)
+    if not (has_numbers and 0 < len(texts) < _FEW and all(map(may_mark_gap, texts))):
+        return []
+    return [f"{option('na_values', table.options.gaps() + texts)} if its words mark gaps"]
 
 
 def _keeping(plan: Plan, suspects: list[int], call: str) -> list[str]:

@@ -302,7 +302,7 @@ class Table:
 
     def refuse_short_rows(self, columns: Sequence[int]) -> None:
         """Refuse a row that ends before one of some columns."""
-        is_short = self.counts <= max(columns)
+        is_short = self.counts <= max(columns, default=-1)
         if is_short.any():
             message = f"the row has too few cells for {self.width} column(s)"
             raise self.error(is_short.argmax(), message)

@@ -17,6 +17,8 @@ from .layout import Layout, SplitRow, first_lines, split_rows
 
 #: While it parses, pandas keeps two pointers for each cell, and then its value.
 _BYTES_PER_CELL = 24
+#: Padding rows with this many cells in all takes pandas a noticeable time.
+_MUCH_PADDING = 1 << 20
 #: pandas is slow to take a list of gaps for each of more columns than this.
 _MOST_LISTED_COLUMNS = 10
 
@@ -113,6 +115,7 @@ class DelimitedText:
             return self._parse(texts, gaps, dates)
         except pd.errors.ParserError:  # A later row is longer, or a quote is never closed.
             self.width = int(self.shapes.counts.max(initial=1))
+        self._refuse_far_longer_row()
         longest = f"{self.source}, whose line {self.line(self.shapes.counts.argmax())} is longest,"
         size = _BYTES_PER_CELL * self.width * len(self.shapes.counts)
         require_memory(size, f"reading {longest}", "split the file by the length of its rows")
@@ -120,6 +123,15 @@ class DelimitedText:
             return self._parse(texts, gaps, dates)
         except pd.errors.ParserError as error:
             raise InputError(f"{self.source} is not a table: {error}") from None
+
+    def _refuse_far_longer_row(self) -> None:
+        """Refuse a row that is longer than the header, before the others are padded to match."""
+        named = len(self.layout.headings or ())
+        filled = self.shapes.filled
+        if named and filled.max() > named and (self.width - named) * len(filled) > _MUCH_PADDING:
+            line = self.line((filled > named).argmax())
+            fault = f"the row has too many cells for {named} column(s)"
+            raise InputError(f"{self.source}, line {line}: {fault}")
 
     def _parse(self, texts: Collection[int], gaps: Sequence[str], dates: Collection[int]) -> Any:
         delimiter, quote, decimal, *_ = self.layout
