@@ -208,6 +208,12 @@ def test_the_words_for_a_gap_are_all_offered_at_once(saved):
     assert outcomes(signal, saved({"time": MINUTES, "a": state, "b": flow}), {}) == [expected]
 
 
+def test_an_empty_row_does_not_hide_a_counter(write):
+    rows = [f"{k},{k + 7},{heat}\n" for k, heat in enumerate(HEAT)]
+    write("".join(["time,nr,heat\n", *rows[:5], ",,\n", *rows[5:]]))
+    assert outcomes(signal, "a.csv", {}) == [ONLY_HEAT]
+
+
 def test_a_column_that_is_mostly_words_for_a_gap(write):
     write("time,v\n0,offline\n1,offline\n2,offline\n3,1.5\n")
     assert outcomes(signal, "a.csv", {}) == [[[1.5]]]

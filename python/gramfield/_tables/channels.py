@@ -227,8 +227,7 @@ class _Suspects:
         is_chosen = "columns" in roles.given
         spare = [c for c in roles.spare if is_chosen or c in roles.channels]
         texts = [c for c in spare if c in table.kinds and not table.has_units(c)]
-        dtypes = table.frame.dtypes.tolist()
-        integers = [c for c in spare if dtypes[c].kind in "iu"]
+        integers = table.integer_columns(spare)
         # One column may hold the numbers of some sensors and the words of others.
         if not is_chosen and not (roles.channel and len(roles.channels) == 1):
             self.faults = dict.fromkeys(texts, "is neither a number nor a time")

@@ -498,6 +498,18 @@ class Table:
             return declared_keys(words, self.declared_labels[column]).take(codes)
         return Keys.of_words(words, self.decimal, as_written).take(codes)
 
+    def integer_columns(self, columns: Sequence[int]) -> list[int]:
+        """Return those of some columns that are integers, by their type or as they are written."""
+        kinds = [dtype.kind for dtype in self.frame.dtypes]
+        first = next((row for row in self.text.head if any(row)), []) if self.text else []
+
+        def is_written_so(column: int) -> bool:
+            # An empty row, though it has been left out since, made pandas take them as floats.
+            is_digits = "".join(first[column : column + 1]).strip().isdecimal()
+            return is_digits and not self.frame[column].hasnans and self.is_whole(column)
+
+        return [c for c in columns if kinds[c] in "iu" or (kinds[c] == "f" and is_written_so(c))]
+
     def is_whole(self, column: int) -> bool:
         """Return whether a column has cells, and none of them is a number with a fraction."""
         if self.frame[column].dtype.kind in REAL_KINDS:
