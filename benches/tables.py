@@ -87,7 +87,7 @@ def write_tables(folder):
         yield folder / name, gf.datasets.read_series, series_with_pandas
 
 
-def least_times(*calls, rounds=5):
+def least_times(*calls, rounds=9):
     """Return the least processor time of each call. They take turns."""
     least = [np.inf] * len(calls)
     for _ in range(rounds):
