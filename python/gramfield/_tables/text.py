@@ -49,7 +49,8 @@ def read_csv(file: io.BytesIO, **options: Any) -> Any:
     try:
         return pd.read_csv(file, **usual, **options)
     except pd.errors.ParserError as error:
-        if "out of memory" in str(error):
+        # The text is in memory, so reading it can fail for no other reason.
+        if "out of memory" in str(error) or "Calling read(nbytes)" in str(error):
             raise MemoryError("there is not enough memory to parse the file; split it") from None
         raise
 
