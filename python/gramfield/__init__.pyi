@@ -36,7 +36,7 @@ from ._signals.windows import windows as windows
 
 # isort: split
 # A model's `stream` method returns these. Without "as" they are not public, but they can be saved.
-from ._anomalies.live import DetectorStream  # noqa: F401
+from ._anomalies.stream import DetectorStream  # noqa: F401
 from ._models.live import ModelStream  # noqa: F401
 
 __version__: str

@@ -52,7 +52,7 @@ def test_detect_warns_of_another_rate_than_the_normal_one(run, source):
 @pytest.mark.filterwarnings("always")
 @pytest.mark.parametrize("source", ["new.csv", "-"])
 def test_detect_warns_once_of_a_sensor_that_dies(run, monkeypatch, source):
-    monkeypatch.setattr("gramfield._tables.live._READ_BYTES", 1000)
+    monkeypatch.setattr("gramfield._tables.pipe._READ_BYTES", 1000)
     frame = pump(5)
     frame.loc[100:120, "flow"] = np.nan
     frame.loc[400:, "heat"] = np.nan

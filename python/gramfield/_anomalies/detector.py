@@ -1,54 +1,56 @@
-"""Anomalies, found by how far each stretch lies from the nearest normal one."""
+"""Anomalies, found by a forecast's surprise and by how far a stretch is from any normal one."""
 
-import hashlib
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
+from sklearn.utils.metadata_routing import UNUSED
 
 from .. import _core
 from .._base import checks
-from .._base.errors import InputError, warn_caller
+from .._base.errors import InputError
 from .._base.memory import require_memory
-from .._base.shared_samples import is_other_rate
 from .._base.state import (
     ArrayOf,
+    Flag,
     Integer,
     Labels,
-    ListOf,
     Optional,
     Part,
     Real,
     Savable,
     State,
-    Text,
     require,
 )
-from .._base.types import Array, Seed
+from .._base.types import Seed
 from .._estimators.base import atomic_fit, atomic_update
-from .._signals.sampling import usual_seconds
-from .events import Event, events_of
-from .live import DetectorStream
-from .memory import MOST_LEARNT, Learner, PatchMemory
-from .reading import Channels, Reading, Track, join, read
+from .events import Backtest, Event, Findings, backtest, check_threshold, in_incident
+from .normal import History, Model
+from .stream import DetectorStream
+from .tracks import Channels, Input, Track, read
 
-#: The finest scale needs four patches' worth of samples in a row.
+#: The fewest samples of a history, and the fewest values of each channel, that show a limit.
 _FEWEST_SAMPLES = 64
+_FEWEST_VALUES = 32
 
-#: The most bytes that a channel and its relation take, in all and for each sample that is kept.
-_BYTES_PER_CHANNEL = 7_000_000
-_BYTES_PER_SAMPLE = 4200
+#: About the most bytes that learning takes: for a channel and its relation, for each of its
+#: values, and for each sample of each channel that is being worked on.
+_BYTES_PER_CHANNEL = 400_000
+_BYTES_PER_VALUE = 16
+_BYTES_PER_SAMPLE = 200
+_CHANNELS_AT_ONCE = 8
 
 
 class FieldDetector(Savable, BaseEstimator):
     """Find what is odd in a recording, afterwards or live, with no labels and no window to choose.
 
-    The detector remembers patches of normal signal, from 16 to 512 samples long, and scores a
-    stretch by its distance from the nearest. It notices a changed shape or roughness, a level never
-    seen, a sensor that sticks, and channels that stop agreeing. A score near 0 is typical, and one
-    over 1 is an alarm. Its memory has a fixed size, however long the recording is.
+    The detector weighs two kinds of evidence. A forecast from the signal's past, its daily or
+    weekly cycle and the other channels finds spikes, steps and levels that are out of place. A
+    memory of normal patches, from 16 to 512 samples long, finds odd shapes, a changed roughness and
+    a sensor that sticks. A score near 0 is typical, and one over 1 is an alarm. Each incident is
+    reported once, and the detector's size is bounded however long the history is.
 
     A recording is whatever `windows` takes: an array `(T,)` or `(C, T)`, a frame or a file with
     time down its rows, or a list of those. NaN is a gap, and so is a hole in the clock. Every
@@ -73,8 +75,8 @@ class FieldDetector(Savable, BaseEstimator):
     step_ : float or None
         The usual seconds between them, if the first recording had a clock.
     normal_ : array of shape (n_channels, n)
-        The normal samples: all of them, or a varied excerpt of about 65,536.
-        NaN stands between stretches that did not follow one another.
+        The normal samples: all of them, or a varied excerpt of up to about 65,536, and fewer for
+        over four channels. NaN stands between stretches that did not follow one another.
 
     Examples
     --------
@@ -85,7 +87,7 @@ class FieldDetector(Savable, BaseEstimator):
     >>> x[6000:6040] = x[6000]  # The sensor sticks.
     >>> detector = gf.FieldDetector(random_state=0).fit(x[:4000])
     >>> worst = detector.find(x[4000:])[0]
-    >>> 2000 <= worst.peak < 2040
+    >>> 2000 <= worst.peak <= 2040
     True
     """
 
@@ -93,14 +95,21 @@ class FieldDetector(Savable, BaseEstimator):
         n_channels_=Integer("channels", least=1),
         channel_names_=Optional(Labels("channels")),
         n_samples_seen_=Integer(),
-        normal_=ArrayOf(np.float64, "channels", None, finite=False),
+        normal_=ArrayOf(np.float64, "channels", "kept", finite=False),
         step_=Optional(Real()),
-        _memory=Part(PatchMemory),
-        _own_digests=ListOf(Text(), "recordings"),
-        _own_starts=ListOf(Integer(), "recordings"),
+        _normal_ticks=ArrayOf(np.int64, "kept"),
+        _is_dated=Flag(),
+        _is_suspect=Flag(),
+        # A file of format 2 has none, and it is learnt from `normal_` as the file is opened.
+        _model=Optional(Part(Model)),
     )
 
+    # scikit-learn would take any first argument that is not called X for metadata.
+    __metadata_request__fit = {"recording": UNUSED}  # noqa: RUF012
+    __metadata_request__partial_fit = {"recording": UNUSED}  # noqa: RUF012
+
     n_samples_seen_: int
+    step_: float | None
 
     def __init__(self, random_state: Seed = None, *, n_jobs: int | None = None) -> None:
         self.random_state = random_state
@@ -108,10 +117,11 @@ class FieldDetector(Savable, BaseEstimator):
 
     @atomic_fit
     def fit(self, recording: Any, y: None = None, **options: Any) -> Self:
-        """Learn what is normal from a recording that is mostly so, and return the detector.
+        """Learn what is normal from a history, which may hold a few incidents; return the detector.
 
-        Two hundred samples are enough to start with, and 2,048 in a row bring in the widest scale.
-        `y` is there for scikit-learn's sake, and is ignored.
+        Two hundred samples are enough to start with, 2,048 in a row bring in the widest scale, and
+        three days or weeks bring in that cycle. `y` is there for scikit-learn's sake, and is
+        ignored.
         """
         self._start(read(recording, options), is_suspect=False)
         return self
@@ -120,27 +130,28 @@ class FieldDetector(Savable, BaseEstimator):
     def partial_fit(self, recording: Any, y: None = None, **options: Any) -> Self:
         """Learn more that is normal, as a separate recording, and return the detector.
 
-        What was normal stays so. A stream that is already running keeps the old memory.
+        The detector learns anew from `normal_` and this recording together. A stream that is
+        already running keeps the old detector.
         """
         if "normal_" not in vars(self):
             self._start(read(recording, options), is_suspect=False)
             return self
         tracks = self._read(recording, options).tracks
-        values, _ = join([self.normal_, *(track.values for track in tracks)])
-        self._learn(values, is_suspect=False)
+        self._learn(History.of([self._history, *tracks]), is_suspect=False)
         self.n_samples_seen_ += _count_samples(tracks)
         return self
 
     @atomic_fit
     def fit_scores(self, recording: Any, **options: Any) -> Any:
-        """Score each stretch against the rest of the same recording, when none is known as clean.
+        """Learn from a recording and score it, when no stretch is known to be clean.
 
-        The result is as from `anomaly_scores`. The detector is left fitted and knows this
-        recording, so `find` and `plot.anomalies` then show the same anomalies in it. An oddity that
-        occurs twice alike counts as normal.
+        The result is as from `anomaly_scores`. The detector is left fitted, but it remembers only
+        the shapes that recur in other parts, so `find` and `plot.anomalies` then show the same
+        anomalies. An odd shape that occurs twice alike counts as normal.
         """
-        reading = self._fit_suspect(recording, **options)
-        return reading.arrange([self._scores(track, causal=False) for track in reading.tracks])
+        given = read(recording, options)
+        self._start(given, is_suspect=True)
+        return given.by_rows([self._judge(track).scores for track in given.tracks])
 
     def anomaly_scores(self, recording: Any, causal: bool = False, **options: Any) -> Any:
         """Return a score for each sample, which is high where the oddity is. Over 1 is an alarm.
@@ -150,136 +161,160 @@ class FieldDetector(Savable, BaseEstimator):
         recording : array, frame, file or list
             The samples to score, with the channels that `fit` saw.
         causal : bool, default False
-            Whether each score may depend only on the samples up to it, as in `stream`. The scores
-            then rise after an oddity has begun, and stay high for a while after it has ended.
+            Whether each score may depend only on the samples up to it, as in `stream`. An odd shape
+            then raises its alarm once enough of it has been seen, and not in its middle.
 
         Returns
         -------
         array of shape (T,)
-            The scores, which are finite in gaps too. For a table there is one for each row, in the
-            order of its rows. For a list of recordings there is a list of arrays.
+            The scores, which are 0 where no channel has a value. For a table there is one for each
+            row, in the order of its rows. For a list of recordings there is a list of arrays.
         """
         causal = checks.flag("causal", causal)
-        reading = self._read(recording, options)
-        return reading.arrange([self._scores(track, causal) for track in reading.tracks])
+        given = self._read(recording, options)
+        return given.by_rows([self._judge(track, causal).scores for track in given.tracks])
 
-    def find(self, recording: Any, k: int | None = None, **options: Any) -> list[Event]:
+    def find(
+        self, recording: Any, k: int | None = None, *, threshold: float = 1.0, **options: Any
+    ) -> list[Event]:
         """Return the events in a recording, worst first.
 
-        With `k=None` they are the alarms. Otherwise they are the `k` worst, alarms or not, or as
-        many as stand apart. Each has `start`, `stop` and `peak` in samples, `score`, the `channel`
-        to blame, `start_time`, `stop_time` and `peak_time` if there is a clock, and `recording` if
-        there are several.
+        With `k=None` they are the alarms, whose scores pass `threshold`. Otherwise they are the `k`
+        worst, alarms or not, or as many as stand apart. Each has `start`, `stop` and `peak` in
+        samples, `score`, the `channel` to blame with its `value` and what was `expected`,
+        `start_time`, `stop_time` and `peak_time` if there is a clock, and `recording` if there are
+        several.
         """
         wanted = 0 if k is None else checks.count("k", k)
+        threshold = check_threshold(threshold)
         events = []
         for track in self._read(recording, options).tracks:
-            events += self._events(track, wanted)
+            events += self._judge(track, wants_bands=True).events(threshold, wanted)
         events.sort(key=lambda event: -event.score)
         return events[:k]
 
-    def stream(self) -> DetectorStream:
-        """Return a stream, whose `push` and `extend` give the causal scores as samples arrive."""
+    def evaluate(
+        self, recording: Any, labels: Any, *, threshold: float = 1.0, **options: Any
+    ) -> Backtest:
+        """Replay a recording whose incidents are known, and return how live alarms would have done.
+
+        Parameters
+        ----------
+        recording : array, frame, file or list
+            The samples to replay. For a fair test, they come after those that `fit` saw.
+        labels : array, str, frame or file
+            One label for each row, or the name of the column that holds them: 0 or nothing for a
+            normal row, and any other number in an incident. Or a table of the incidents, with the
+            columns `start`, `end` and perhaps `id`.
+        threshold : float, default 1.0
+            The score that counts as an alarm.
+
+        Returns
+        -------
+        Backtest
+            With the fields `caught`, `false_share`, `false_alarms`, `delay` and `n_incidents`.
+        """
+        threshold = check_threshold(threshold)
+        tracks = self._read(recording, options | {"label": labels}).tracks
+        return backtest(
+            (self._judge(track, True).scores > threshold, in_incident(track.recording.labels))
+            for track in tracks
+        )
+
+    def stream(self, max_gap: int | str | None = None) -> DetectorStream:
+        """Return a stream, which gives the causal scores and the alarms as samples arrive.
+
+        `max_gap` is as in `windows`: after a longer hole in the clock, the forecast starts afresh.
+        """
         self._require_fitted()
-        return DetectorStream(self)
+        return DetectorStream(self, max_gap)
 
     @property
     def _channels(self) -> Channels:
         names = vars(self).get("channel_names_")
         return Channels(self.n_channels_, None if names is None else tuple(names))
 
+    @property
+    def _history(self) -> History:
+        return History(self.normal_, self._normal_ticks, self._is_dated)
+
     def _require_fitted(self) -> None:
         if "normal_" not in vars(self):
             raise NotFittedError("this FieldDetector is not fitted yet: call fit first")
 
-    def _read(self, recording: Any, options: dict[str, Any]) -> Reading:
+    def _read(self, recording: Any, options: dict[str, Any]) -> Input:
         self._require_fitted()
-        reading = read(recording, options, self._channels)
-        for track in reading.tracks:
-            self._warn_of_other_rate(track.recording.times, track.recording.unit)
-        return reading
+        return read(recording, options, self._channels, self.step_)
 
-    def _warn_of_other_rate(self, times: Array | None, unit: float | None) -> None:
-        """Patches are measured in samples, so at another rate what is normal looks odd."""
-        step = usual_seconds(times, unit)
-        fitted = vars(self).get("step_")
-        if is_other_rate(step, fitted):
-            warn_caller(
-                f"the samples are {step:g} s apart, but the detector was fitted on samples "
-                f"{fitted:g} s apart, so its scores mean little; fit one at this rate"
-            )
-
-    def _fit_suspect(self, recording: Any, **options: Any) -> Reading:
-        """Learn from the very recording in which anomalies will be sought."""
-        reading = read(recording, options)
-        self._own_starts = self._start(reading, is_suspect=True)
-        self._own_digests = [_digest(track) for track in reading.tracks]
-        return reading
-
-    def _start(self, reading: Reading, is_suspect: bool) -> list[int]:
-        """Learn from nothing but `reading`, and return where each track starts among all."""
-        values, starts = join([track.values for track in reading.tracks])
-        self.n_channels_ = len(values)
-        if reading.channel_names is not None:
-            self.channel_names_ = np.array(reading.channel_names, object)
-        self.n_samples_seen_ = _count_samples(reading.tracks)
-        first = reading.tracks[0].recording
-        self.step_ = usual_seconds(first.times, first.unit)
+    def _start(self, given: Input, is_suspect: bool) -> None:
+        """Learn from nothing but what is `given`."""
+        history = History.of(given.tracks)
+        self.n_channels_ = len(history.values)
+        names = given.tracks[0].recording.channels
+        if names is not None:
+            self.channel_names_ = np.array(names, object)
+        self.n_samples_seen_ = _count_samples(given.tracks)
+        self.step_ = given.step
         if self.n_samples_seen_ < _FEWEST_SAMPLES:
             raise _too_short(self.n_channels_, self.n_samples_seen_)
-        self._learn(values, is_suspect)
-        return starts
+        self._learn(history, is_suspect)
 
-    def _learn(self, values: Array, is_suspect: bool) -> None:
-        channels, length = values.shape
-        size = min(_BYTES_PER_CHANNEL, _BYTES_PER_SAMPLE * length) + 24 * min(length, MOST_LEARNT)
-        require_memory(channels * size, f"a detector of {channels:,} channels", "choose fewer")
+    def _learn(self, history: History, is_suspect: bool) -> None:
+        self._require_enough_values(history)
         random = check_random_state(self.random_state)
-        learner = Learner(is_suspect, random, checks.threads(self.n_jobs))
-        self._memory, self.normal_ = learner.learn(values)
-        self._own_digests = []
-        self._own_starts = []
-        channel = self._memory.core.unlearnt_channel
-        if channel is not None:
-            names = self._channels.names
-            name = channel if names is None else repr(names[channel])
-            raise InputError(
-                f"channel {name} has too few samples in a row to learn from: it needs about "
-                f"{_FEWEST_SAMPLES} without a gap. Leave it out, or give a longer recording",
-                channel=channel,
-            )
+        model, patch_counts = self._model_of(history, is_suspect, random)
+        self._model = model
+        self.normal_, self._normal_ticks, self._is_dated, _ = history.excerpt(patch_counts)
+        self._is_suspect = is_suspect
 
-    def _own_start(self, track: Track) -> int | None:
-        """Return where a track starts among those that `fit_scores` was given, if it is one."""
-        if not self._own_digests:
-            return None
-        return dict(zip(self._own_digests, self._own_starts, strict=True)).get(_digest(track))
+    def _model_of(self, history: History, is_suspect: bool, random: Any) -> tuple[Model, Any]:
+        channels, length = history.values.shape
+        size = channels * (_BYTES_PER_CHANNEL + _BYTES_PER_VALUE * length)
+        size += min(channels, _CHANNELS_AT_ONCE) * _BYTES_PER_SAMPLE * length
+        job = f"a detector of {channels:,} channels and {length:,} samples"
+        require_memory(size, job, "choose fewer")
+        return history.learn(self.step_, is_suspect, random, checks.threads(self.n_jobs))
 
-    def _assess(self, track: Track, causal: bool) -> _core.Assessment:
-        own_start = None if causal else self._own_start(track)
+    def _require_enough_values(self, history: History) -> None:
+        names = self._channels.names
+        for channel, values in enumerate(history.values):
+            count = np.count_nonzero(~np.isnan(values))
+            if count < _FEWEST_VALUES:
+                name = channel if names is None else repr(names[channel])
+                raise InputError(
+                    f"channel {name} has too few samples to learn from: it needs "
+                    f"{_FEWEST_VALUES}, but has {count}. Leave it out, or give a longer recording",
+                    channel=channel,
+                )
+
+    def _monitor_for(self, track: Track) -> _core.Monitor:
+        """Return a monitor for a recording that begins with `track`."""
+        monitor = _core.Monitor(self._model.core)
+        if track.is_dated:
+            monitor.recall_cycles()
+        return monitor
+
+    def _judge(self, track: Track, causal: bool = False, wants_bands: bool = False) -> Findings:
+        monitor = self._monitor_for(track)
         threads = checks.threads(self.n_jobs)
-        return self._memory.core.assess(track.values, causal, own_start, threads)
-
-    def _scores(self, track: Track, causal: bool) -> Array:
-        scores = np.empty(track.values.shape[1])
-        self._assess(track, causal).write_scores(scores, shoulders=not causal)
-        return scores
-
-    def _events(self, track: Track, wanted: int) -> list[Event]:
-        names = self._channels.names or track.recording.channels
-        return events_of(track, self._assess(track, causal=False), wanted, names)
+        return Findings(
+            track, monitor.take(track.values, track.ticks, causal, wants_bands, threads)
+        )
 
     def _after_load(self) -> None:
-        require(self._memory.core.channels == self.n_channels_, "_memory", "have every channel")
         require(not np.isinf(self.normal_).any(), "normal_", "hold no infinity")
+        self.step_ = vars(self).get("step_")
+        require(self.step_ is None or self.step_ > 0, "step_", "be positive")
+        self.normal_ = np.ascontiguousarray(self.normal_)
+        if vars(self).get("_model") is None:
+            # A fixed seed, so that the file gives the same scores each time that it is opened.
+            random = np.random.RandomState(0)
+            self._model, _ = self._model_of(self._history, self._is_suspect, random)
+        require(self._model.core.channels == self.n_channels_, "_model", "have every channel")
 
 
 def _count_samples(tracks: list[Track]) -> int:
     return sum(track.recording.values.shape[1] for track in tracks)
-
-
-def _digest(track: Track) -> str:
-    return hashlib.sha256(track.values.data).hexdigest()
 
 
 def _too_short(channels: int, samples: int) -> InputError:

@@ -1,8 +1,9 @@
-//! The detector, its live stream, and imputation.
+//! The detector, and the monitor that scores with it.
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use gramfield_core::anomalies::{self, Alignment, Memory, Purity, Tables};
+use gramfield_core::Workers;
+use gramfield_core::anomalies::{self, History, Memory, Tables, Timing};
 use gramfield_core::workers::memory;
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyReadonlyArrayDyn};
@@ -28,16 +29,9 @@ fn table<T: Element + Copy>(tables: &Bound<PyAny>, name: &str) -> PyResult<Vec<T
     checked(memory::copied(read_flat(&tables.get_item(name)?)?.as_slice()?))
 }
 
-/// Stores `values` as an array whose rows have the shape `row`.
-fn add_table<T: Element>(
-    arrays: &Bound<PyDict>,
-    name: &str,
-    values: Vec<T>,
-    row: &[usize],
-) -> PyResult<()> {
-    let mut shape = vec![values.len() / row.iter().product::<usize>()];
-    shape.extend(row);
-    arrays.set_item(name, PyArray1::from_vec(arrays.py(), values).reshape(shape)?)
+/// A new array of the values.
+fn array<T: Element>(py: Python, values: impl Iterator<Item = T>) -> PyResult<Bound<PyArray1<T>>> {
+    Ok(PyArray1::from_vec(py, checked(memory::collect(values))?))
 }
 
 #[pyclass(frozen, module = "gramfield._core")]
@@ -51,48 +45,59 @@ impl Detector {
             standards: table(tables, "standards")?,
             members: table(tables, "members")?,
             weights: table(tables, "weights")?,
-            softenings: table(tables, "softenings")?,
-            calibrations: table(tables, "calibrations")?,
+            surprises: table(tables, "surprises")?,
+            periods: table(tables, "periods")?,
+            echoes: table(tables, "echoes")?,
+            scales: table(tables, "scales")?,
             sizes: table(tables, "sizes")?,
             patches: table(tables, "patches")?,
             gains: table(tables, "gains")?,
-            starts: table(tables, "starts")?,
+            pool: table(tables, "pool")?,
         };
         Ok(Self(Arc::new(guarded(|| tables.detector())?)))
     }
 
+    /// The detector, and for each sample the number of remembered patches that start there.
     #[staticmethod]
-    fn learn(
-        values: &Bound<PyAny>,
+    fn learn<'py>(
+        values: &Bound<'py, PyAny>,
+        ticks: &Bound<PyAny>,
+        day: f64,
         is_suspect: bool,
+        starts: Vec<usize>,
         draws: &Bound<PyAny>,
         threads: Option<usize>,
-    ) -> PyResult<Self> {
+    ) -> PyResult<(Self, Bound<'py, PyArray1<u32>>)> {
         let py = values.py();
-        let values = read_flat(values)?;
-        let channels = channels(&values)?;
-        let draws = read_flat(draws)?;
-        let draws = draws.as_slice()?;
-        let purity = if is_suspect { Purity::Suspect } else { Purity::Normal };
-        let detector = run(py, threads, |workers| {
-            anomalies::Detector::learn(&channels, purity, draws, workers)
-        })?;
-        Ok(Self(Arc::new(detector)))
+        let (values, ticks, draws) = (read_flat(values)?, read_flat(ticks)?, read_flat(draws)?);
+        let history = History {
+            channels: &channels(&values)?,
+            ticks: ticks.as_slice()?,
+            day,
+            is_suspect,
+            starts: &starts,
+            draws: draws.as_slice()?,
+        };
+        let (detector, patch_counts) =
+            run(py, threads, |workers| anomalies::Detector::learn(&history, workers))?;
+        Ok((Self(Arc::new(detector)), PyArray1::from_vec(py, patch_counts)))
     }
 
     /// The argument of the constructor.
     fn tables<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let tables = guarded(|| Tables::of(&self.0))?;
         let arrays = PyDict::new(py);
-        add_table(&arrays, "standards", tables.standards, &[2])?;
-        add_table(&arrays, "members", tables.members, &[5])?;
-        add_table(&arrays, "weights", tables.weights, &[4, 7])?;
-        add_table(&arrays, "softenings", tables.softenings, &[6, 4])?;
-        add_table(&arrays, "calibrations", tables.calibrations, &[6, 5, 2])?;
-        add_table(&arrays, "sizes", tables.sizes, &[6, 4])?;
-        add_table(&arrays, "patches", tables.patches, &[16])?;
-        add_table(&arrays, "gains", tables.gains, &[])?;
-        add_table(&arrays, "starts", tables.starts, &[])?;
+        arrays.set_item("standards", tables.standards.into_pyarray(py))?;
+        arrays.set_item("members", tables.members.into_pyarray(py))?;
+        arrays.set_item("weights", tables.weights.into_pyarray(py))?;
+        arrays.set_item("surprises", tables.surprises.into_pyarray(py))?;
+        arrays.set_item("periods", tables.periods.into_pyarray(py))?;
+        arrays.set_item("echoes", tables.echoes.into_pyarray(py))?;
+        arrays.set_item("scales", tables.scales.into_pyarray(py))?;
+        arrays.set_item("sizes", tables.sizes.into_pyarray(py))?;
+        arrays.set_item("patches", tables.patches.into_pyarray(py))?;
+        arrays.set_item("gains", tables.gains.into_pyarray(py))?;
+        arrays.set_item("pool", tables.pool.into_pyarray(py))?;
         Ok(arrays)
     }
 
@@ -100,62 +105,53 @@ impl Detector {
     fn channels(&self) -> usize {
         self.0.channels()
     }
-
-    #[getter]
-    fn unlearnt_channel(&self) -> Option<usize> {
-        self.0.unlearnt_channel()
-    }
-
-    fn assess(
-        &self,
-        values: &Bound<PyAny>,
-        is_causal: bool,
-        own_start: Option<usize>,
-        threads: Option<usize>,
-    ) -> PyResult<Assessment> {
-        let py = values.py();
-        let values = read_flat(values)?;
-        let channels = channels(&values)?;
-        let alignment = if is_causal { Alignment::Causal } else { Alignment::Centred };
-        let evidence =
-            run(py, threads, |workers| self.0.assess(&channels, alignment, own_start, workers))?;
-        Ok(Assessment(evidence))
-    }
 }
 
-/// The evidence at each sample of a recording.
+/// What a run of samples showed.
 #[pyclass(frozen, module = "gramfield._core")]
-pub struct Assessment(Vec<anomalies::Evidence>);
+pub struct Report(anomalies::Report, Arc<anomalies::Detector>);
 
 #[pymethods]
-impl Assessment {
-    fn write_scores(&self, out: &Bound<PyAny>, shoulders: bool) -> PyResult<()> {
-        let mut out = write(out)?;
-        let out = out.as_slice_mut()?;
-        anomalies::write_scores(&self.0, out);
-        if shoulders {
-            guarded(|| anomalies::add_shoulders(out))?;
-        }
-        Ok(())
+impl Report {
+    fn scores<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        array(py, self.0.findings.iter().map(|finding| finding.score.into()))
     }
 
-    /// Each event's start, stop, peak, score and channel, end to end.
-    fn events<'py>(&self, py: Python<'py>, wanted: usize) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let events = run(py, None, |_| anomalies::find_events(&self.0, wanted))?;
-        let mut fields = checked(memory::with_capacity(5 * events.len()))?;
-        for event in events {
-            fields.extend([event.samples.start, event.samples.end, event.peak].map(|at| at as f64));
-            fields.extend([f64::from(event.score), event.channel as f64]);
-        }
-        Ok(PyArray1::from_vec(py, fields))
+    /// The signal that gave each score.
+    fn signals<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<u32>>> {
+        array(py, self.0.findings.iter().map(|finding| finding.signal))
+    }
+
+    /// The channel to blame for each score.
+    fn channels<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<i64>>> {
+        array(py, self.0.findings.iter().map(|it| self.1.channel_of(it.signal as usize) as i64))
+    }
+
+    /// What one signal expected of each sample, and the margin, end to end.
+    fn band<'py>(&self, py: Python<'py>, signal: usize) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let bands = self.0.bands.get(signal).into_iter().flatten();
+        array(py, bands.flat_map(|band| [band.expected, band.margin]))
+    }
+
+    /// Each event's start, stop and peak, end to end.
+    fn events<'py>(
+        &self,
+        py: Python<'py>,
+        threshold: f64,
+        wanted: usize,
+    ) -> PyResult<Bound<'py, PyArray1<i64>>> {
+        let findings = &self.0.findings;
+        let events = run(py, None, |_| anomalies::find_events(findings, threshold, wanted))?;
+        let fields = events.iter().flat_map(|it| [it.samples.start, it.samples.end, it.peak]);
+        array(py, fields.map(|place| place as i64))
     }
 }
 
 #[pyclass(frozen, module = "gramfield._core")]
-pub struct DetectorStream(Mutex<anomalies::DetectorStream>);
+pub struct Monitor(Mutex<anomalies::Monitor>);
 
-impl DetectorStream {
-    fn lock(&self) -> PyResult<MutexGuard<'_, anomalies::DetectorStream>> {
+impl Monitor {
+    fn lock(&self) -> PyResult<MutexGuard<'_, anomalies::Monitor>> {
         self.0.try_lock().map_err(|_| {
             PyRuntimeError::new_err(
                 "another thread is using this stream; guard it with a lock, or give each thread \
@@ -166,50 +162,60 @@ impl DetectorStream {
 }
 
 #[pymethods]
-impl DetectorStream {
+impl Monitor {
     #[new]
-    fn new(detector: &Detector, recent: &Bound<PyAny>) -> PyResult<Self> {
-        let py = recent.py();
-        let recent = read_flat(recent)?;
-        let recent = channels(&recent)?;
-        let stream = run(py, None, |workers| {
-            anomalies::DetectorStream::new(Arc::clone(&detector.0), &recent, workers)
-        })?;
-        Ok(Self(Mutex::new(stream)))
+    fn new(detector: &Detector) -> PyResult<Self> {
+        Ok(Self(Mutex::new(guarded(|| anomalies::Monitor::new(Arc::clone(&detector.0)))?)))
     }
 
     #[getter]
     fn channel(&self) -> PyResult<usize> {
-        Ok(self.lock()?.latest().channel())
+        Ok(self.lock()?.channel())
     }
 
-    /// Each channel's recent samples, end to end.
-    fn recent<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let stream = self.lock()?;
-        let mut samples = checked(memory::with_capacity(stream.recent().map(<[f64]>::len).sum()))?;
-        samples.extend(stream.recent().flatten());
-        Ok(PyArray1::from_vec(py, samples))
+    fn recall_cycles(&self) -> PyResult<()> {
+        self.lock()?.recall_cycles();
+        Ok(())
     }
 
-    fn push(&self, sample: Vec<f64>) -> PyResult<f64> {
-        let mut stream = self.lock()?;
-        guarded(|| stream.push(&sample))
+    fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<u32>>> {
+        let monitor = self.lock()?;
+        Ok(guarded(|| monitor.state())?.into_pyarray(py))
     }
 
-    fn extend(
+    fn restore(&self, state: &Bound<PyAny>) -> PyResult<()> {
+        let state = read_flat(state)?;
+        let state = state.as_slice()?;
+        let mut monitor = self.lock()?;
+        guarded(|| monitor.restore(state))
+    }
+
+    fn push(&self, sample: Vec<f64>, tick: i64) -> PyResult<f64> {
+        let run: Vec<&[f64]> = sample.chunks(1).collect();
+        let mut monitor = self.lock()?;
+        let workers = Workers::new(Some(1));
+        let report = guarded(|| monitor.take(&run, &[tick], Timing::Causal, false, &workers))?;
+        Ok(report.findings[0].score.into())
+    }
+
+    fn take(
         &self,
         values: &Bound<PyAny>,
-        out: &Bound<PyAny>,
+        ticks: &Bound<PyAny>,
+        is_causal: bool,
+        wants_bands: bool,
         threads: Option<usize>,
-    ) -> PyResult<()> {
+    ) -> PyResult<Report> {
         let py = values.py();
-        let values = read_flat(values)?;
-        let channels = channels(&values)?;
-        let mut out = write(out)?;
-        let out = out.as_slice_mut()?;
-        let stream = &mut *self.lock()?;
+        let (values, ticks) = (read_flat(values)?, read_flat(ticks)?);
+        let (channels, ticks) = (channels(&values)?, ticks.as_slice()?);
+        let timing = if is_causal { Timing::Causal } else { Timing::Hindsight };
+        let monitor = &mut *self.lock()?;
         let size = values.len().saturating_mul(SCORING_WEIGHT);
-        run_sized(py, size, threads, |workers| stream.extend(&channels, out, workers))
+        let report = run_sized(py, size, threads, |workers| {
+            monitor.take(&channels, ticks, timing, wants_bands, workers)
+        })?;
+        Ok(Report(report, Arc::clone(monitor.detector())))
     }
 }
 
@@ -233,8 +239,8 @@ fn search_patches(
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(search_patches, module)?)?;
-    module.add_class::<Assessment>()?;
+    module.add_class::<Report>()?;
     module.add_class::<Detector>()?;
-    module.add_class::<DetectorStream>()?;
+    module.add_class::<Monitor>()?;
     Ok(())
 }

@@ -1,127 +1,131 @@
-//! From distances to scores, on which 0 is typical and 1 is the edge of what is normal.
+//! The one rule that turns any measure into a ratio: 0 where it is typical, and 1 at its limit.
+//!
+//! The history is cut into spans, and the limit follows the *usual peak* of a span. Incidents spoil
+//! only the spans that they are in, so a few of them leave the limit where it was.
 
-use super::memory::PATCH;
-use super::statistics::{WILD_DEVIATIONS, mean, quantile};
+use bytemuck::{Pod, Zeroable};
+
+use super::statistics::known;
 use crate::Result;
-use crate::workers::memory::collect;
+use crate::series::quantiles::{quantile, value_at_rank};
+use crate::workers::memory::{collect, copied};
 
-/// The patches over which distances are smoothed. From 8 to 16, the accuracy is the same.
-pub(super) const SMOOTHING: usize = 12;
+/// A span holds this many independent values, unless there would be too few spans.
+pub(super) const SPAN: f64 = 16.0;
+const FEWEST_SPANS: usize = 8;
 
-/// The blocks that one score depends on.
-pub(super) const REACH: usize = PATCH + SMOOTHING - 1;
+/// The usual peak is this quantile of the spans' peaks.
+const USUAL_PEAK: f64 = 0.75;
 
-/// Added to every tolerance, so that a signal that repeats exactly may still vary a little.
-pub(super) const LEAST_TOLERANCE: f64 = 0.01;
+/// It is at least what most parts of the history exceed for this share of their time. That is a
+/// habit, such as a machine that runs now and then, and no incident.
+const HABITUAL_SHARE: f64 = 0.015;
 
-/// An alarm takes this many times the tolerance. On stationary noise, that is what it takes for
-/// false alarms to be thousands of samples apart, with thirty measures watching.
-const HEADROOM: f64 = 4.0 / 3.0;
+/// A measure that crossed its median only this many times has shown about half of its range.
+const CROSSINGS: f64 = 10.0;
 
-/// The peak of the distances, counted from the highest, that is taken to be surely normal.
-const TRUSTED_PEAK: usize = 3;
+/// The tolerance grows by this share for each factor of e in the number of channels.
+const CHANNEL_MARGIN: f64 = 0.15;
 
-/// The patches needed for each peak that counts. With fewer, a lesser peak would be just the flank
-/// of a higher one.
-const PATCHES_PER_PEAK: usize = 4 * REACH;
-
-/// A peak more than this many times as high as the trusted one, and the leeway, is a glitch.
-const GLITCH_RATIO: f64 = 3.0;
-
-/// Where the highest peaks are set aside, the others may be exceeded by this factor.
-const SUSPECT_MARGIN: f64 = 1.2;
-
-/// What is known of the recording that a detector learns from.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Purity {
-    /// It is normal, but for a glitch or two.
-    Normal,
-    /// It is the very recording in which anomalies are sought.
-    Suspect,
+/// What the calibration needs to know about a measure.
+#[derive(Clone, Copy)]
+pub(super) struct Measure {
+    /// The number of values in a row that depend on the same samples.
+    pub overlap: usize,
+    /// The independent values in a span.
+    pub span: f64,
+    /// The tolerance, as a multiple of the usual peak's excess over the median.
+    pub headroom: f64,
+    /// The least tolerance, for a history that is too regular to show any.
+    pub floor: f64,
+    /// The number of channels that are watched. The more there are, the rarer a false alarm must
+    /// be in each.
+    pub channels: usize,
 }
 
-/// What one measure is allowed, beyond what the normal data showed.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Allowance {
-    /// Added to the tolerance.
-    pub fixed: f64,
-    /// The share of the typical value that is added to it.
-    pub relative: f64,
-    /// What a lone peak may have over the others before it counts as a glitch.
-    pub leeway: f64,
-    /// What the score is multiplied by.
-    pub weight: f64,
-}
-
-/// The scale of one view's distances.
-#[derive(Debug, Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+/// The scale of one measure. The default is that of a measure which is not used.
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Calibration {
-    /// The median of the smoothed distances within normal data.
-    pub typical: f32,
-    /// One over the excess that raises an alarm, or 0 for a view that is not used.
-    pub sensitivity: f32,
+    /// The median in the history.
+    pub typical: f64,
+    /// One over the excess that reaches the limit.
+    sensitivity: f64,
+    /// The highest ratio that two parts of the history both reached.
+    pub record: f64,
 }
 
 impl Calibration {
-    /// From the distances of normal patches in order of time, with one sequence for each phase of
-    /// the blocks. One at least must have [`SMOOTHING`] of them. The alarm is set for the worst.
-    pub fn learn(phases: &[Vec<f32>], allowance: Allowance, purity: Purity) -> Result<Calibration> {
-        let mut typicals = Vec::new();
-        let mut alarm: f64 = 0.0;
-        for distances in phases.iter().filter(|distances| distances.len() >= SMOOTHING) {
-            let windows = distances.windows(SMOOTHING);
-            let smoothed = collect(windows.map(|window| smooth(window.iter().copied()).into()))?;
-            let typical = quantile(&mut collect(smoothed.iter().copied())?, 0.5);
-            let excess = greatest_normal_excess(smoothed, typical, allowance.leeway, purity);
-            let margin = allowance.fixed + allowance.relative * typical + LEAST_TOLERANCE;
-            alarm = alarm.max(typical + HEADROOM * (excess + margin));
-            typicals.push(typical);
+    /// From a measure's values in order of time, in which NaN is a gap.
+    pub fn learn(values: impl IntoIterator<Item = f64>, measure: Measure) -> Result<Calibration> {
+        let values = known(values)?;
+        if values.len() < FEWEST_SPANS {
+            return Ok(Calibration::default());
         }
-        let typical = mean(typicals.into_iter());
-        let sensitivity = allowance.weight / (alarm - typical);
-        Ok(Calibration { typical: typical as f32, sensitivity: sensitivity as f32 })
+        let typical = quantile(&mut copied(&values)?, 0.5);
+        let excesses = |span: usize| {
+            let peak = |values: &[f64]| values.iter().copied().fold(typical, f64::max);
+            collect(values.chunks_exact(span).map(|values| peak(values) - typical))
+        };
+        // Longer spans look further into the tail, which costs a spiky channel more than a calm one.
+        let channels = measure.channels as f64;
+        let longest_span = values.len() / FEWEST_SPANS;
+        let span = (measure.span * measure.overlap as f64 * channels.sqrt()) as usize;
+        let mut peaks = excesses(span.min(longest_span))?;
+        let usual_peak = quantile(&mut peaks, USUAL_PEAK);
+        let mut highs = Vec::new();
+        for part in copied(&values)?.chunks_exact_mut(longest_span) {
+            highs.push(quantile(part, 1.0 - HABITUAL_SHARE) - typical);
+        }
+        let usual_peak = usual_peak.max(value_at_rank(&mut highs, FEWEST_SPANS / 2 - 1));
+
+        // A short history, or a slow measure, understates what is to come.
+        let independent_values = values.len() as f64 / measure.overlap as f64;
+        let shown = measure.headroom * usual_peak + typical / independent_values.sqrt();
+        let crosses = |pair: &&[f64]| (pair[0] > typical) != (pair[1] > typical);
+        let crossings = 1 + values.windows(2).filter(crosses).count();
+        let tolerance = (shown * (1.0 + CROSSINGS / crossings as f64)).max(measure.floor);
+        let sensitivity = 1.0 / (tolerance * (1.0 + CHANNEL_MARGIN * channels.ln()));
+
+        let mut parts = excesses(longest_span)?;
+        let second_highest = parts.len() - 2;
+        let record = value_at_rank(&mut parts, second_highest) * sensitivity;
+        Ok(Calibration { typical, sensitivity, record })
     }
 
-    /// The score of [`SMOOTHING`] distances in a row. A missing one counts as typical.
-    pub fn score(&self, distances: impl Iterator<Item = f32>) -> f32 {
-        let filled = distances.map(|value| if value.is_nan() { self.typical } else { value });
-        (smooth(filled) - self.typical) * self.sensitivity
+    pub fn is_used(&self) -> bool {
+        self.sensitivity > 0.0
+    }
+
+    /// The value whose ratio is 1.
+    pub fn limit(&self) -> f64 {
+        self.typical + 1.0 / self.sensitivity
+    }
+
+    /// It is never negative, and 0 for NaN.
+    pub fn ratio(&self, value: f64) -> f64 {
+        ((value - self.typical) * self.sensitivity).max(0.0)
     }
 }
 
-/// The root of the mean square of [`SMOOTHING`] distances.
-fn smooth(distances: impl Iterator<Item = f32>) -> f32 {
-    (distances.map(|distance| distance * distance).sum::<f32>() / SMOOTHING as f32).sqrt()
-}
+/// The samples of a history at which the forecast's error raised an alarm. Wider measures are not
+/// reported there, so they are calibrated elsewhere.
+pub(super) struct Incidents(pub Vec<usize>);
 
-/// How far over `typical` the smoothed distances rise, where they are not anomalies themselves.
-fn greatest_normal_excess(smoothed: Vec<f64>, typical: f64, leeway: f64, purity: Purity) -> f64 {
-    let spare_peaks = (smoothed.len() / PATCHES_PER_PEAK).min(TRUSTED_PEAK - 1);
-    match purity {
-        Purity::Normal => {
-            let peaks = highest_peaks(smoothed, 1 + spare_peaks, typical);
-            let trusted = peaks[peaks.len() - 1];
-            let leeway = if peaks[0] > WILD_DEVIATIONS { 0.0 } else { leeway };
-            (peaks[0] - typical).min(GLITCH_RATIO * (trusted - typical) + leeway)
-        }
-        // Twice as many peaks are set aside, and always one, since anomalies are expected.
-        Purity::Suspect => {
-            let peaks = highest_peaks(smoothed, 2 + 2 * spare_peaks, typical);
-            SUSPECT_MARGIN * (peaks[peaks.len() - 1] - typical)
+impl Incidents {
+    /// Makes a gap of each value whose last `reach` samples hold an incident. If that is most of
+    /// them, such samples are this signal's habit, and all values stay.
+    pub fn blank(&self, values: &mut [f64], time_of: impl Fn(usize) -> usize, reach: usize) {
+        let is_spoilt = |index: usize| {
+            let time = time_of(index);
+            let earlier = &self.0[..self.0.partition_point(|&incident| incident <= time)];
+            earlier.last().is_some_and(|incident| time - incident < reach)
+        };
+        let spoilt = (0..values.len()).filter(|&index| is_spoilt(index)).count();
+        if (spoilt as f64) < 0.5 * values.len() as f64 {
+            for index in (0..values.len()).filter(|&index| is_spoilt(index)) {
+                values[index] = f64::NAN;
+            }
         }
     }
-}
-
-/// The highest value, and up to `count - 1` more over `typical` that share no block with a higher.
-fn highest_peaks(mut values: Vec<f64>, count: usize, typical: f64) -> Vec<f64> {
-    let mut peaks = Vec::new();
-    while peaks.len() < count {
-        let highest = values.iter().copied().enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
-        let Some((place, peak)) = highest.filter(|&(_, peak)| peak >= typical) else { break };
-        peaks.push(peak);
-        let end = values.len().min(place + REACH);
-        values[place.saturating_sub(REACH - 1)..end].fill(f64::NEG_INFINITY);
-    }
-    peaks
 }

@@ -1,62 +1,108 @@
-//! The detector: every signal of a recording, at every scale.
+//! All that is normal for a recording's channels, and how it is learnt.
 
-use super::calibration::{Purity, REACH, SMOOTHING};
-use super::evidence::{Evidence, Witness};
-use super::learning::Lesson;
-use super::memory::PATCH;
-use super::relations::find_relations;
-use super::scale::Scale;
-use super::signal::{Relation, Standard};
+use std::ops::Range;
+
+use super::calibration::{Calibration, Measure, SPAN};
+use super::recurrence::{Differences, Scale, Source, WIDTHS};
+use super::relations::{Relation, find_relations};
+use super::statistics::{RunningRms, Standard};
+use super::surprise::{BURST_SAMPLES, ERROR, Surprise};
 use crate::error::ensure;
-use crate::workers::memory::{TryGrow, collect, zeros};
+use crate::workers::memory::{TryGrow, collect, filled, zeros};
 use crate::{Result, Workers};
 
-/// The blocks in one task. Each task first repeats [`REACH`] blocks of the one before.
-const TASK_BLOCKS: usize = 1024;
+/// The patches that one view and scale remembers of all channels together, and the bounds for one
+/// channel. They keep the size and the time of many channels in check.
+const SHARED_CAPACITY: usize = 4096;
+pub(super) const CAPACITIES: (usize, usize) = (128, 1024);
 
-/// About what scoring a block takes, in nanoseconds.
-const BLOCK_COST: usize = 700;
+/// In the pooled error, no channel counts as more than this many limits.
+const MOST_POOLED: f64 = 2.0;
+const POOL_HEADROOM: f64 = 2.0;
+const LEAST_POOL_TOLERANCE: f64 = 0.1;
 
-/// Which samples a score is given to.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Alignment {
-    /// Those from the last that it depends on, as in a live stream.
-    Causal,
-    /// Those in the middle of all that it depends on.
-    Centred,
+/// About the nanoseconds that learning a signal's surprise and a scale take for each sample.
+const SURPRISE_COST: usize = 400;
+const SCALE_COST: usize = 300;
+
+/// The signals that are learnt side by side, between which the working memory is given back.
+const BATCH: usize = 8;
+
+/// What a detector learns from.
+pub struct History<'a> {
+    /// Of equal length. NaN is a gap, and 32 in a row part two recordings.
+    pub channels: &'a [&'a [f64]],
+    /// Each sample's time, in steps of the clock. Where it falls by a cycle, that is forgotten.
+    pub ticks: &'a [i64],
+    /// The ticks in a day if they count from a fixed date, and otherwise 0.
+    pub day: f64,
+    /// Whether anomalies will be sought in these very samples. Then only what recurs is normal.
+    pub is_suspect: bool,
+    /// The first sample of each recording.
+    pub starts: &'a [usize],
+    /// Exponential random numbers, best one for each sample.
+    pub draws: &'a [f32],
+}
+
+impl History<'_> {
+    /// The samples that cannot vouch for the `span` from `start`, since a fault may cover them too:
+    /// its recording if there are several others, and else an eighth of the history on either side.
+    pub(super) fn surroundings(&self, start: usize, span: usize) -> Range<usize> {
+        let length = self.ticks.len();
+        if self.starts.len() > 2 {
+            let next = self.starts.partition_point(|&first| first <= start).max(1);
+            return self.starts[next - 1]..self.starts.get(next).copied().unwrap_or(length);
+        }
+        let reach = span.max(length / 8);
+        start.saturating_sub(reach)..start + reach
+    }
 }
 
 /// What is normal for a recording's channels, and for the relations between them.
 pub struct Detector {
     pub(super) standards: Vec<Standard>,
     pub(super) relations: Vec<Relation>,
-    /// The scales of each signal: first the channels, and then the relations.
-    pub(super) signals: Vec<Vec<Scale>>,
+    /// For each signal: first the channels, and then the relations' residuals.
+    pub(super) surprises: Vec<Surprise>,
+    /// For each channel.
+    pub(super) scales: Vec<[Scale; WIDTHS.len()]>,
+    /// Of the errors of all channels together. It is not used for one channel.
+    pub(super) pool: Calibration,
 }
 
 impl Detector {
-    /// Learns from `channels` of equal length, in which NaN marks a gap. `draws` are exponential
-    /// random numbers, best one for each sample.
-    pub fn learn(
-        channels: &[&[f64]],
-        purity: Purity,
-        draws: &[f32],
-        workers: &Workers,
-    ) -> Result<Detector> {
-        ensure!(!channels.is_empty() && !draws.is_empty(), "there is nothing to learn from");
-        let standards = channels.iter().map(|values| Standard::of_channel(values));
-        let standards = standards.collect::<Result<Vec<_>>>()?;
-        let mut detector = Detector { standards, relations: Vec::new(), signals: Vec::new() };
-        let channels = detector.standardise(channels)?;
-        detector.relations = find_relations(&channels, workers)?;
-        let lesson = Lesson { purity, draws };
-        for samples in &channels {
-            detector.signals.try_push(lesson.learn(samples, workers)?)?;
+    /// Returns the detector, and for each sample the number of remembered patches that start there.
+    pub fn learn(history: &History, workers: &Workers) -> Result<(Detector, Vec<u32>)> {
+        let length = history.ticks.len();
+        ensure!(!history.channels.is_empty(), "there is nothing to learn from");
+        ensure!(!history.draws.is_empty(), "there are no random numbers");
+        let is_even = history.channels.iter().all(|values| values.len() == length);
+        ensure!(is_even, "the channels differ in length");
+        let mut standards = Vec::new();
+        let mut channels = Vec::new();
+        for values in history.channels {
+            let standard = Standard::of_channel(values)?;
+            channels.try_push(collect(values.iter().map(|&value| standard.apply(value)))?)?;
+            standards.try_push(standard)?;
         }
-        for relation in &detector.relations {
-            detector.signals.try_push(lesson.learn(&relation.residuals(&channels)?, workers)?)?;
+        let mut detector = Detector {
+            standards,
+            relations: find_relations(&channels, workers)?,
+            surprises: Vec::new(),
+            scales: Vec::new(),
+            pool: Calibration::default(),
+        };
+        let mut pooled_squares = filled(f64::NAN, length)?;
+        let mut patch_counts = zeros(length)?;
+        for batch in channels.chunks(BATCH) {
+            let sources = detector.learn_surprises(batch, history, &mut pooled_squares, workers)?;
+            detector.learn_scales(&sources, &mut patch_counts, workers)?;
         }
-        Ok(detector)
+        detector.learn_residuals(&channels, history, workers)?;
+        if channels.len() > 1 {
+            detector.pool = calibrate_pool(&pooled_squares, channels.len())?;
+        }
+        Ok((detector, patch_counts))
     }
 
     /// The number of channels.
@@ -64,111 +110,113 @@ impl Detector {
         self.standards.len()
     }
 
-    /// The first channel that had too few samples in a row to learn anything from.
-    pub fn unlearnt_channel(&self) -> Option<usize> {
-        let channels = &self.signals[..self.channels()];
-        channels.iter().position(|scales| !scales.iter().any(Scale::is_used))
-    }
-
-    /// The evidence at each sample. If these samples were among those learnt, `own_start` is
-    /// the place of the first, and no stretch is compared with itself.
-    pub fn assess(
-        &self,
-        channels: &[&[f64]],
-        alignment: Alignment,
-        own_start: Option<usize>,
-        workers: &Workers,
-    ) -> Result<Vec<Evidence>> {
-        let channels = self.standardise(channels)?;
-        let mut evidence: Vec<Evidence> = zeros(channels[0].len())?;
-        for (signal, scales) in self.signals.iter().enumerate() {
-            let residuals;
-            let samples = match self.relation_of(signal) {
-                Some(relation) => {
-                    residuals = relation.residuals(&channels)?;
-                    &residuals
-                }
-                None => &channels[signal],
-            };
-            for (width, scores) in score_scales(scales, samples, own_start, workers)? {
-                spread(&scores, width, alignment, self.witness(signal), &mut evidence);
-            }
-        }
-        Ok(evidence)
+    /// The channel that a signal speaks of.
+    pub fn channel_of(&self, signal: usize) -> usize {
+        self.relation_of(signal).map_or(signal, |relation| relation.target)
     }
 
     pub(super) fn relation_of(&self, signal: usize) -> Option<&Relation> {
         self.relations.get(signal.checked_sub(self.channels())?)
     }
 
-    pub(super) fn witness(&self, signal: usize) -> Witness {
-        match self.relation_of(signal) {
-            Some(relation) => Witness::Relation(relation.target),
-            None => Witness::Channel(signal),
-        }
-    }
-
-    pub(super) fn check_channels(&self, count: usize) -> Result<()> {
-        let fitted = self.channels();
-        ensure!(count == fitted, "the detector was fitted on {fitted} channels, but got {count}");
-        Ok(())
-    }
-
-    fn standardise(&self, channels: &[&[f64]]) -> Result<Vec<Vec<f32>>> {
-        self.check_channels(channels.len())?;
-        let is_even = channels.iter().all(|values| values.len() == channels[0].len());
-        ensure!(is_even, "the channels differ in length");
-        let pairs = self.standards.iter().zip(channels);
-        pairs.map(|(standard, values)| standard.apply_to_all(values)).collect()
-    }
-}
-
-/// The width of each scale in use, and its scores as each block ends. Half a smoothing window of
-/// missing blocks follows the samples, so that the last patch is in the middle of one.
-fn score_scales(
-    scales: &[Scale],
-    samples: &[f32],
-    own_start: Option<usize>,
-    workers: &Workers,
-) -> Result<Vec<(usize, Vec<f32>)>> {
-    let used = || scales.iter().filter(|scale| scale.is_used());
-    let mut results = Vec::new();
-    for scale in used() {
-        results.push((scale.width, zeros(samples.len() / scale.width + SMOOTHING / 2)?));
-    }
-    let tasks = collect(used().zip(&mut results).flat_map(|(scale, (_, scores))| {
-        scores.chunks_mut(TASK_BLOCKS).enumerate().map(move |(task, out)| (scale, task, out))
-    }))?;
-    let cost = BLOCK_COST.saturating_mul(2 * samples.len());
-    workers.run(cost, tasks.into_iter(), |(), (scale, task, out), _| {
-        scale.score_blocks(samples, task * TASK_BLOCKS, own_start, out);
-        Ok(())
-    })?;
-    Ok(results)
-}
-
-/// Adds the scores of one scale's blocks to the evidence of their samples.
-fn spread(
-    scores: &[f32],
-    width: usize,
-    alignment: Alignment,
-    witness: Witness,
-    evidence: &mut [Evidence],
-) {
-    let first_sample = match alignment {
-        Alignment::Causal => evidence.len().min(width - 1),
-        Alignment::Centred => 0,
-    };
-    for (block, samples) in evidence[first_sample..].chunks_mut(width).enumerate() {
-        let source = match alignment {
-            Alignment::Causal => block,
-            // The ends of a recording take the scores around its first and last patch.
-            Alignment::Centred => {
-                (block + REACH / 2).max(PATCH - 1 + SMOOTHING / 2).min(scores.len() - 1)
+    fn learn_surprises<'a>(
+        &mut self,
+        channels: &[Vec<f64>],
+        history: &'a History,
+        pooled_squares: &mut [f64],
+        workers: &Workers,
+    ) -> Result<Vec<Source<'a>>> {
+        let mut results = collect(channels.iter().map(|_| None))?;
+        let cost = SURPRISE_COST * channels.len() * history.ticks.len();
+        workers.run(cost, channels.iter().zip(&mut results), |(), (samples, result), _| {
+            *result = Some(Surprise::learn(samples, history, true)?);
+            Ok(())
+        })?;
+        let (fewest, most) = CAPACITIES;
+        let share = (SHARED_CAPACITY / self.channels()).clamp(fewest, most);
+        let mut sources = Vec::new();
+        for (samples, (surprise, replay)) in channels.iter().zip(results.into_iter().flatten()) {
+            let limit = surprise.norms.autoregression.limit;
+            for (sum, reading) in pooled_squares.iter_mut().zip(&replay.readings) {
+                if !reading.measures[ERROR].is_nan() {
+                    *sum = sum.max(0.0) + pooled_square(reading.measures[ERROR] / limit);
+                }
             }
-        };
-        for sample in samples {
-            sample.add(witness, width, scores[source]);
+            let mut differences = Differences::new();
+            let pairs = samples.iter().zip(&replay.readings);
+            sources.push(Source {
+                history,
+                samples: collect(pairs.map(|(&at, read)| differences.take(at, read.expected)))?,
+                incidents: replay.incidents,
+                resolution: replay.resolution,
+                // The search works in whole panels of 32 patches.
+                capacity: share / 32 * 32,
+            });
+            self.surprises.try_push(surprise)?;
         }
+        Ok(sources)
     }
+
+    fn learn_scales(
+        &mut self,
+        sources: &[Source],
+        patch_counts: &mut [u32],
+        workers: &Workers,
+    ) -> Result<()> {
+        let lessons = collect(sources.iter().flat_map(|source| WIDTHS.map(|at| (source, at))))?;
+        let mut results = collect(lessons.iter().map(|_| (Scale::default(), Vec::new())))?;
+        let cost = SCALE_COST * lessons.len() * patch_counts.len();
+        let tasks = lessons.iter().zip(&mut results);
+        workers.run(cost, tasks, |(), (&(source, width), result), cancellation| {
+            *result = source.learn(width, cancellation)?;
+            Ok(())
+        })?;
+        for &start in results.iter().flat_map(|(_, starts)| starts) {
+            patch_counts[start] += 1;
+        }
+        for of_channel in results.as_chunks_mut::<{ WIDTHS.len() }>().0 {
+            self.scales.try_push(of_channel.each_mut().map(|(scale, _)| std::mem::take(scale)))?;
+        }
+        Ok(())
+    }
+
+    fn learn_residuals(
+        &mut self,
+        channels: &[Vec<f64>],
+        history: &History,
+        workers: &Workers,
+    ) -> Result<()> {
+        let mut results = collect(self.relations.iter().map(|_| None))?;
+        let length = history.ticks.len();
+        let cost = SURPRISE_COST * results.len() * length;
+        let tasks = self.relations.iter().zip(&mut results);
+        workers.run(cost, tasks, |(), (relation, result), _| {
+            let residuals = collect((0..length).map(|time| relation.residual(channels, time)))?;
+            *result = Some(Surprise::learn(&residuals, history, false)?.0);
+            Ok(())
+        })?;
+        self.surprises.try_extend(results.into_iter().flatten())
+    }
+}
+
+/// What a channel adds to the pool, from its error in limits.
+pub(super) fn pooled_square(error: f64) -> f64 {
+    error.min(MOST_POOLED).powi(2)
+}
+
+/// The root mean square of the errors of all channels, over a few samples. It finds an incident
+/// that is slight in each channel, but touches many.
+pub(super) type Pool = RunningRms<BURST_SAMPLES>;
+
+fn calibrate_pool(sums_of_squares: &[f64], channels: usize) -> Result<Calibration> {
+    let mut pool = Pool::full_of(0.0);
+    let known = sums_of_squares.iter().filter(|sum| !sum.is_nan());
+    let measure = Measure {
+        overlap: BURST_SAMPLES,
+        span: SPAN,
+        headroom: POOL_HEADROOM,
+        floor: LEAST_POOL_TOLERANCE.max(0.5 / (channels as f64).sqrt()),
+        channels: 1,
+    };
+    Calibration::learn(known.map(|sum| pool.take((sum / channels as f64).sqrt())), measure)
 }

@@ -1,28 +1,28 @@
-//! Anomalies and gaps, by recurrence: a stretch is normal if one like it has been seen before.
+//! Anomalies, from two kinds of evidence.
 //!
-//! A recording's channels, and the residuals of the relations between them, are its *signals*.
-//! At each *scale*, a signal is cut into *blocks*, and sixteen blocks in a row make a *patch* of
-//! each *view*. A patch's distance to the nearest in a [`Memory`] of normal patches is the least
-//! value in its row of a cross-recurrence plot. Calibrated and smoothed, it is the score.
+//! A recording's channels, and the residuals of the [`relations`] between them, are its *signals*.
+//! [`surprise`] measures how far a signal is from its [`forecast`], its usual level and its earlier
+//! [`cycles`]. [`recurrence`] measures how far each stretch of a channel is from the [`nearest`]
+//! normal one. One [`calibration`] turns every measure into a *ratio*, which is 0 if typical and 1
+//! at its limit. [`alarms`] goes through the measures from fine to coarse, so that each incident is
+//! reported once. A [`Monitor`] does all that as samples arrive, and for whole recordings too.
 
+mod alarms;
 mod calibration;
-mod candidates;
-mod coverage;
+mod cycles;
 mod detector;
-mod evidence;
-mod learning;
-mod live;
-pub(crate) mod memory;
+mod events;
+mod forecast;
+mod monitor;
+pub(crate) mod nearest;
+mod recurrence;
 mod relations;
-mod scale;
-pub(crate) mod signal;
 pub(crate) mod statistics;
+mod surprise;
 mod tables;
-mod views;
 
-pub use calibration::Purity;
-pub use detector::{Alignment, Detector};
-pub use evidence::{Event, Evidence, add_shoulders, find_events, write_scores};
-pub use live::DetectorStream;
-pub use memory::{Memory, Nearest, PATCH, Patch};
+pub use detector::{Detector, History};
+pub use events::{Event, find_events};
+pub use monitor::{Band, Finding, Monitor, Report, Timing};
+pub use nearest::{Memory, Nearest, PATCH, Patch};
 pub use tables::Tables;

@@ -1,18 +1,21 @@
-//! Finding the channels that other channels predict.
+//! The channels that other channels predict. The error of such a relation is a signal of its own.
 
 use nalgebra::{DMatrix, DVector};
 use ndarray::{Array2, ArrayView1, linalg::general_mat_mul};
 
-use super::signal::{LAGS, Partner, Relation, Standard};
-use super::statistics::{GLITCH_DEVIATIONS, Spread, mean};
+use super::statistics::{GLITCH_DEVIATIONS, Spread, Standard, mean};
 use crate::workers::memory::{collect, filled, with_capacity, zeros_array};
 use crate::{Result, Workers};
+
+/// The delays, in samples, at which one channel may follow another.
+pub(super) const LAGS: [usize; 7] = [0, 1, 2, 4, 8, 16, LONGEST_LAG];
+pub(super) const LONGEST_LAG: usize = 32;
 
 /// The most channels that predict one other. More would overfit 200 samples.
 pub(super) const PARTNERS: usize = 4;
 
 /// The most moments that a relation is learnt from. They are spread over the whole recording.
-const MOST_MOMENTS: usize = 4096;
+const MOST_MOMENTS: usize = 2048;
 
 /// The fewest moments: each half then has twice as many as there are weights.
 const FEWEST_MOMENTS: usize = 4 * PARTNERS * LAGS.len();
@@ -32,11 +35,49 @@ const MOST_DECAY: f64 = 1.5;
 /// rounding.
 const LEAST_UNIT: f64 = 0.01;
 
+/// A channel that helps to predict another, with a weight for each of [`LAGS`].
+#[derive(Debug, Clone)]
+pub(super) struct Partner {
+    pub channel: usize,
+    pub weights: [f64; LAGS.len()],
+}
+
+/// A linear prediction of one standardised channel from others.
+#[derive(Debug, Clone)]
+pub(super) struct Relation {
+    pub target: usize,
+    pub partners: Vec<Partner>,
+    /// Of the prediction's error.
+    pub standard: Standard,
+}
+
+impl Relation {
+    /// The prediction's standardised error at `time`. It is NaN if a sample is missing.
+    pub fn residual(&self, channels: &[Vec<f64>], time: usize) -> f64 {
+        if time < LONGEST_LAG {
+            return f64::NAN;
+        }
+        let mut error = channels[self.target][time];
+        for partner in &self.partners {
+            let samples = &channels[partner.channel];
+            for (weight, lag) in partner.weights.iter().zip(LAGS) {
+                error -= weight * samples[time - lag];
+            }
+        }
+        self.standard.apply(error)
+    }
+
+    /// Every channel that it reads.
+    pub fn members(&self) -> impl Iterator<Item = usize> {
+        self.partners.iter().map(|partner| partner.channel).chain([self.target])
+    }
+}
+
 /// The relations that hold among standardised channels, at most one for each.
-pub(super) fn find_relations(channels: &[Vec<f32>], workers: &Workers) -> Result<Vec<Relation>> {
+pub(super) fn find_relations(channels: &[Vec<f64>], workers: &Workers) -> Result<Vec<Relation>> {
     let length = channels[0].len();
     let step = length.div_ceil(MOST_MOMENTS).max(1) | 1;
-    let moments: Vec<usize> = (LAGS[LAGS.len() - 1]..length).step_by(step).collect();
+    let moments: Vec<usize> = (LONGEST_LAG..length).step_by(step).collect();
     if channels.len() < 2 || moments.len() < FEWEST_MOMENTS {
         return Ok(Vec::new());
     }
@@ -52,12 +93,12 @@ pub(super) fn find_relations(channels: &[Vec<f32>], workers: &Workers) -> Result
 }
 
 /// Whether a sample is known, and no glitch, which would decide every weight.
-fn is_usable(sample: f32) -> bool {
-    f64::from(sample).abs() <= GLITCH_DEVIATIONS
+fn is_usable(sample: f64) -> bool {
+    sample.abs() <= GLITCH_DEVIATIONS
 }
 
 /// For each pair, the greatest size of the correlation of the first with a lag of the second.
-fn likeness(channels: &[Vec<f32>], moments: &[usize], workers: &Workers) -> Result<Array2<f32>> {
+fn likeness(channels: &[Vec<f64>], moments: &[usize], workers: &Workers) -> Result<Array2<f32>> {
     let count = channels.len();
     let present = unit_rows(channels, moments, 0)?;
     let mut greatest: Array2<f32> = zeros_array((count, count))?;
@@ -72,12 +113,12 @@ fn likeness(channels: &[Vec<f32>], moments: &[usize], workers: &Workers) -> Resu
 }
 
 /// Each channel's samples, `lag` before the moments, with a mean of 0 and a length of 1.
-fn unit_rows(channels: &[Vec<f32>], moments: &[usize], lag: usize) -> Result<Array2<f32>> {
+fn unit_rows(channels: &[Vec<f64>], moments: &[usize], lag: usize) -> Result<Array2<f32>> {
     let mut rows: Array2<f32> = zeros_array((channels.len(), moments.len()))?;
     for (mut row, samples) in rows.rows_mut().into_iter().zip(channels) {
         for (value, moment) in row.iter_mut().zip(moments) {
             if is_usable(samples[moment - lag]) {
-                *value = samples[moment - lag];
+                *value = samples[moment - lag] as f32;
             }
         }
         row -= row.sum() / moments.len() as f32;
@@ -95,7 +136,7 @@ fn most_alike(likeness: ArrayView1<f32>, target: usize) -> Vec<usize> {
 }
 
 fn relate(
-    channels: &[Vec<f32>],
+    channels: &[Vec<f64>],
     target: usize,
     partners: &[usize],
     moments: &[usize],
@@ -109,7 +150,7 @@ fn relate(
         partners: partners.map(|(&channel, &weights)| Partner { channel, weights }).collect(),
         standard: Standard { centre: 0.0, unit: 1.0 },
     };
-    let errors = Spread::of(moments.iter().map(|&time| relation.residual(channels, time).into()))?;
+    let errors = Spread::of(moments.iter().map(|&time| relation.residual(channels, time)))?;
     relation.standard = Standard { centre: errors.median, unit: errors.deviation.max(LEAST_UNIT) };
     Ok(Some(relation))
 }
@@ -124,7 +165,7 @@ struct Examples {
 impl Examples {
     /// Leaves out the moments at which a sample is missing or wild.
     fn gather(
-        channels: &[Vec<f32>],
+        channels: &[Vec<f64>],
         target: usize,
         partners: &[usize],
         moments: &[usize],
@@ -136,9 +177,9 @@ impl Examples {
             let lagged = |&partner: &usize| LAGS.map(|lag| channels[partner][time - lag]);
             let column = partners.iter().flat_map(lagged);
             if is_usable(channels[target][time]) && column.clone().all(is_usable) {
-                inputs.extend(column.map(f64::from));
+                inputs.extend(column);
                 inputs.push(1.0);
-                outputs.push(f64::from(channels[target][time]));
+                outputs.push(channels[target][time]);
             }
         }
         let inputs = DMatrix::from_vec(height, outputs.len(), inputs);

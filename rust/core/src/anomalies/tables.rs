@@ -1,15 +1,15 @@
 //! A detector as flat arrays, which is how it is saved.
 
-use bytemuck::{cast_slice, try_cast_slice};
+use bytemuck::{Pod, cast_slice, try_cast_slice};
 
 use super::calibration::Calibration;
-use super::coverage::CAPACITY;
-use super::detector::Detector;
-use super::memory::{Memory, Patch};
-use super::relations::PARTNERS;
-use super::scale::{MEASURES, Scale, ViewMemory, WIDTHS};
-use super::signal::{LAGS, Partner, Relation, Standard};
-use super::views::{Softening, VIEWS};
+use super::cycles::{self, Cycle, Echoes};
+use super::detector::{CAPACITIES, Detector};
+use super::nearest::{Memory, Patch};
+use super::recurrence::{Scale, ScaleNorms, VIEWS, ViewMemory, WIDTHS};
+use super::relations::{LAGS, PARTNERS, Partner, Relation};
+use super::statistics::Standard;
+use super::surprise::{Norms, Surprise};
 use crate::error::ensure;
 use crate::workers::memory::{TryGrow, copied};
 use crate::{Error, Result};
@@ -17,48 +17,62 @@ use crate::{Error, Result};
 /// In the place of a partner that a relation does not have.
 const NO_CHANNEL: i64 = -1;
 
-/// Everything that a [`Detector`] has learnt. Each array is in C order, with the shape given.
+/// Everything that a [`Detector`] has learnt. Each array holds its rows end to end.
 #[derive(Default)]
 pub struct Tables {
-    /// (signals, 2): the centre and the unit of each channel, and then of each residual.
+    /// The centre and the unit of each channel, and then of each residual.
     pub standards: Vec<f64>,
-    /// (relations, 5): the predicted channel, and its partners or -1.
+    /// For each relation, the predicted channel, and its four partners or -1.
     pub members: Vec<i64>,
-    /// (relations, 4, 7): each partner's weight at each lag.
+    /// For each relation, each partner's weight at each lag.
     pub weights: Vec<f64>,
-    /// (signals, 6, 4): for each scale, the softening of the swing, the steps and the bends, and
-    /// then the highest usual edge.
-    pub softenings: Vec<f32>,
-    /// (signals, 6, 5, 2): for each scale and measure, the typical value and the sensitivity.
-    pub calibrations: Vec<f32>,
-    /// (signals, 6, 4): the number of patches for each scale and view.
+    /// Each signal's forecast, calibrations and familiar jumps.
+    pub surprises: Vec<f64>,
+    /// For each signal, the period of its errors and that of its levels.
+    pub periods: Vec<i64>,
+    /// Three values for each phase of those periods. NaN is not known.
+    pub echoes: Vec<f32>,
+    /// The softenings and calibrations of each channel and scale.
+    pub scales: Vec<f64>,
+    /// The number of patches for each channel, scale and view.
     pub sizes: Vec<i64>,
-    /// (patches, 16): the memories, one after another.
+    /// The memories, one after another.
     pub patches: Vec<f32>,
-    /// (patches,): what a distance from each is multiplied by.
+    /// What a distance from each patch is multiplied by.
     pub gains: Vec<f32>,
-    /// (patches,): each one's first sample.
-    pub starts: Vec<i64>,
+    /// The calibration of the pooled errors.
+    pub pool: Vec<f64>,
 }
 
 impl Tables {
     /// The tables of a detector.
     pub fn of(detector: &Detector) -> Result<Tables> {
         let mut tables = Tables::default();
-        let residuals = detector.relations.iter().map(|relation| &relation.standard);
-        for standard in detector.standards.iter().chain(residuals) {
-            tables.standards.try_extend([standard.centre, standard.unit])?;
-        }
+        append(&mut tables.standards, &detector.standards)?;
+        append(&mut tables.pool, &[detector.pool])?;
         for relation in &detector.relations {
             tables.add_relation(relation)?;
         }
-        for scale in detector.signals.iter().flatten() {
-            tables.add_scale(scale)?;
+        for surprise in &detector.surprises {
+            append(&mut tables.surprises, &[surprise.norms])?;
+            for cycle in &surprise.cycles {
+                tables.periods.try_push(cycle.period() as i64)?;
+                append(&mut tables.echoes, &cycle.0)?;
+            }
+        }
+        for scale in detector.scales.iter().flatten() {
+            append(&mut tables.scales, &[scale.norms])?;
+            for view in &scale.views {
+                tables.sizes.try_push(view.gains.len() as i64)?;
+                append(&mut tables.patches, view.memory.patches())?;
+                append(&mut tables.gains, &view.gains)?;
+            }
         }
         Ok(tables)
     }
 
     fn add_relation(&mut self, relation: &Relation) -> Result<()> {
+        append(&mut self.standards, &[relation.standard])?;
         self.members.try_push(relation.target as i64)?;
         for place in 0..PARTNERS {
             let partner = relation.partners.get(place);
@@ -68,31 +82,21 @@ impl Tables {
         Ok(())
     }
 
-    fn add_scale(&mut self, scale: &Scale) -> Result<()> {
-        self.softenings.try_extend(cast_slice(&[scale.softening]).iter().copied())?;
-        self.calibrations.try_extend(cast_slice(&scale.calibrations).iter().copied())?;
-        for view in &scale.views {
-            self.sizes.try_push(view.starts.len() as i64)?;
-            self.patches.try_extend(view.memory.patches().as_flattened().iter().copied())?;
-            self.gains.try_extend(view.gains.iter().copied())?;
-            self.starts.try_extend(view.starts.iter().map(|&start| start as i64))?;
-        }
-        Ok(())
-    }
-
     /// The detector, or an error if the tables do not fit together.
     pub fn detector(&self) -> Result<Detector> {
-        let standards: &[[f64; 2]] = rows(&self.standards)?;
-        ensure!(standards.iter().all(|&[_, unit]| unit > 0.0), "a signal's unit is not positive");
-        let standards: Vec<_> =
-            standards.iter().map(|&[centre, unit]| Standard { centre, unit }).collect();
+        let standards: &[Standard] = rows(&self.standards)?;
+        ensure!(standards.iter().all(|it| it.unit > 0.0), "a signal's unit is not positive");
         let relations = self.members.len() / (1 + PARTNERS);
         ensure!(relations < standards.len(), "there are no channels");
         let (channels, residuals) = standards.split_at(standards.len() - relations);
+        let pool: &[Calibration] = rows(&self.pool)?;
+        ensure!(pool.len() == 1, "the pool has no calibration");
         Ok(Detector {
             standards: channels.to_vec(),
             relations: self.relations(channels.len(), residuals)?,
-            signals: self.signals(standards.len())?,
+            surprises: self.surprises(standards.len())?,
+            scales: self.scales(channels.len())?,
+            pool: pool[0],
         })
     }
 
@@ -116,48 +120,59 @@ impl Tables {
         Ok(relations)
     }
 
-    fn signals(&self, count: usize) -> Result<Vec<Vec<Scale>>> {
-        let softenings: &[Softening] = rows(&self.softenings)?;
-        let calibrations: &[[Calibration; MEASURES]] = rows(&self.calibrations)?;
-        let sizes: &[[i64; VIEWS.len()]] = rows(&self.sizes)?;
-        let lengths = [softenings.len(), calibrations.len(), sizes.len()];
-        ensure!(lengths == [count * WIDTHS.len(); 3], "the scales do not match the signals");
-        let mut signals: Vec<Vec<Scale>> = (0..count).map(|_| Vec::new()).collect();
-        let mut first_patch = 0;
-        for row in 0..sizes.len() {
-            let mut scale = Scale {
-                width: WIDTHS[row % WIDTHS.len()],
-                softening: softenings[row],
-                calibrations: calibrations[row],
-                ..Scale::default()
-            };
-            for (view, size) in scale.views.iter_mut().zip(sizes[row]) {
-                ensure!((0..=CAPACITY as i64).contains(&size), "a memory has {size} patches");
-                *view = self.view_memory(first_patch, size as usize)?;
-                first_patch += size as usize;
-            }
-            signals[row / WIDTHS.len()].push(scale);
+    fn surprises(&self, signals: usize) -> Result<Vec<Surprise>> {
+        let norms: &[Norms] = rows(&self.surprises)?;
+        let periods: &[[i64; 2]] = rows(&self.periods)?;
+        let counts = [norms.len(), periods.len()];
+        ensure!(counts == [signals; 2], "the forecasts do not match the signals");
+        let mut echoes: &[Echoes] = rows(&self.echoes)?;
+        let mut surprises = Vec::new();
+        for (&norms, periods) in norms.iter().zip(periods) {
+            ensure!(norms.autoregression.limit > 0.0, "a forecast's limit is not positive");
+            let mut next = |period| split_off(&mut echoes, period, cycles::LONGEST).map(Cycle);
+            surprises
+                .try_push(Surprise { norms, cycles: [next(periods[0])?, next(periods[1])?] })?;
         }
-        ensure!(first_patch == self.starts.len(), "the patches do not match their sizes");
-        Ok(signals)
+        ensure!(echoes.is_empty(), "the tables do not match their sizes");
+        Ok(surprises)
     }
 
-    fn view_memory(&self, first: usize, size: usize) -> Result<ViewMemory> {
-        let patches: &[Patch] = rows(&self.patches)?;
-        let end = first + size;
-        let available = patches.len().min(self.gains.len()).min(self.starts.len());
-        ensure!(end <= available, "the patches do not match their sizes");
-        let starts = &self.starts[first..end];
-        let is_ordered = starts.is_sorted() && starts.iter().all(|&start| start >= 0);
-        ensure!(is_ordered, "the patches are not in order of time");
-        Ok(ViewMemory {
-            memory: Memory::new(copied(&patches[first..end])?)?,
-            gains: copied(&self.gains[first..end])?,
-            starts: starts.iter().map(|&start| start as usize).collect(),
-        })
+    fn scales(&self, channels: usize) -> Result<Vec<[Scale; WIDTHS.len()]>> {
+        let norms: &[ScaleNorms] = rows(&self.scales)?;
+        let sizes: &[[i64; VIEWS]] = rows(&self.sizes)?;
+        let counts = [norms.len(), sizes.len()];
+        ensure!(counts == [channels * WIDTHS.len(); 2], "the scales do not match the channels");
+        let mut patches: &[Patch] = rows(&self.patches)?;
+        let mut gains = &self.gains[..];
+        let mut scales: Vec<[Scale; WIDTHS.len()]> = Vec::new();
+        scales.try_extend((0..channels).map(|_| Default::default()))?;
+        for ((scale, &norms), sizes) in scales.iter_mut().flatten().zip(norms).zip(sizes) {
+            scale.norms = norms;
+            for (view, &size) in scale.views.iter_mut().zip(sizes) {
+                *view = ViewMemory {
+                    memory: Memory::new(split_off(&mut patches, size, CAPACITIES.1)?)?,
+                    gains: split_off(&mut gains, size, CAPACITIES.1)?,
+                };
+            }
+        }
+        ensure!(patches.is_empty(), "the tables do not match their sizes");
+        Ok(scales)
     }
 }
 
-fn rows<Value: bytemuck::Pod, Row: bytemuck::Pod>(values: &[Value]) -> Result<&[Row]> {
+fn append<Value: Pod, Row: Pod>(table: &mut Vec<Value>, rows: &[Row]) -> Result<()> {
+    table.try_extend(cast_slice(rows).iter().copied())
+}
+
+fn rows<Value: Pod, Row: Pod>(values: &[Value]) -> Result<&[Row]> {
     try_cast_slice(values).map_err(|_| Error::Invalid("a table has the wrong shape".into()))
+}
+
+/// A copy of the first `count` rows, which are dropped from `rows`.
+fn split_off<Row: Clone>(rows: &mut &[Row], count: i64, most: usize) -> Result<Vec<Row>> {
+    let is_possible = (0..=most.min(rows.len()) as i64).contains(&count);
+    ensure!(is_possible, "the tables do not match their sizes");
+    let (first, rest) = rows.split_at(count as usize);
+    *rows = rest;
+    copied(first)
 }

@@ -9,7 +9,7 @@ use super::channel::Channel;
 use super::outline::{Cells, Excerpt, Outline};
 use super::partners::Prediction;
 use crate::Result;
-use crate::anomalies::memory::Memory;
+use crate::anomalies::nearest::Memory;
 use crate::workers::memory::{TryGrow, collect, copied, zeros};
 
 /// The stretches that one gap is filled from. From 32 to 128, the error is the same.

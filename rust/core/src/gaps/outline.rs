@@ -5,7 +5,7 @@ use std::ops::Range;
 use nalgebra::DMatrix;
 
 use crate::Result;
-use crate::anomalies::memory::{PATCH, Patch};
+use crate::anomalies::nearest::{PATCH, Patch};
 use crate::workers::memory::with_capacity;
 
 /// The cells on each side that a regression sees. The shortest gaps, which come in the greatest

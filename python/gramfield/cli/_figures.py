@@ -1,3 +1,0 @@
-"""Moved to `_printing`."""
-
-from ._printing import FigureFile as FigureFile

@@ -1,0 +1,590 @@
+//! Scoring samples as they arrive. A whole recording takes the same path, so the scores are the same.
+
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable, cast_slice_mut};
+
+use super::alarms::{Episode, Habit, Status, muted, tempered};
+use super::cycles::Cycle;
+use super::detector::{Detector, Pool, pooled_square};
+use super::recurrence::{Differences, Queries, REACH, ScaleState, Sums, WIDTHS};
+use super::relations::LONGEST_LAG;
+use super::surprise::{
+    BURST, BURST_SAMPLES, ERROR, Follower, LEVEL, MEASURES, Norms, REACHES, Reading, SEASON,
+};
+use crate::error::ensure;
+use crate::workers::memory::{TryGrow, collect, filled, zeros};
+use crate::{Error, Place, Result, Workers};
+
+const SCALES: usize = WIDTHS.len();
+
+/// Long runs are scored in chunks of about this many values of all signals, within these bounds
+/// in samples. The patches of a chunk are sought together, which is several times faster.
+const CHUNK_VALUES: usize = 1 << 16;
+const CHUNK_SAMPLES: (usize, usize) = (512, 8192);
+
+/// About the nanoseconds that a signal's surprise and a scale take for each sample.
+const SURPRISE_COST: usize = 80;
+const SCALE_COST: usize = 150;
+
+/// The samples for which an alarm lasts. The error judges each sample by itself, so its alarm may
+/// follow an incident for longer. The wider measures would only repeat themselves.
+const ERROR_ALARM: u64 = 32;
+const WIDE_ALARM: u64 = 4;
+
+/// The widest blocks that place an incident well enough to say how long it lasts.
+const WIDEST_FINE: usize = 4;
+
+/// What an odd shape adds to the finer alarm that it surrounds, for each unit of its ratio. Of two
+/// like surprises, the one that also bends the shape is the worse.
+const SUPPORT: f64 = 0.1;
+
+/// Which samples a score is given to.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Timing {
+    /// The last one that it depends on, as in a live stream.
+    Causal,
+    /// The one in the middle of those, or the one that a finer measure has pointed out.
+    Hindsight,
+}
+
+/// The highest score at a sample.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Finding {
+    /// Over 1 is an alarm.
+    pub score: f32,
+    /// The signal that gave it.
+    pub signal: u32,
+    /// What goes on there from an earlier alarm.
+    pub(super) aftermath: Aftermath,
+}
+
+/// A measure that is still past its limit, though its alarm is over.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Aftermath {
+    pub signal: u32,
+    /// The samples since its episode began, or 0 if there is none.
+    pub age: u16,
+    /// It is 1 if the signal's motion is odd, and 0 if only its level is.
+    pub is_restless: u16,
+}
+
+/// What was expected of a sample, in its channel's own units.
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Band {
+    /// The value.
+    pub expected: f64,
+    /// How far from it the sample may be.
+    pub margin: f64,
+}
+
+/// What a run of samples showed.
+#[derive(Default)]
+pub struct Report {
+    /// One for each sample.
+    pub findings: Vec<Finding>,
+    /// For each signal, one for each sample. It is empty unless they were asked for.
+    pub bands: Vec<Vec<Band>>,
+}
+
+/// An alarm at one sample.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+struct Alarm {
+    score: f64,
+    /// When it was raised, and the sample that it points to in hindsight.
+    time: u64,
+    place: u64,
+}
+
+/// What one measure has reported, and what the finer ones have.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Watch {
+    habit: Habit,
+    episode: Episode,
+    /// The time from which the last finer alarm is out of reach.
+    covered_until: u64,
+    /// The highest finer alarm within reach.
+    anchor: Alarm,
+}
+
+impl Watch {
+    /// Takes it that a finer measure has accounted for the sample at `time`.
+    #[inline]
+    fn cover(&mut self, time: u64, reach: u64) {
+        self.covered_until = self.covered_until.max(time + reach);
+    }
+
+    /// Takes the ratio at `time`, and the highest alarm that finer measures raise there.
+    #[inline]
+    fn take(&mut self, ratio: f64, finer: &Alarm, time: u64, reach: u64, length: u64) -> Status {
+        if finer.score > 1.0 {
+            self.cover(time, reach);
+            if finer.score > self.anchor.score || time >= self.anchor.time + reach {
+                self.anchor = *finer;
+            }
+        }
+        self.episode.take(ratio, time < self.covered_until, reach, length)
+    }
+}
+
+/// The part of a signal's state that has a fixed size, apart from its follower's.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct SignalState {
+    differences: Differences,
+    scales: [ScaleState; SCALES],
+    surprise_watches: [Watch; MEASURES],
+    scale_watches: [Watch; SCALES],
+    /// The time from which this channel's last alarm can no longer reach a relation.
+    disturbs_until: u64,
+}
+
+/// The part of the state that is not any signal's.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct SharedState {
+    time: u64,
+    pool: Pool,
+    pool_watch: Watch,
+    latest_signal: u64,
+}
+
+/// One signal's measures over a chunk.
+#[derive(Clone, Default)]
+struct Trace {
+    /// The ratio of each measure of surprise, or NaN in a gap.
+    surprises: Vec<[f32; MEASURES]>,
+    /// The error in limits.
+    errors: Vec<f32>,
+    returns: Vec<bool>,
+    samples: Vec<Sums>,
+    scales: [Vec<f32>; SCALES],
+}
+
+#[derive(Clone)]
+struct Signal {
+    follower: Follower,
+    state: SignalState,
+    trace: Trace,
+}
+
+/// Scores samples as they arrive, in constant memory.
+#[derive(Clone)]
+pub struct Monitor {
+    detector: Arc<Detector>,
+    signals: Vec<Signal>,
+    shared: SharedState,
+    /// Each channel's standardised samples: those that a relation's lags reach, and then a chunk.
+    channels: Vec<Vec<f64>>,
+}
+
+impl Monitor {
+    /// One that has seen no samples.
+    pub fn new(detector: Arc<Detector>) -> Result<Monitor> {
+        let mut signals = Vec::new();
+        for (number, surprise) in detector.surprises.iter().enumerate() {
+            let mut state = SignalState { differences: Differences::new(), ..Zeroable::zeroed() };
+            if let Some(scales) = detector.scales.get(number) {
+                state.scales = scales.each_ref().map(|scale| scale.start());
+            }
+            let follower = Follower::new(surprise)?;
+            signals.try_push(Signal { follower, state, trace: Trace::default() })?;
+        }
+        let channels = filled(vec![f64::NAN; LONGEST_LAG], detector.channels())?;
+        Ok(Monitor { detector, signals, shared: Zeroable::zeroed(), channels })
+    }
+
+    /// Takes over the cycles with which the history ended. The ticks must count from the same date.
+    pub fn recall_cycles(&mut self) {
+        for (signal, surprise) in self.signals.iter_mut().zip(&self.detector.surprises) {
+            signal.follower.cycles.clone_from(&surprise.cycles);
+        }
+    }
+
+    /// The detector that gives the scores.
+    pub fn detector(&self) -> &Arc<Detector> {
+        &self.detector
+    }
+
+    /// The channel to blame for the latest score.
+    pub fn channel(&self) -> usize {
+        let signal = (self.shared.latest_signal as usize).min(self.signals.len() - 1);
+        self.detector.channel_of(signal)
+    }
+
+    /// Takes a run of samples of each channel, with their ticks. A failure changes nothing.
+    pub fn take(
+        &mut self,
+        run: &[&[f64]],
+        ticks: &[i64],
+        timing: Timing,
+        wants_bands: bool,
+        workers: &Workers,
+    ) -> Result<Report> {
+        self.check(run, ticks.len())?;
+        let mut report = Report { findings: zeros(ticks.len())?, bands: Vec::new() };
+        if wants_bands {
+            for _ in &self.signals {
+                report.bands.try_push(zeros(ticks.len())?)?;
+            }
+        }
+        // Only the work on a long run can be interrupted, so only there is a copy needed.
+        if ticks.len() * self.signals.len() < CHUNK_SAMPLES.0 || ticks.len() == 1 {
+            self.take_chunks(run, ticks, timing, &mut report, &Workers::new(Some(1)))?;
+        } else {
+            let mut copy = self.clone();
+            copy.take_chunks(run, ticks, timing, &mut report, workers)?;
+            copy.signals.iter_mut().for_each(|signal| signal.trace = Trace::default());
+            *self = copy;
+        }
+        Ok(report)
+    }
+
+    fn check(&self, run: &[&[f64]], length: usize) -> Result<()> {
+        let (fitted, count) = (self.detector.channels(), run.len());
+        ensure!(count == fitted, "the detector was fitted on {fitted} channels, but got {count}");
+        for (channel, values) in run.iter().enumerate() {
+            ensure!(values.len() == length, "the channels differ in length");
+            if let Some(position) = values.iter().position(|value| value.is_infinite()) {
+                let place = Place { series: None, channel, position };
+                return Err(Error::non_finite(values[position], place));
+            }
+        }
+        Ok(())
+    }
+
+    fn take_chunks(
+        &mut self,
+        run: &[&[f64]],
+        ticks: &[i64],
+        timing: Timing,
+        report: &mut Report,
+        workers: &Workers,
+    ) -> Result<()> {
+        let size = (CHUNK_VALUES / self.signals.len()).clamp(CHUNK_SAMPLES.0, CHUNK_SAMPLES.1);
+        let first_time = self.shared.time;
+        for (number, ticks) in ticks.chunks(size).enumerate() {
+            let chunk = number * size..number * size + ticks.len();
+            let standards = &self.detector.standards;
+            for ((samples, values), standard) in self.channels.iter_mut().zip(run).zip(standards) {
+                samples.extend(values[chunk.clone()].iter().map(|&value| standard.apply(value)));
+            }
+            let bands = report.bands.iter_mut().map(|bands| &mut bands[chunk.clone()]);
+            self.measure_surprises(ticks, bands, workers)?;
+            self.measure_scales(ticks.len(), workers)?;
+            let findings = &mut report.findings;
+            let mut sheet = ScoreSheet { findings, run, first_time, timing, channel: 0, signal: 0 };
+            for index in 0..ticks.len() {
+                self.judge(index, &mut sheet);
+            }
+            for samples in &mut self.channels {
+                samples.drain(..ticks.len());
+            }
+        }
+        if let Some(finding) = report.findings.last() {
+            self.shared.latest_signal = finding.signal.into();
+        }
+        Ok(())
+    }
+
+    fn measure_surprises<'a>(
+        &mut self,
+        ticks: &[i64],
+        bands: impl Iterator<Item = &'a mut [Band]> + Send,
+        workers: &Workers,
+    ) -> Result<()> {
+        let (detector, channels) = (&*self.detector, &self.channels);
+        let cost = SURPRISE_COST * self.signals.len() * ticks.len();
+        let bands = bands.map(Some).chain(std::iter::repeat_with(|| None));
+        let tasks = self.signals.iter_mut().enumerate().zip(bands);
+        workers.run(cost, tasks, |(), ((number, signal), mut bands), _| {
+            let norms = &detector.surprises[number].norms;
+            let relation = detector.relation_of(number);
+            let channel = detector.channel_of(number);
+            signal.trace.surprises.clear();
+            signal.trace.errors.clear();
+            signal.trace.returns.clear();
+            signal.trace.samples.clear();
+            for (index, &tick) in ticks.iter().enumerate() {
+                let value = channels[channel][LONGEST_LAG + index];
+                let residual = relation.map(|it| it.residual(channels, LONGEST_LAG + index));
+                let sample = residual.unwrap_or(value);
+                let reading = signal.take(norms, sample, tick);
+                if let Some(bands) = &mut bands {
+                    let Band { mut expected, mut margin } = signal.band(norms, &reading);
+                    if let Some(relation) = relation {
+                        expected = value - relation.standard.unit * (sample - expected);
+                        margin *= relation.standard.unit;
+                    }
+                    let standard = detector.standards[channel];
+                    bands[index] =
+                        Band { expected: standard.undo(expected), margin: standard.unit * margin };
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn measure_scales(&mut self, length: usize, workers: &Workers) -> Result<()> {
+        let mut tasks = Vec::with_capacity(SCALES * self.channels.len());
+        for (signal, scales) in self.signals.iter_mut().zip(&self.detector.scales) {
+            let Trace { samples, scales: ratios, .. } = &mut signal.trace;
+            let parts = signal.state.scales.iter_mut().zip(ratios);
+            for ((scale, width), (state, ratios)) in scales.iter().zip(WIDTHS).zip(parts) {
+                if scale.is_used() {
+                    ratios.resize(length, 0.0);
+                    tasks.push((scale, width, state, &*samples, ratios));
+                }
+            }
+        }
+        let cost = SCALE_COST * tasks.len() * length;
+        workers.run(cost, tasks.into_iter(), |queries: &mut Queries, task, _| {
+            let (scale, width, state, samples, ratios) = task;
+            scale.measure(width, state, samples, queries, ratios);
+            Ok(())
+        })
+    }
+
+    /// Goes through the measures at one sample of the chunk: each channel's from fine to coarse,
+    /// then those of the relations, and then the pool.
+    fn judge(&mut self, index: usize, sheet: &mut ScoreSheet) {
+        let time = self.shared.time;
+        for number in 0..self.signals.len() {
+            if self.signals[number].trace.errors[index].is_nan() {
+                continue;
+            }
+            (sheet.signal, sheet.channel) = (number, self.detector.channel_of(number));
+            // A fault in one channel breaks the relations of others, which then have nothing to add.
+            let is_disturbed = self.detector.relation_of(number).is_some_and(|relation| {
+                relation.members().any(|member| time < self.signals[member].state.disturbs_until)
+            });
+            let norms = &self.detector.surprises[number].norms;
+            let signal = &mut self.signals[number];
+            let alarm = signal.judge_surprises(norms, index, time, is_disturbed, sheet);
+            if alarm.score > 1.0 {
+                signal.state.disturbs_until = time + 2 * LONGEST_LAG as u64;
+            }
+            signal.judge_scales(index, time, alarm, sheet);
+        }
+        if self.detector.pool.is_used() {
+            self.judge_pool(index, sheet);
+        }
+        self.shared.time += 1;
+    }
+
+    fn judge_pool(&mut self, index: usize, sheet: &mut ScoreSheet) {
+        let channels = &self.signals[..self.channels.len()];
+        let (mut sum, mut worst) = (0.0, None);
+        for (channel, signal) in channels.iter().enumerate() {
+            let error = signal.trace.errors[index];
+            if !error.is_nan() {
+                sum += pooled_square(error.into());
+                let weight = signal.trace.surprises[index][BURST] + error;
+                if worst.is_none_or(|(_, most)| weight > most) {
+                    worst = Some((channel, weight));
+                }
+            }
+        }
+        let Some((channel, _)) = worst else { return };
+        (sheet.signal, sheet.channel) = (channel, channel);
+        let SharedState { time, pool, pool_watch, .. } = &mut self.shared;
+        let pooled = pool.take((sum / channels.len() as f64).sqrt());
+        let ratio = pool_watch.habit.take(self.detector.pool.ratio(pooled));
+        let reach = BURST_SAMPLES as u64;
+        let status = pool_watch.take(ratio, &Alarm::default(), *time, reach, ERROR_ALARM);
+        let score = if status == Status::Fresh { ratio } else { muted(ratio) };
+        sheet.raise(sheet.place(*time, reach), score);
+    }
+
+    /// All that the stream has to remember, as words for [`Monitor::restore`].
+    pub fn state(&self) -> Result<Vec<u32>> {
+        let mut copy = self.clone();
+        collect(copy.parts().into_iter().flat_map(|part| part.iter().copied()))
+    }
+
+    /// Goes on from where a monitor of the same detector stood.
+    pub fn restore(&mut self, mut state: &[u32]) -> Result<()> {
+        let parts = self.parts();
+        let size: usize = parts.iter().map(|part| part.len()).sum();
+        ensure!(state.len() == size, "the stream's state does not match its detector");
+        for part in parts {
+            let (words, rest) = state.split_at(part.len());
+            part.copy_from_slice(words);
+            state = rest;
+        }
+        Ok(())
+    }
+
+    fn parts(&mut self) -> Vec<&mut [u32]> {
+        let mut parts = vec![cast_slice_mut(std::slice::from_mut(&mut self.shared))];
+        parts.extend(self.channels.iter_mut().map(|samples| cast_slice_mut(samples)));
+        for Signal { follower, state, .. } in &mut self.signals {
+            parts.push(cast_slice_mut(std::slice::from_mut(state)));
+            parts.push(cast_slice_mut(std::slice::from_mut(&mut follower.recent)));
+            parts.extend(follower.cycles.iter_mut().map(|Cycle(echoes)| cast_slice_mut(echoes)));
+        }
+        parts
+    }
+}
+
+impl Signal {
+    /// Measures the surprise of one sample, and adds it to the trace.
+    fn take(&mut self, norms: &Norms, sample: f64, tick: i64) -> Reading {
+        let watches = &mut self.state.surprise_watches;
+        let leniency = watches[ERROR].habit.leniency();
+        let reading = self.follower.take(norms, sample, tick, leniency);
+        let mut ratios = [f32::NAN; MEASURES];
+        if !sample.is_nan() {
+            for (measure, watch) in watches.iter_mut().enumerate() {
+                let ratio = norms.calibrations[measure].ratio(reading.measures[measure]);
+                ratios[measure] = watch.habit.take(ratio) as f32;
+            }
+        }
+        let error = reading.measures[ERROR] / (norms.autoregression.limit * leniency);
+        self.trace.surprises.push(ratios);
+        self.trace.errors.push(error as f32);
+        self.trace.returns.push(reading.is_return);
+        self.trace.samples.push(self.state.differences.take(sample, reading.expected));
+        reading
+    }
+
+    /// The standardised band of the latest sample. The forecast follows a level that is out of
+    /// bounds, so there the band is moved back to where the level should be.
+    fn band(&self, norms: &Norms, reading: &Reading) -> Band {
+        let leniency = self.state.surprise_watches[ERROR].habit.leniency();
+        let margin = norms.autoregression.limit * leniency * reading.inflation;
+        let ratios = self.trace.surprises[self.trace.surprises.len() - 1];
+        let measure = if ratios[SEASON] > ratios[LEVEL].min(1.0) { SEASON } else { LEVEL };
+        let offset = if ratios[measure] > 1.0 { reading.offsets[measure - LEVEL] } else { 0.0 };
+        Band { expected: reading.expected - offset, margin }
+    }
+
+    /// Returns the highest alarm.
+    fn judge_surprises(
+        &mut self,
+        norms: &Norms,
+        index: usize,
+        time: u64,
+        is_disturbed: bool,
+        sheet: &mut ScoreSheet,
+    ) -> Alarm {
+        let mut alarm = Alarm::default();
+        let mut is_restless = false;
+        for (measure, watch) in self.state.surprise_watches.iter_mut().enumerate() {
+            let ratio = f64::from(self.trace.surprises[index][measure]);
+            let reach = REACHES[measure] as u64 + 1;
+            let length = if measure == ERROR { ERROR_ALARM } else { WIDE_ALARM };
+            if is_disturbed {
+                watch.cover(time, 1);
+            } else if is_restless || (measure >= LEVEL && self.trace.returns[index]) {
+                watch.cover(time, reach);
+            }
+            let status = watch.take(ratio, &alarm, time, reach, length);
+            let score = match status {
+                Status::Fresh => tempered(ratio, norms.calibrations[measure].record),
+                _ if is_disturbed => continue,
+                _ => muted(ratio),
+            };
+            // A step moves the level at once, so only a burst lies before its last sample.
+            let place = if measure == BURST { sheet.place(time, reach) } else { time };
+            sheet.raise(place, score);
+            if ratio > 1.0 && (measure >= LEVEL || watch.episode.age > reach) {
+                sheet.prolong(place, watch.episode.age, measure < LEVEL);
+            }
+            is_restless |= ratio > 1.0 && measure < LEVEL;
+            if score > alarm.score && alarm.score <= 1.0 {
+                alarm = Alarm { score, time, place };
+            }
+        }
+        // The patches would also see a burst that goes on, and the step with which an incident ends.
+        if is_restless || self.trace.returns[index] {
+            for (watch, width) in self.state.scale_watches.iter_mut().zip(WIDTHS) {
+                watch.cover(time, (REACH * width) as u64);
+            }
+        }
+        alarm
+    }
+
+    fn judge_scales(&mut self, index: usize, time: u64, mut alarm: Alarm, sheet: &mut ScoreSheet) {
+        let scales = self.trace.scales.iter().zip(&mut self.state.scale_watches);
+        for (scale, (ratios, watch)) in scales.enumerate() {
+            let Some(&ratio) = ratios.get(index) else { continue };
+            let ratio = watch.habit.take(ratio.into());
+            let reach = (REACH * WIDTHS[scale]) as u64;
+            let status = watch.take(ratio, &alarm, time, reach, WIDE_ALARM);
+            let place = sheet.place(time, reach);
+            let in_hindsight = sheet.timing == Timing::Hindsight;
+            if ratio > 1.0 && WIDTHS[scale] <= WIDEST_FINE && watch.episode.age > reach {
+                sheet.prolong(place, watch.episode.age, true);
+            }
+            if status == Status::Covered {
+                // The wider the patch, the less it says of any one of its samples.
+                sheet.raise(place, muted(ratio) * DILUTIONS[scale]);
+                if in_hindsight {
+                    let is_anchored = watch.anchor.score > 1.0 && time < watch.anchor.time + reach;
+                    if is_anchored {
+                        sheet.raise(watch.anchor.place, ratio.max(1.0 + SUPPORT * ratio));
+                    }
+                }
+                continue;
+            }
+            let is_muted = status == Status::Ongoing && !in_hindsight;
+            sheet.raise(place, if is_muted { muted(ratio) } else { ratio });
+            if ratio > alarm.score {
+                alarm = Alarm { score: ratio, time, place };
+            }
+        }
+    }
+}
+
+/// One over the root of each of [`WIDTHS`].
+const DILUTIONS: [f64; SCALES] = [1.0, 0.71, 0.5, 0.35, 0.25, 0.18];
+
+/// Where the scores of a run are written, and for which signal.
+struct ScoreSheet<'a> {
+    findings: &'a mut [Finding],
+    run: &'a [&'a [f64]],
+    first_time: u64,
+    timing: Timing,
+    signal: usize,
+    channel: usize,
+}
+
+impl ScoreSheet<'_> {
+    /// The time that a measure speaks of, if it reads the `reach` samples up to `time`.
+    #[inline]
+    fn place(&self, time: u64, reach: u64) -> u64 {
+        match self.timing {
+            Timing::Causal => time,
+            Timing::Hindsight => time.saturating_sub(reach / 2),
+        }
+    }
+
+    /// Keeps the score if it is the highest at its place, and the channel has a value there.
+    #[inline]
+    fn raise(&mut self, place: u64, score: f64) {
+        let index = place.wrapping_sub(self.first_time) as usize;
+        let Some(finding) = self.findings.get_mut(index) else { return };
+        let score = score as f32;
+        if score > finding.score && !self.run[self.channel][index].is_nan() {
+            (finding.score, finding.signal) = (score, self.signal as u32);
+        }
+    }
+
+    /// Notes that an episode goes on. Of several, that of the latest incident is kept.
+    fn prolong(&mut self, place: u64, age: u64, is_restless: bool) {
+        let index = place.wrapping_sub(self.first_time) as usize;
+        let Some(Finding { aftermath, .. }) = self.findings.get_mut(index) else { return };
+        let (signal, age) = (self.signal as u32, age.min(u16::MAX.into()) as u16);
+        if aftermath.age > 0 && aftermath.signal == signal {
+            aftermath.is_restless |= u16::from(is_restless);
+        } else if aftermath.age == 0 || age < aftermath.age {
+            *aftermath = Aftermath { signal, age, is_restless: is_restless.into() };
+        }
+    }
+}
