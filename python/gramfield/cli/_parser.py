@@ -117,7 +117,7 @@ def _add_evaluate(commands: Any) -> None:
     add("--repeats", type=int, metavar="N", help="rounds of validation, for series")
     _add_model(parser, takes_saved_detector=True)
     add = parser.add_argument_group("with --task detect").add_argument
-    _add_normal(add, "the start of FILE")
+    _add_normal(add, "the first half of FILE")
     add("--threshold", type=float, metavar="SCORE", help="that raises an alarm (default: 1)")
     _add_windows(parser, "half a window")
     _add_reading(parser)
