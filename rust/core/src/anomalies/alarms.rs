@@ -70,22 +70,49 @@ pub(super) enum Status {
     Covered,
 }
 
+/// What one measure has reported, and what the finer ones have.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Watch {
+    pub habit: Habit,
+    episode: Episode,
+    /// The time from which the last finer alarm is out of reach.
+    covered_until: u64,
+}
+
+impl Watch {
+    /// Takes it that a finer measure has accounted for the sample at `time`.
+    #[inline]
+    pub fn cover(&mut self, time: u64, reach: u64) {
+        self.covered_until = self.covered_until.max(time + reach);
+    }
+
+    /// Takes the ratio of a measure that reads `reach` samples, and whose alarm has `alarm_length`.
+    #[inline]
+    pub fn status(&mut self, ratio: f64, time: u64, reach: u64, alarm_length: u64) -> Status {
+        self.episode.take(ratio, time < self.covered_until, reach, alarm_length)
+    }
+
+    /// The samples for which the measure has been high.
+    pub fn age(&self) -> u64 {
+        self.episode.age
+    }
+}
+
 /// A stretch in which one measure is high.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Episode {
+struct Episode {
     /// The samples since it began, or 0 if there is none.
-    pub age: u64,
+    age: u64,
     calm_samples: u64,
     recent_peak: f64,
     is_covered: u64,
 }
 
 impl Episode {
-    /// Takes the ratio of a measure that reads `reach` samples, and whose alarm lasts `alarm_length`.
-    /// `is_covered` says whether a finer measure raised an alarm within that reach.
     #[inline]
-    pub fn take(&mut self, ratio: f64, is_covered: bool, reach: u64, alarm_length: u64) -> Status {
+    fn take(&mut self, ratio: f64, is_covered: bool, reach: u64, alarm_length: u64) -> Status {
         if self.age == 0 && ratio <= CALM {
             return if is_covered { Status::Covered } else { Status::Fresh };
         }
@@ -133,14 +160,21 @@ pub(super) fn muted(ratio: f64) -> f64 {
     }
 }
 
-/// A ratio starts to count in full at this many times the history's record.
+/// The score of a ratio that is news. Past 1 it grows as a logarithm, so that no channel can swamp
+/// the scale.
+#[inline]
+pub(super) fn compressed(ratio: f64) -> f64 {
+    if ratio <= 1.0 { ratio } else { 1.0 + 2.0 * ratio.ln() }
+}
+
+/// A surprise starts to count in full at this many times the history's record.
 const RECORD_MARGIN: f64 = 3.0;
 
 /// Until then, its score rises by this much for each factor of e.
 const SLOW_GROWTH: f64 = 0.03;
 
-/// The score of a surprise's ratio. Errors have heavy tails, so past 1 the score grows as a
-/// logarithm, and hardly at all among the sizes that the history has seen too.
+/// The same for a surprise. Errors have heavy tails, so the score hardly grows among the sizes that
+/// the history has seen too.
 #[inline]
 pub(super) fn tempered(ratio: f64, record: f64) -> f64 {
     if ratio <= 1.0 {

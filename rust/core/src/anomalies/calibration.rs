@@ -10,9 +10,8 @@ use crate::Result;
 use crate::series::quantiles::{quantile, value_at_rank};
 use crate::workers::memory::{collect, copied};
 
-/// A span holds this many independent values, unless there would be too few spans.
-pub(super) const SPAN: f64 = 16.0;
-const FEWEST_SPANS: usize = 8;
+/// The history is also cut into this many parts, and no span is longer than one of those.
+const PARTS: usize = 8;
 
 /// The usual peak is this quantile of the spans' peaks.
 const USUAL_PEAK: f64 = 0.75;
@@ -21,21 +20,37 @@ const USUAL_PEAK: f64 = 0.75;
 /// habit, such as a machine that runs now and then, and no incident.
 const HABITUAL_SHARE: f64 = 0.015;
 
-/// A measure that crossed its median only this many times has shown about half of its range.
-const CROSSINGS: f64 = 10.0;
+/// Any measure may grow by this share of its median, however steady it was.
+const MEDIAN_MARGIN: f64 = 0.5;
 
 /// The tolerance grows by this share for each factor of e in the number of channels.
 const CHANNEL_MARGIN: f64 = 0.15;
 
+/// What depends on the kind of evidence.
+#[derive(Clone, Copy)]
+pub(super) struct Kind {
+    /// The independent values in a span.
+    span: f64,
+    /// The tolerance, as a multiple of the usual peak's excess over the median.
+    headroom: f64,
+    /// A measure that crossed its median only this many times has shown half of its range.
+    crossings: f64,
+}
+
+/// Short spans leave many incidents out. The headroom puts the limit of Gaussian errors at about
+/// six deviations.
+pub(super) const SURPRISE: Kind = Kind { span: 16.0, headroom: 2.6, crossings: 10.0 };
+
+/// Rare shapes are normal too, and only long spans show how far out they lie. Distances are
+/// bounded, and do not drift.
+pub(super) const RECURRENCE: Kind = Kind { span: f64::INFINITY, headroom: 1.3, crossings: 0.0 };
+
 /// What the calibration needs to know about a measure.
 #[derive(Clone, Copy)]
 pub(super) struct Measure {
+    pub kind: Kind,
     /// The number of values in a row that depend on the same samples.
     pub overlap: usize,
-    /// The independent values in a span.
-    pub span: f64,
-    /// The tolerance, as a multiple of the usual peak's excess over the median.
-    pub headroom: f64,
     /// The least tolerance, for a history that is too regular to show any.
     pub floor: f64,
     /// The number of channels that are watched. The more there are, the rarer a false alarm must
@@ -59,37 +74,31 @@ impl Calibration {
     /// From a measure's values in order of time, in which NaN is a gap.
     pub fn learn(values: impl IntoIterator<Item = f64>, measure: Measure) -> Result<Calibration> {
         let values = known(values)?;
-        if values.len() < FEWEST_SPANS {
+        let part = values.len() / PARTS;
+        if part == 0 {
             return Ok(Calibration::default());
         }
+        let Measure { kind, overlap, floor, channels } = measure;
         let typical = quantile(&mut copied(&values)?, 0.5);
-        let excesses = |span: usize| {
-            let peak = |values: &[f64]| values.iter().copied().fold(typical, f64::max);
-            collect(values.chunks_exact(span).map(|values| peak(values) - typical))
+        let peaks = |span: usize| {
+            let peak = |values: &[f64]| values.iter().copied().fold(typical, f64::max) - typical;
+            collect(values.chunks_exact(span).map(peak))
         };
+
         // Longer spans look further into the tail, which costs a spiky channel more than a calm one.
-        let channels = measure.channels as f64;
-        let longest_span = values.len() / FEWEST_SPANS;
-        let span = (measure.span * measure.overlap as f64 * channels.sqrt()) as usize;
-        let mut peaks = excesses(span.min(longest_span))?;
-        let usual_peak = quantile(&mut peaks, USUAL_PEAK);
-        let mut highs = Vec::new();
-        for part in copied(&values)?.chunks_exact_mut(longest_span) {
-            highs.push(quantile(part, 1.0 - HABITUAL_SHARE) - typical);
-        }
-        let usual_peak = usual_peak.max(value_at_rank(&mut highs, FEWEST_SPANS / 2 - 1));
+        let span = (kind.span * overlap as f64 * (channels as f64).sqrt()) as usize;
+        let usual_peak = quantile(&mut peaks(span.min(part))?, USUAL_PEAK);
+        let usual_peak = usual_peak.max(habitual_high(&values, part)? - typical);
 
         // A short history, or a slow measure, understates what is to come.
-        let independent_values = values.len() as f64 / measure.overlap as f64;
-        let shown = measure.headroom * usual_peak + typical / independent_values.sqrt();
+        let sampling_margin = (overlap as f64 / values.len() as f64).sqrt();
+        let shown = kind.headroom * usual_peak + (MEDIAN_MARGIN + sampling_margin) * typical;
         let crosses = |pair: &&[f64]| (pair[0] > typical) != (pair[1] > typical);
         let crossings = 1 + values.windows(2).filter(crosses).count();
-        let tolerance = (shown * (1.0 + CROSSINGS / crossings as f64)).max(measure.floor);
-        let sensitivity = 1.0 / (tolerance * (1.0 + CHANNEL_MARGIN * channels.ln()));
+        let tolerance = (shown * (1.0 + kind.crossings / crossings as f64)).max(floor);
+        let sensitivity = 1.0 / (tolerance * (1.0 + CHANNEL_MARGIN * (channels as f64).ln()));
 
-        let mut parts = excesses(longest_span)?;
-        let second_highest = parts.len() - 2;
-        let record = value_at_rank(&mut parts, second_highest) * sensitivity;
+        let record = value_at_rank(&mut peaks(part)?[..PARTS], PARTS - 2) * sensitivity;
         Ok(Calibration { typical, sensitivity, record })
     }
 
@@ -108,6 +117,14 @@ impl Calibration {
     }
 }
 
+/// What more than half of the parts exceed for [`HABITUAL_SHARE`] of their time.
+fn habitual_high(values: &[f64], part: usize) -> Result<f64> {
+    let mut values = copied(values)?;
+    let parts = values.chunks_exact_mut(part).take(PARTS);
+    let mut highs = collect(parts.map(|part| quantile(part, 1.0 - HABITUAL_SHARE)))?;
+    Ok(value_at_rank(&mut highs, PARTS / 2 - 1))
+}
+
 /// The samples of a history at which the forecast's error raised an alarm. Wider measures are not
 /// reported there, so they are calibrated elsewhere.
 pub(super) struct Incidents(pub Vec<usize>);
@@ -122,7 +139,7 @@ impl Incidents {
             earlier.last().is_some_and(|incident| time - incident < reach)
         };
         let spoilt = (0..values.len()).filter(|&index| is_spoilt(index)).count();
-        if (spoilt as f64) < 0.5 * values.len() as f64 {
+        if 2 * spoilt < values.len() {
             for index in (0..values.len()).filter(|&index| is_spoilt(index)) {
                 values[index] = f64::NAN;
             }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::calibration::{Calibration, Measure, SPAN};
+use super::calibration::{Calibration, Measure, SURPRISE};
 use super::recurrence::{Differences, Scale, Source, WIDTHS};
 use super::relations::{Relation, find_relations};
 use super::statistics::{RunningRms, Standard};
@@ -18,8 +18,9 @@ pub(super) const CAPACITIES: (usize, usize) = (128, 1024);
 
 /// In the pooled error, no channel counts as more than this many limits.
 const MOST_POOLED: f64 = 2.0;
-const POOL_HEADROOM: f64 = 2.0;
-const LEAST_POOL_TOLERANCE: f64 = 0.1;
+
+/// The least tolerance of the pooled error: what half a limit in one channel would add.
+const LEAST_POOLED: f64 = 0.5;
 
 /// About the nanoseconds that learning a signal's surprise and a scale take for each sample.
 const SURPRISE_COST: usize = 400;
@@ -213,9 +214,8 @@ fn calibrate_pool(sums_of_squares: &[f64], channels: usize) -> Result<Calibratio
     let known = sums_of_squares.iter().filter(|sum| !sum.is_nan());
     let measure = Measure {
         overlap: BURST_SAMPLES,
-        span: SPAN,
-        headroom: POOL_HEADROOM,
-        floor: LEAST_POOL_TOLERANCE.max(0.5 / (channels as f64).sqrt()),
+        kind: SURPRISE,
+        floor: LEAST_POOLED / (channels as f64).sqrt(),
         channels: 1,
     };
     Calibration::learn(known.map(|sum| pool.take((sum / channels as f64).sqrt())), measure)

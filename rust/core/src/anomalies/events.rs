@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::monitor::Finding;
+use super::report::Finding;
 use crate::Result;
 use crate::workers::memory::{TryGrow, filled};
 
 /// High scores that are at most this many samples apart belong to one event.
-const EVENT_GAP: usize = 32;
+pub(super) const EVENT_GAP: usize = 32;
 
 /// When more events are wanted than there are alarms, the threshold falls in this many steps to 0.
 const THRESHOLD_STEPS: usize = 10;

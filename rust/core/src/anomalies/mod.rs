@@ -17,12 +17,14 @@ mod monitor;
 pub(crate) mod nearest;
 mod recurrence;
 mod relations;
+mod report;
 pub(crate) mod statistics;
 mod surprise;
 mod tables;
 
 pub use detector::{Detector, History};
 pub use events::{Event, find_events};
-pub use monitor::{Band, Finding, Monitor, Report, Timing};
+pub use monitor::Monitor;
 pub use nearest::{Memory, Nearest, PATCH, Patch};
+pub use report::{Band, Finding, Report, Timing};
 pub use tables::Tables;

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable, cast_slice_mut};
 
-use super::alarms::{Episode, Habit, Status, muted, tempered};
+use super::alarms::{Status, Watch, compressed, muted, tempered};
 use super::cycles::Cycle;
 use super::detector::{Detector, Pool, pooled_square};
+use super::events::EVENT_GAP;
 use super::recurrence::{Differences, Queries, REACH, ScaleState, Sums, WIDTHS};
 use super::relations::LONGEST_LAG;
+use super::report::{Band, Report, ScoreSheet, Timing};
 use super::surprise::{
     BURST, BURST_SAMPLES, ERROR, Follower, LEVEL, MEASURES, Norms, REACHES, Reading, SEASON,
 };
@@ -35,102 +37,8 @@ const WIDE_ALARM: u64 = 4;
 /// The widest blocks that place an incident well enough to say how long it lasts.
 const WIDEST_FINE: usize = 4;
 
-/// What an odd shape adds to the finer alarm that it surrounds, for each unit of its ratio. Of two
-/// like surprises, the one that also bends the shape is the worse.
-const SUPPORT: f64 = 0.1;
-
-/// Which samples a score is given to.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Timing {
-    /// The last one that it depends on, as in a live stream.
-    Causal,
-    /// The one in the middle of those, or the one that a finer measure has pointed out.
-    Hindsight,
-}
-
-/// The highest score at a sample.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Pod, Zeroable)]
-#[repr(C)]
-pub struct Finding {
-    /// Over 1 is an alarm.
-    pub score: f32,
-    /// The signal that gave it.
-    pub signal: u32,
-    /// What goes on there from an earlier alarm.
-    pub(super) aftermath: Aftermath,
-}
-
-/// A measure that is still past its limit, though its alarm is over.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Aftermath {
-    pub signal: u32,
-    /// The samples since its episode began, or 0 if there is none.
-    pub age: u16,
-    /// It is 1 if the signal's motion is odd, and 0 if only its level is.
-    pub is_restless: u16,
-}
-
-/// What was expected of a sample, in its channel's own units.
-#[derive(Debug, Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub struct Band {
-    /// The value.
-    pub expected: f64,
-    /// How far from it the sample may be.
-    pub margin: f64,
-}
-
-/// What a run of samples showed.
-#[derive(Default)]
-pub struct Report {
-    /// One for each sample.
-    pub findings: Vec<Finding>,
-    /// For each signal, one for each sample. It is empty unless they were asked for.
-    pub bands: Vec<Vec<Band>>,
-}
-
-/// An alarm at one sample.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-struct Alarm {
-    score: f64,
-    /// When it was raised, and the sample that it points to in hindsight.
-    time: u64,
-    place: u64,
-}
-
-/// What one measure has reported, and what the finer ones have.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Watch {
-    habit: Habit,
-    episode: Episode,
-    /// The time from which the last finer alarm is out of reach.
-    covered_until: u64,
-    /// The highest finer alarm within reach.
-    anchor: Alarm,
-}
-
-impl Watch {
-    /// Takes it that a finer measure has accounted for the sample at `time`.
-    #[inline]
-    fn cover(&mut self, time: u64, reach: u64) {
-        self.covered_until = self.covered_until.max(time + reach);
-    }
-
-    /// Takes the ratio at `time`, and the highest alarm that finer measures raise there.
-    #[inline]
-    fn take(&mut self, ratio: f64, finer: &Alarm, time: u64, reach: u64, length: u64) -> Status {
-        if finer.score > 1.0 {
-            self.cover(time, reach);
-            if finer.score > self.anchor.score || time >= self.anchor.time + reach {
-                self.anchor = *finer;
-            }
-        }
-        self.episode.take(ratio, time < self.covered_until, reach, length)
-    }
-}
+/// One over the root of each of [`WIDTHS`].
+const DILUTIONS: [f64; SCALES] = [1.0, 0.71, 0.5, 0.35, 0.25, 0.18];
 
 /// The part of a signal's state that has a fixed size, apart from its follower's.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -152,6 +60,9 @@ struct SharedState {
     pool: Pool,
     pool_watch: Watch,
     latest_signal: u64,
+    /// The signal that raised the last alarm, and the time from which that alarm is over.
+    alarmed_signal: u64,
+    quiet_from: u64,
 }
 
 /// One signal's measures over a chunk.
@@ -227,7 +138,7 @@ impl Monitor {
         workers: &Workers,
     ) -> Result<Report> {
         self.check(run, ticks.len())?;
-        let mut report = Report { findings: zeros(ticks.len())?, bands: Vec::new() };
+        let mut report = Report::default();
         if wants_bands {
             for _ in &self.signals {
                 report.bands.try_push(zeros(ticks.len())?)?;
@@ -267,7 +178,7 @@ impl Monitor {
         workers: &Workers,
     ) -> Result<()> {
         let size = (CHUNK_VALUES / self.signals.len()).clamp(CHUNK_SAMPLES.0, CHUNK_SAMPLES.1);
-        let first_time = self.shared.time;
+        let mut sheet = ScoreSheet::new(run, self.shared.time, timing)?;
         for (number, ticks) in ticks.chunks(size).enumerate() {
             let chunk = number * size..number * size + ticks.len();
             let standards = &self.detector.standards;
@@ -277,8 +188,6 @@ impl Monitor {
             let bands = report.bands.iter_mut().map(|bands| &mut bands[chunk.clone()]);
             self.measure_surprises(ticks, bands, workers)?;
             self.measure_scales(ticks.len(), workers)?;
-            let findings = &mut report.findings;
-            let mut sheet = ScoreSheet { findings, run, first_time, timing, channel: 0, signal: 0 };
             for index in 0..ticks.len() {
                 self.judge(index, &mut sheet);
             }
@@ -286,6 +195,7 @@ impl Monitor {
                 samples.drain(..ticks.len());
             }
         }
+        report.findings = sheet.finish();
         if let Some(finding) = report.findings.last() {
             self.shared.latest_signal = finding.signal.into();
         }
@@ -358,18 +268,24 @@ impl Monitor {
             if self.signals[number].trace.errors[index].is_nan() {
                 continue;
             }
-            (sheet.signal, sheet.channel) = (number, self.detector.channel_of(number));
+            sheet.turn_to(number, self.detector.channel_of(number));
             // A fault in one channel breaks the relations of others, which then have nothing to add.
             let is_disturbed = self.detector.relation_of(number).is_some_and(|relation| {
                 relation.members().any(|member| time < self.signals[member].state.disturbs_until)
             });
             let norms = &self.detector.surprises[number].norms;
             let signal = &mut self.signals[number];
-            let alarm = signal.judge_surprises(norms, index, time, is_disturbed, sheet);
-            if alarm.score > 1.0 {
+            let SharedState { alarmed_signal, quiet_from, .. } = &mut self.shared;
+            if time < *quiet_from && *alarmed_signal != number as u64 {
+                signal.cover_wide_measures(time);
+            }
+            let is_alarm = signal.judge_surprises(norms, index, time, is_disturbed, sheet);
+            if is_alarm {
                 signal.state.disturbs_until = time + 2 * LONGEST_LAG as u64;
             }
-            signal.judge_scales(index, time, alarm, sheet);
+            if signal.judge_scales(index, time, is_alarm, sheet) || is_alarm {
+                (*alarmed_signal, *quiet_from) = (number as u64, time + EVENT_GAP as u64);
+            }
         }
         if self.detector.pool.is_used() {
             self.judge_pool(index, sheet);
@@ -391,13 +307,13 @@ impl Monitor {
             }
         }
         let Some((channel, _)) = worst else { return };
-        (sheet.signal, sheet.channel) = (channel, channel);
+        sheet.turn_to(channel, channel);
         let SharedState { time, pool, pool_watch, .. } = &mut self.shared;
         let pooled = pool.take((sum / channels.len() as f64).sqrt());
         let ratio = pool_watch.habit.take(self.detector.pool.ratio(pooled));
         let reach = BURST_SAMPLES as u64;
-        let status = pool_watch.take(ratio, &Alarm::default(), *time, reach, ERROR_ALARM);
-        let score = if status == Status::Fresh { ratio } else { muted(ratio) };
+        let status = pool_watch.status(ratio, *time, reach, ERROR_ALARM);
+        let score = if status == Status::Fresh { compressed(ratio) } else { muted(ratio) };
         sheet.raise(sheet.place(*time, reach), score);
     }
 
@@ -464,7 +380,13 @@ impl Signal {
         Band { expected: reading.expected - offset, margin }
     }
 
-    /// Returns the highest alarm.
+    /// An incident often reaches many channels, whose wide measures would each report it in turn.
+    fn cover_wide_measures(&mut self, time: u64) {
+        let wide = self.state.surprise_watches[BURST..].iter_mut();
+        wide.chain(&mut self.state.scale_watches).for_each(|watch| watch.cover(time, 1));
+    }
+
+    /// Returns whether any measure raises an alarm.
     fn judge_surprises(
         &mut self,
         norms: &Norms,
@@ -472,20 +394,21 @@ impl Signal {
         time: u64,
         is_disturbed: bool,
         sheet: &mut ScoreSheet,
-    ) -> Alarm {
-        let mut alarm = Alarm::default();
-        let mut is_restless = false;
+    ) -> bool {
+        let mut is_alarm = false;
+        // A burst that goes on, or the step with which an incident ends, would show in wider
+        // measures too.
+        let mut is_known = self.trace.returns[index];
         for (measure, watch) in self.state.surprise_watches.iter_mut().enumerate() {
             let ratio = f64::from(self.trace.surprises[index][measure]);
             let reach = REACHES[measure] as u64 + 1;
-            let length = if measure == ERROR { ERROR_ALARM } else { WIDE_ALARM };
             if is_disturbed {
                 watch.cover(time, 1);
-            } else if is_restless || (measure >= LEVEL && self.trace.returns[index]) {
+            } else if measure != ERROR && (is_alarm || is_known) {
                 watch.cover(time, reach);
             }
-            let status = watch.take(ratio, &alarm, time, reach, length);
-            let score = match status {
+            let alarm_length = if measure == ERROR { ERROR_ALARM } else { WIDE_ALARM };
+            let score = match watch.status(ratio, time, reach, alarm_length) {
                 Status::Fresh => tempered(ratio, norms.calibrations[measure].record),
                 _ if is_disturbed => continue,
                 _ => muted(ratio),
@@ -493,98 +416,59 @@ impl Signal {
             // A step moves the level at once, so only a burst lies before its last sample.
             let place = if measure == BURST { sheet.place(time, reach) } else { time };
             sheet.raise(place, score);
-            if ratio > 1.0 && (measure >= LEVEL || watch.episode.age > reach) {
-                sheet.prolong(place, watch.episode.age, measure < LEVEL);
-            }
-            is_restless |= ratio > 1.0 && measure < LEVEL;
-            if score > alarm.score && alarm.score <= 1.0 {
-                alarm = Alarm { score, time, place };
+            if ratio > 1.0 {
+                let is_restless = measure < LEVEL;
+                if !is_restless || watch.age() > reach {
+                    sheet.prolong(place, watch.age(), is_restless);
+                }
+                is_known |= is_restless;
+                is_alarm |= score > 1.0;
             }
         }
-        // The patches would also see a burst that goes on, and the step with which an incident ends.
-        if is_restless || self.trace.returns[index] {
+        if is_known {
+            sheet.explain(time);
             for (watch, width) in self.state.scale_watches.iter_mut().zip(WIDTHS) {
                 watch.cover(time, (REACH * width) as u64);
             }
         }
-        alarm
+        is_alarm
     }
 
-    fn judge_scales(&mut self, index: usize, time: u64, mut alarm: Alarm, sheet: &mut ScoreSheet) {
+    /// Returns whether any scale raises an alarm. `is_reported` says whether a surprise does.
+    fn judge_scales(
+        &mut self,
+        index: usize,
+        time: u64,
+        mut is_reported: bool,
+        sheet: &mut ScoreSheet,
+    ) -> bool {
+        let mut is_alarm = false;
         let scales = self.trace.scales.iter().zip(&mut self.state.scale_watches);
         for (scale, (ratios, watch)) in scales.enumerate() {
             let Some(&ratio) = ratios.get(index) else { continue };
             let ratio = watch.habit.take(ratio.into());
             let reach = (REACH * WIDTHS[scale]) as u64;
-            let status = watch.take(ratio, &alarm, time, reach, WIDE_ALARM);
-            let place = sheet.place(time, reach);
-            let in_hindsight = sheet.timing == Timing::Hindsight;
-            if ratio > 1.0 && WIDTHS[scale] <= WIDEST_FINE && watch.episode.age > reach {
-                sheet.prolong(place, watch.episode.age, true);
+            if is_reported {
+                watch.cover(time, reach);
             }
-            if status == Status::Covered {
+            let status = watch.status(ratio, time, reach, WIDE_ALARM);
+            let score = match status {
                 // The wider the patch, the less it says of any one of its samples.
-                sheet.raise(place, muted(ratio) * DILUTIONS[scale]);
-                if in_hindsight {
-                    let is_anchored = watch.anchor.score > 1.0 && time < watch.anchor.time + reach;
-                    if is_anchored {
-                        sheet.raise(watch.anchor.place, ratio.max(1.0 + SUPPORT * ratio));
-                    }
+                Status::Covered => muted(ratio) * DILUTIONS[scale],
+                Status::Ongoing if !sheet.has_hindsight() => muted(ratio),
+                _ => compressed(ratio),
+            };
+            let place = sheet.place(time, reach);
+            sheet.raise(place, score);
+            sheet.add_shape(place, ratio);
+            if ratio > 1.0 {
+                if WIDTHS[scale] <= WIDEST_FINE && watch.age() > reach {
+                    sheet.prolong(place, watch.age(), true);
                 }
-                continue;
-            }
-            let is_muted = status == Status::Ongoing && !in_hindsight;
-            sheet.raise(place, if is_muted { muted(ratio) } else { ratio });
-            if ratio > alarm.score {
-                alarm = Alarm { score: ratio, time, place };
+                is_reported |= status != Status::Covered;
+                is_alarm |= status == Status::Fresh;
             }
         }
-    }
-}
-
-/// One over the root of each of [`WIDTHS`].
-const DILUTIONS: [f64; SCALES] = [1.0, 0.71, 0.5, 0.35, 0.25, 0.18];
-
-/// Where the scores of a run are written, and for which signal.
-struct ScoreSheet<'a> {
-    findings: &'a mut [Finding],
-    run: &'a [&'a [f64]],
-    first_time: u64,
-    timing: Timing,
-    signal: usize,
-    channel: usize,
-}
-
-impl ScoreSheet<'_> {
-    /// The time that a measure speaks of, if it reads the `reach` samples up to `time`.
-    #[inline]
-    fn place(&self, time: u64, reach: u64) -> u64 {
-        match self.timing {
-            Timing::Causal => time,
-            Timing::Hindsight => time.saturating_sub(reach / 2),
-        }
-    }
-
-    /// Keeps the score if it is the highest at its place, and the channel has a value there.
-    #[inline]
-    fn raise(&mut self, place: u64, score: f64) {
-        let index = place.wrapping_sub(self.first_time) as usize;
-        let Some(finding) = self.findings.get_mut(index) else { return };
-        let score = score as f32;
-        if score > finding.score && !self.run[self.channel][index].is_nan() {
-            (finding.score, finding.signal) = (score, self.signal as u32);
-        }
-    }
-
-    /// Notes that an episode goes on. Of several, that of the latest incident is kept.
-    fn prolong(&mut self, place: u64, age: u64, is_restless: bool) {
-        let index = place.wrapping_sub(self.first_time) as usize;
-        let Some(Finding { aftermath, .. }) = self.findings.get_mut(index) else { return };
-        let (signal, age) = (self.signal as u32, age.min(u16::MAX.into()) as u16);
-        if aftermath.age > 0 && aftermath.signal == signal {
-            aftermath.is_restless |= u16::from(is_restless);
-        } else if aftermath.age == 0 || age < aftermath.age {
-            *aftermath = Aftermath { signal, age, is_restless: is_restless.into() };
-        }
+        is_alarm
     }
 }

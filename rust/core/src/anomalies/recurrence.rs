@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::calibration::{Calibration, Incidents, Measure};
+use super::calibration::{Calibration, Incidents, Measure, RECURRENCE};
 use super::detector::History;
 use super::nearest::{Memory, Nearest, PATCH, Patch};
 use super::statistics::{GLITCH_DEVIATIONS, RunningRms, known_quantile, mean};
@@ -38,9 +38,6 @@ const FEWEST_PATCHES: usize = 3 * PATCH / HOP;
 
 /// The longest run of missing samples that their forecasts stand in for.
 const LONGEST_BRIDGE: u64 = 3;
-
-/// Distances have light tails, and their spans are long, so they need less headroom than errors.
-const HEADROOM: f64 = 1.5;
 
 /// The least tolerance of a distance. Even a signal without noise looks a little different as its
 /// samples slip along its cycle.
@@ -395,8 +392,7 @@ impl Source<'_> {
         self.incidents.blank(&mut smoothed, end_of, REACH * width);
         let measure = Measure {
             overlap: REACH / HOP,
-            headroom: HEADROOM,
-            span: f64::INFINITY,
+            kind: RECURRENCE,
             // Where a signal has only a few states, one more count changes a patch by this much.
             floor: LEAST_TOLERANCE + self.grain().min(1.0) / 2.0,
             channels: self.history.channels.len(),

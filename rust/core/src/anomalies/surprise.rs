@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::calibration::{Calibration, Incidents, Measure, SPAN};
+use super::calibration::{Calibration, Incidents, Measure, SURPRISE};
 use super::cycles::{self, Cycle, Echoes};
 use super::detector::History;
 use super::forecast::{Autoregression, Forecast, Forecaster, LEVEL_SAMPLES};
@@ -24,9 +24,6 @@ pub(super) const BURST_SAMPLES: usize = 8;
 /// The samples that each measure reads.
 pub(super) const REACHES: [usize; MEASURES] = [1, BURST_SAMPLES, LEVEL_SAMPLES, LEVEL_SAMPLES];
 
-/// It puts the limit of Gaussian errors at about six deviations.
-pub(super) const HEADROOM: f64 = 2.75;
-
 /// The least tolerance of the error, in steps of a signal that takes only certain values. Two
 /// counts at once are chance.
 const LEAST_COUNTS: f64 = 2.5;
@@ -34,6 +31,10 @@ const LEAST_COUNTS: f64 = 2.5;
 /// The least tolerance of the error of any signal, as a share of its mean step or its deviation.
 const LEAST_STEP_SHARE: f64 = 0.1;
 const LEAST_DEVIATION_SHARE: f64 = 0.01;
+
+/// The least tolerance of the season, in deviations. A period need not be a whole number of samples,
+/// so even an exact cycle does not repeat exactly.
+const LEAST_SEASON_TOLERANCE: f64 = 0.1;
 
 /// All but this share of the history, at either end, is the signal's usual range.
 const RARE: f64 = 0.02;
@@ -147,14 +148,12 @@ fn describe_measures(samples: &[f64], resolution: f64, channels: usize) -> [Meas
     // A mean over some samples is steadier than one sample, by the root of their number.
     let mut measures = REACHES.map(|reach| Measure {
         overlap: reach,
-        span: SPAN,
-        headroom: HEADROOM,
+        kind: SURPRISE,
         floor: least_error / (reach as f64).sqrt(),
         channels,
     });
-    // The level's measures count as at least what the forecast would notice in a signal without noise.
     measures[LEVEL].floor = measures[LEVEL].floor.max(LEAST_DEVIATION_SHARE);
-    measures[SEASON].floor = measures[SEASON].floor.max(10.0 * LEAST_DEVIATION_SHARE);
+    measures[SEASON].floor = measures[SEASON].floor.max(LEAST_SEASON_TOLERANCE);
     measures
 }
 
