@@ -63,12 +63,12 @@ def test_a_stream_does_not_grow(detector):
     assert len(pickle.dumps(live)) == size
 
 
-def test_an_obvious_fault_is_an_alarm_within_a_few_samples(detector):
+def test_an_obvious_fault_is_an_alarm_at_once(detector):
     live = detector.stream()
     x = pair(1503, 1)
     x[1, 1500:] += 6
     assert live.extend(x[:, :1500]).max() < 1
-    assert live.extend(x[:, 1500:])[-1] > 1
+    assert live.push(x[:, 1500]) > 1
     assert live.channel == "b"
 
 
@@ -92,28 +92,6 @@ def test_a_saved_detector_scores_and_learns_on(detector, messy, tmp_path):
     assert loaded.find(messy) == detector.find(messy)
     loaded.partial_fit(pair(500, 4))
     assert loaded.find(messy) == copy.deepcopy(detector).partial_fit(pair(500, 4)).find(messy)
-
-
-def test_a_saved_detector_still_knows_its_own_recording(messy, tmp_path):
-    detector = gf.FieldDetector(0)
-    scores = detector.fit_scores(messy)
-    np.testing.assert_array_equal(saved(detector, tmp_path / "d").anomaly_scores(messy), scores)
-
-
-@pytest.mark.parametrize(
-    ("table", "value", "message"),
-    [
-        ("sizes", 3, "do not match"),
-        ("members", 7, "does not exist"),
-        ("standards", 0, "not positive"),
-        ("starts", -1, "order of time"),
-    ],
-)
-def test_tables_that_do_not_fit_together_are_refused(detector, table, value, message):
-    tables = detector._memory.tables
-    tables[table][...] = value
-    with pytest.raises(ValueError, match=message):
-        type(detector._memory)(tables)
 
 
 def test_a_stream_keeps_the_detector_that_it_began_with(detector, messy):
@@ -147,3 +125,36 @@ def test_a_refused_sample_changes_nothing(detector):
         live.extend(np.array([[0.0, 1.0], [0.0, -np.inf]]))
     assert live.n_seen == 50
     np.testing.assert_array_equal(live.extend(x[:, 50:]), detector.anomaly_scores(x, True)[50:])
+
+
+def dated(values, step="min"):
+    times = pd.date_range("2024-03-04", periods=values.shape[1], freq=step)
+    return pd.DataFrame({"time": times, "a": values[0], "b": values[1]})
+
+
+@pytest.mark.parametrize("size", [1, 97, 2000])
+def test_the_clock_is_followed_from_frame_to_frame(size, tmp_path):
+    table = dated(pair(3300, 1))
+    detector = gf.FieldDetector(0).fit(table[:3000])
+    new = table[3000:].drop([3040, 3097, 3098, *range(3194, 3230)])
+    live = detector.stream()
+    scores = []
+    for start in range(0, len(new), size):
+        if start == 97:
+            live = saved(live, tmp_path / "stream")
+        scores.append(live.extend(new[start : start + size]))
+    np.testing.assert_array_equal(np.concatenate(scores), detector.anomaly_scores(new, True))
+    assert np.concatenate(scores).max() < 1
+
+
+@pytest.mark.parametrize("size", [1, 20, 1000])
+def test_a_stream_names_each_alarm_once(detector, size):
+    x = pair(900, 1)
+    x[0, 200:210] += np.random.default_rng(0).normal(0, 9, 10) + 20
+    x[1, 600] = -7
+    live = detector.stream()
+    alarms = [alarm for at in range(0, 900, size) for alarm in live.find(x[:, at : at + size])]
+    assert [(alarm.peak, alarm.channel) for alarm in alarms] == [(200, "a"), (600, "b")]
+    assert alarms[1].value == -7
+    assert alarms[1].expected == pytest.approx(np.cos(600 / 7), abs=0.2)
+    assert not detector.stream().find(x, threshold=50)

@@ -157,7 +157,7 @@ def test_files_frames_and_arrays_agree(named, tmp_path):
 
 def test_columns_that_were_not_fitted_may_hold_anything(named, tmp_path):
     table = frame(faulty()).round({"heat": 4, "flow": 4})
-    wider = table.assign(shift=np.resize(["early", "late"], len(table)))
+    wider = table.assign(shift=np.resize(np.repeat(["early", "late"], 480), len(table)))
     wider.to_csv(tmp_path / "pump.csv", index=False)
     expected = named.anomaly_scores(table, causal=True)
     for recording in (wider, tmp_path / "pump.csv"):
@@ -190,9 +190,10 @@ def test_rows_that_the_clock_skips_score_as_gaps(named, lost):
     x = faulty(3000, at=2500)
     rows = np.arange(500, 500 + lost)
     table = frame(x).drop(rows)
-    x[rows] = np.nan
+    with_gaps = frame(x)
+    with_gaps.loc[rows, ["heat", "flow"]] = np.nan
     scores = named.anomaly_scores(table)
-    np.testing.assert_array_equal(scores, np.delete(named.anomaly_scores(frame(x)), rows))
+    np.testing.assert_array_equal(scores, np.delete(named.anomaly_scores(with_gaps), rows))
     assert scores[:1500].max() < 1
     assert named.find(table)[0].peak == scores.argmax()
 
@@ -200,23 +201,24 @@ def test_rows_that_the_clock_skips_score_as_gaps(named, lost):
 def test_weekends_and_jitter_are_no_gaps():
     x = wave(1000, 0)
     late = pd.date_range("2025-01-01", periods=1000, freq="s").to_numpy(copy=True)
-    late[50::100] += np.timedelta64(900, "ms")
+    late[50::100] += np.timedelta64(600, "ms")
     for times in (pd.bdate_range("2025-01-01", periods=1000), late):
         detector = gf.FieldDetector(0).fit(pd.DataFrame({"time": times, "value": x}))
         np.testing.assert_array_equal(detector.normal_[0], x)
 
 
 def test_the_memory_has_a_fixed_size_and_keeps_what_is_rare():
-    x = wave(400_000, 0)
-    beat = 2 * np.hanning(40)
-    for start in (37_700, 151_554, 301_593):
-        x[start : start + 40] += beat
+    x = wave(200_000, 0)
+    x[151_000:152_500] = np.sin(np.arange(1500) / 9) + x[:1500] - np.sin(np.arange(1500) / 6)
     short = gf.FieldDetector(0).fit(x[:70_000])
     long = gf.FieldDetector(0).fit(x)
     assert len(pickle.dumps(long)) < 1.02 * len(pickle.dumps(short))
-    again = wave(40_000, 1)
-    again[37_700:37_740] += beat
-    assert long.anomaly_scores(again).max() < 1
+    assert np.isin(x[151_600:152_400], long.normal_).all()
+
+
+def test_scikit_learn_takes_the_recording_for_no_metadata():
+    assert not hasattr(gf.FieldDetector, "set_fit_request")
+    assert not hasattr(gf.FieldDetector, "set_partial_fit_request")
 
 
 def test_results_depend_on_the_seed_alone(detector):

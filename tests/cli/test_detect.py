@@ -69,3 +69,38 @@ def test_rows_that_a_pipe_loses_raise_no_alarm(run):
     text = write(frame[2000:].drop(range(2500, 2505)))
     assert run("detect - --model alarm", pipe=text).out == ""
     assert run("detect - --model alarm --time none", pipe=text).out != ""
+
+
+def metric(rows=3000):
+    """A steady metric with a lasting change at 2000, and a spike at 2200."""
+    values = np.random.default_rng(0).normal(50, 1, rows)
+    values[2000:] += 20
+    values[2200] = 900
+    return pd.DataFrame({"time": pd.date_range("2024", periods=rows, freq="min"), "=load": values})
+
+
+def test_a_pipe_raises_one_alarm_for_a_lasting_change_and_one_for_what_follows(run):
+    write(metric()[:1500], "normal.csv")
+    text = write(metric()[1500:])
+    change, spike = rows_of(run("detect - --normal normal.csv", pipe=text))
+    assert (change[0], spike[0]) == ("2024-01-02 09:20:00", "2024-01-02 12:40:00")
+    assert spike[2:4] == ["'=load", "900.0"]
+    assert float(change[4]) == pytest.approx(50, abs=3)
+    assert rows_of(run("detect - --normal normal.csv --threshold 3", pipe=text)) == [spike]
+
+
+@pytest.mark.parametrize("source", ["", "--normal normal.csv", "--model detector"])
+@pytest.mark.parametrize("labels", ["--label page", "--label incidents.csv"])
+def test_evaluate_replays_a_labelled_history(run, source, labels):
+    frame = metric()
+    write(frame[:1500], "normal.csv")
+    run("fit normal.csv detector --task detect")
+    starts = frame.time[[2200, 2700]]
+    write(pd.DataFrame({"start": starts, "end": starts}), "incidents.csv")
+    write(frame.assign(page=frame.time.isin(starts) * 1) if "page" in labels else frame)
+    command = f"evaluate new.csv --task detect {source} {labels} --json"
+    report = json.loads(run(f"{command} --figure replay.png").out)
+    assert (report["incidents"], report["caught"], report["delay"]) == (2, 0.5, 0)
+    assert report["false_alarms"] == 1
+    assert json.loads(run(f"{command} --threshold 3").out)["false_alarms"] == 0
+    assert Image.open("replay.png").width > 400

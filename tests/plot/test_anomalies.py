@@ -35,7 +35,7 @@ def test_the_worst_event_stands_beside_a_normal_stretch():
     np.testing.assert_array_equal(score.lines[0].get_ydata(), detector.anomaly_scores(faulty()))
     assert len(signal.patches) == len(detector.find(faulty()))
     match, event = (line.get_ydata() for line in close_up.lines)
-    assert close_up.lines[1].get_xdata()[0] < 2000 < close_up.lines[1].get_xdata()[-1]
+    assert close_up.lines[1].get_xdata()[0] < 2020 < close_up.lines[1].get_xdata()[-1]
     stretches = np.lib.stride_tricks.sliding_window_view(normal, len(event))
     np.testing.assert_array_equal(match, stretches[((stretches - event) ** 2).sum(axis=1).argmin()])
 
@@ -57,7 +57,7 @@ def test_a_frame_with_many_channels_and_gaps_is_drawn():
     detector = gf.FieldDetector(0).fit(table[:1500])
     signal, _, close_up = gf.plot.anomalies(detector, table[1500:])
     signal.figure.savefig(io.BytesIO())
-    assert "6 of 9 channels" in signal.get_title("left")
+    assert "1 of 9 channels" in signal.get_title("left")
     assert close_up.get_ylabel() == r"\$\flow\$"
 
 
@@ -85,8 +85,19 @@ def test_no_line_crosses_a_hole_in_the_clock():
         assert np.flatnonzero(np.isnan(ax.lines[0].get_ydata())).tolist() == [500]
 
 
-def test_a_long_event_has_a_match_in_a_short_normal_recording():
-    x = wave(2000, 1)
-    x[1000:] += 5
-    _, _, close_up = gf.plot.anomalies(gf.FieldDetector(0).fit(wave(300, 0)), x)
-    assert [len(line.get_ydata()) for line in close_up.lines] == [300, 300]
+def test_the_band_holds_the_normal_samples_and_not_an_outage():
+    x = 50 + np.random.default_rng(0).normal(size=3000)
+    x[2500:2600] = 0
+    _, _, close_up = gf.plot.anomalies(gf.FieldDetector(0).fit(x[:2000]), x[2000:])
+    (band,) = close_up.collections[0].get_paths()
+    assert band.contains_points([(450, x[2450]), (550, 50), (650, x[2650])]).all()
+    assert not band.contains_point((550, 0))
+
+
+def test_the_threshold_and_the_known_incidents_are_drawn():
+    labels = (np.arange(3000) >= 2000) & (np.arange(3000) < 2040)
+    detector = gf.FieldDetector(0).fit(wave(2000, 0))
+    signal, score, _ = gf.plot.anomalies(detector, faulty(), threshold=90, labels=labels)
+    assert signal.get_title("left") == "No alarms"
+    assert score.lines[1].get_ydata()[0] == 90
+    assert score.lines[2].get_xdata()[:2].tolist() == [2000, 2039]

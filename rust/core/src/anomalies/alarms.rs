@@ -11,7 +11,7 @@ const SPANS: usize = 8;
 const SPAN: u64 = 64;
 
 /// The limit rises to this many times a peak that all of the spans but one have reached.
-const HABIT_MARGIN: f64 = 2.5;
+const HABIT_MARGIN: f64 = 3.0;
 
 /// An episode is over once the ratio has been under this for long enough.
 const CALM: f64 = 0.6;
@@ -167,19 +167,22 @@ pub(super) fn compressed(ratio: f64) -> f64 {
     if ratio <= 1.0 { ratio } else { 1.0 + 2.0 * ratio.ln() }
 }
 
+/// A score that hardly grows past 1, but keeps the order of the ratios.
+#[inline]
+pub(super) fn flattened(ratio: f64) -> f64 {
+    if ratio <= 1.0 { ratio } else { 1.0 + 0.03 * ratio.ln() }
+}
+
 /// A surprise starts to count in full at this many times the history's record.
 const RECORD_MARGIN: f64 = 3.0;
 
-/// Until then, its score rises by this much for each factor of e.
-const SLOW_GROWTH: f64 = 0.03;
-
-/// The same for a surprise. Errors have heavy tails, so the score hardly grows among the sizes that
-/// the history has seen too.
+/// The score of a surprise that is news. Errors have heavy tails, so it is flat among the sizes
+/// that the history has seen too.
 #[inline]
 pub(super) fn tempered(ratio: f64, record: f64) -> f64 {
     if ratio <= 1.0 {
         return ratio;
     }
-    let beyond_record = (1.0 + ratio / (RECORD_MARGIN * record.max(1.0))).log2();
-    beyond_record.max(1.0 + SLOW_GROWTH * ratio.ln())
+    let beyond_record = ratio / (RECORD_MARGIN * record.max(1.0));
+    flattened(ratio).max((1.0 + beyond_record).log2())
 }

@@ -41,6 +41,9 @@ pub(super) struct Kind {
 /// six deviations.
 pub(super) const SURPRISE: Kind = Kind { span: 16.0, headroom: 2.6, crossings: 10.0 };
 
+/// A level wanders further than its short spans show.
+pub(super) const LEVELS: Kind = Kind { headroom: 3.25, ..SURPRISE };
+
 /// Rare shapes are normal too, and only long spans show how far out they lie. Distances are
 /// bounded, and do not drift.
 pub(super) const RECURRENCE: Kind = Kind { span: f64::INFINITY, headroom: 1.3, crossings: 0.0 };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable, cast_slice_mut};
 
-use super::alarms::{Status, Watch, compressed, muted, tempered};
+use super::alarms::{Status, Watch, compressed, flattened, muted, tempered};
 use super::cycles::Cycle;
 use super::detector::{Detector, Pool, pooled_square};
 use super::events::EVENT_GAP;
@@ -36,6 +36,9 @@ const WIDE_ALARM: u64 = 4;
 
 /// The widest blocks that place an incident well enough to say how long it lasts.
 const WIDEST_FINE: usize = 4;
+
+/// In hindsight, what a wide scale counts for away from its peak.
+const WIDE_DILUTION: f64 = 0.8;
 
 /// One over the root of each of [`WIDTHS`].
 const DILUTIONS: [f64; SCALES] = [1.0, 0.71, 0.5, 0.35, 0.25, 0.18];
@@ -455,8 +458,12 @@ impl Signal {
             let score = match status {
                 // The wider the patch, the less it says of any one of its samples.
                 Status::Covered => muted(ratio) * DILUTIONS[scale],
-                Status::Ongoing if !sheet.has_hindsight() => muted(ratio),
-                _ => compressed(ratio),
+                // In hindsight, a fine scale marks the whole of an odd shape. A wide one would mark
+                // far more, so the sheet later raises only its peak.
+                _ if sheet.has_hindsight() && WIDTHS[scale] <= WIDEST_FINE => flattened(ratio),
+                _ if sheet.has_hindsight() => muted(ratio) * WIDE_DILUTION,
+                Status::Ongoing => muted(ratio),
+                Status::Fresh => compressed(ratio),
             };
             let place = sheet.place(time, reach);
             sheet.raise(place, score);

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::alarms::compressed;
+use super::alarms::{compressed, flattened};
 use super::events::EVENT_GAP;
 use crate::Result;
 use crate::workers::memory::{TryGrow, zeros};
@@ -13,7 +13,13 @@ const SUPPORT: f32 = 0.1;
 
 /// Shapes are an incident of their own if they are odder than this power of their oddness at any
 /// nearby alarm. The larger an incident, the further from it the oddest patch may lie.
-const UNEXPLAINED: f32 = 1.15;
+const UNEXPLAINED: f32 = 1.2;
+
+/// Such an incident takes in the samples around its peak that reach this share of its squares.
+const CREST: f32 = 0.95;
+
+/// The wide scales cannot place a peak more closely than this many samples: one hop of the widest.
+const BLUR: usize = 64;
 
 /// Which samples a score is given to.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -180,9 +186,7 @@ impl<'a> ScoreSheet<'a> {
                 }
                 last = index;
             }
-            let near = oddest.saturating_sub(EVENT_GAP)..(oddest + EVENT_GAP).min(last) + 1;
-            let worst = near.max_by_key(|&index| surroundings[index].alarm.to_bits());
-            let worst = worst.unwrap_or(oddest);
+            let worst = worst_alarm_near(surroundings, oddest, EVENT_GAP);
             let supported = surroundings[worst].alarm + SUPPORT * squares.sqrt().min(1.0);
             self.raise_at(worst, supported.max(score_of_shapes(squares)));
         }
@@ -195,11 +199,25 @@ impl<'a> ScoreSheet<'a> {
             let explained = stretch.iter().filter(|at| at.is_explained).map(|at| at.squares);
             let least = explained.fold(0.0, f32::max).powf(UNEXPLAINED);
             let odd = (start..).zip(stretch).filter(|(_, at)| at.is_odd && at.squares > least);
-            if let Some((index, at)) = odd.max_by(|a, b| a.1.squares.total_cmp(&b.1.squares)) {
-                self.raise_at(index, score_of_shapes(at.squares));
+            if let Some((peak, _)) = odd.max_by(|a, b| a.1.squares.total_cmp(&b.1.squares)) {
+                self.raise_crest(surroundings, peak);
             }
             start += stretch.len();
         }
+    }
+
+    fn raise_crest(&mut self, surroundings: &[Surroundings], peak: usize) {
+        let squares = surroundings[peak].squares;
+        let worst = worst_alarm_near(surroundings, peak, BLUR);
+        if surroundings[worst].alarm > 0.0 {
+            return self.raise_at(worst, score_of_shapes(squares));
+        }
+        let is_on_crest = |&index: &usize| surroundings[index].squares > CREST * squares;
+        let before = (0..peak).rev().take_while(is_on_crest);
+        for index in before.chain((peak..surroundings.len()).take_while(is_on_crest)) {
+            self.raise_at(index, flattened(surroundings[index].squares.sqrt().into()) as f32);
+        }
+        self.raise_at(peak, score_of_shapes(squares));
     }
 
     /// A time before the run gives an index past its end.
@@ -226,4 +244,11 @@ impl<'a> ScoreSheet<'a> {
 
 fn score_of_shapes(squares: f32) -> f32 {
     compressed(squares.sqrt().into()) as f32
+}
+
+/// The sample with the highest alarm within `reach` of `index`, or any of those if there is none.
+fn worst_alarm_near(surroundings: &[Surroundings], index: usize, reach: usize) -> usize {
+    let near = index.saturating_sub(reach)..surroundings.len().min(index + reach + 1);
+    // The bits of numbers that are not negative sort as the numbers do.
+    near.max_by_key(|&other| surroundings[other].alarm.to_bits()).unwrap_or(index)
 }

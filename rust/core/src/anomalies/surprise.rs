@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::calibration::{Calibration, Incidents, Measure, SURPRISE};
+use super::calibration::{Calibration, Incidents, LEVELS, Measure, SURPRISE};
 use super::cycles::{self, Cycle, Echoes};
 use super::detector::History;
 use super::forecast::{Autoregression, Forecast, Forecaster, LEVEL_SAMPLES};
@@ -148,7 +148,7 @@ fn describe_measures(samples: &[f64], resolution: f64, channels: usize) -> [Meas
     // A mean over some samples is steadier than one sample, by the root of their number.
     let mut measures = REACHES.map(|reach| Measure {
         overlap: reach,
-        kind: SURPRISE,
+        kind: if reach == LEVEL_SAMPLES { LEVELS } else { SURPRISE },
         floor: least_error / (reach as f64).sqrt(),
         channels,
     });
