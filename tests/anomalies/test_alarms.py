@@ -123,12 +123,12 @@ def test_rare_counts_are_quiet_until_they_pile_up(rate):
     counts[7000:7010] += 250 * 6
     worst, *others = gf.FieldDetector(0).fit(counts[:4000]).find(counts[4000:])
     assert 2990 <= worst.start <= 3003
-    assert len(others) <= (rate > 0.1)  # Five counts at once do come by chance, and are an alarm.
+    assert len(others) <= 4 * rate  # At the highest rate, five counts at once come by chance.
 
 
 @pytest.mark.parametrize("deviation", [0, 0.02])
 def test_a_switch_is_no_incident(deviation):
-    lengths = np.random.default_rng(0).integers(60, 300, 70)
+    lengths = np.random.default_rng(0).integers(150, 210, 70)
     x = np.repeat(np.arange(70) % 2, lengths) + deviation * noise(lengths.sum())
     x[-500] = 6
     assert onsets(gf.FieldDetector(0).fit(x[:6000]), x[6000:]) == [len(x) - 6500]

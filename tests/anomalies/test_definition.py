@@ -85,10 +85,11 @@ def test_the_forecast_is_near_the_least_squares_one(detector):
 
 def test_the_limit_follows_the_usual_peak_of_a_span(detector):
     model = Learnt(detector)
-    history = signal(LENGTH, 0)
-    (track,) = detector._read(history, {}).tracks
-    expected, margin = detector._judge(track, True, wants_bands=True).band(0).T
-    errors = np.abs(history - expected) / margin * model.limit
+    z = (signal(LENGTH, 0) - model.centre) / model.unit
+    means, variances = np.transpose(list(slow_forecasts(model, z[:LAGS])))
+    first_errors = (z[:LAGS] - means) / np.sqrt(variances) * model.limit / 6
+    later_errors = z[LAGS:] - sliding_window_view(z[:-1], LAGS) @ model.weights - model.slope
+    errors = np.abs(np.r_[first_errors, later_errors])
     median = np.median(errors)
     peak = np.quantile(errors.reshape(-1, 16).max(axis=1), 0.75, method="nearest")
     habit = np.sort(np.quantile(errors.reshape(8, -1), 0.985, axis=1, method="nearest"))[3]

@@ -144,14 +144,19 @@ impl Cycle {
         self.0.fill([f32::NAN; 3]);
     }
 
-    /// Remembers the value at `tick`, and returns those from before at its phase.
-    pub fn exchange(&mut self, tick: i64, value: f64) -> Echoes {
-        if self.0.is_empty() {
-            return [f32::NAN; 3];
+    /// What was remembered at the phase of `tick`.
+    pub fn recall(&self, tick: i64) -> Echoes {
+        self.phase(tick).map_or([f32::NAN; 3], |phase| self.0[phase])
+    }
+
+    pub fn remember(&mut self, tick: i64, value: f64) {
+        if let Some(phase) = self.phase(tick) {
+            let [latest, earlier, _] = self.0[phase];
+            self.0[phase] = [value as f32, latest, earlier];
         }
-        let phase = tick.rem_euclid(self.period() as i64) as usize;
-        let earlier = self.0[phase];
-        self.0[phase] = [value as f32, earlier[0], earlier[1]];
-        earlier
+    }
+
+    fn phase(&self, tick: i64) -> Option<usize> {
+        tick.checked_rem_euclid(self.period() as i64).map(|phase| phase as usize)
     }
 }

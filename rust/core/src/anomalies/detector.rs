@@ -144,10 +144,13 @@ impl Detector {
                 }
             }
             let mut differences = Differences::new();
-            let pairs = samples.iter().zip(&replay.readings);
+            let with_differences =
+                samples.iter().zip(&replay.readings).map(|(&sample, reading)| {
+                    differences.take(sample, reading.expected, limit * reading.inflation)
+                });
             sources.push(Source {
                 history,
-                samples: collect(pairs.map(|(&at, read)| differences.take(at, read.expected)))?,
+                samples: collect(with_differences)?,
                 incidents: replay.incidents,
                 resolution: replay.resolution,
                 // The search works in whole panels of 32 patches.

@@ -368,7 +368,8 @@ impl Signal {
         self.trace.surprises.push(ratios);
         self.trace.errors.push(error as f32);
         self.trace.returns.push(reading.is_return);
-        self.trace.samples.push(self.state.differences.take(sample, reading.expected));
+        let limit = norms.autoregression.limit * reading.inflation;
+        self.trace.samples.push(self.state.differences.take(sample, reading.expected, limit));
         reading
     }
 

@@ -77,8 +77,11 @@ impl Differences {
         Differences { previous: [f64::NAN; 2], ..Zeroable::zeroed() }
     }
 
-    pub fn take(&mut self, sample: f64, forecast: f64) -> Sums {
-        let mut value = sample;
+    /// `limit` is that of the forecast's error.
+    pub fn take(&mut self, sample: f64, forecast: f64, limit: f64) -> Sums {
+        // If the signal jumped during a gap, nothing tells where, so the bridge does not hold.
+        let has_jumped = self.missing_in_a_row > 0 && (sample - forecast).abs() > limit;
+        let mut value = if has_jumped { f64::NAN } else { sample };
         if sample.is_nan() {
             self.known_in_a_row = 0;
             self.missing_in_a_row += 1;

@@ -269,7 +269,7 @@ impl Follower {
             self.cycles.iter_mut().for_each(Cycle::forget);
         }
         self.measure_error(norms, sample, tick, &mut reading);
-        self.measure_level(model, tick, &mut reading);
+        self.measure_level(model, tick, leniency, &mut reading);
         reading
     }
 
@@ -278,7 +278,8 @@ impl Follower {
         let error = sample - reading.expected;
         let mut size = error.abs() / reading.inflation;
         // A surprise that comes at this time in every cycle, like a nightly job, is expected.
-        let echoes = self.cycles[0].exchange(tick, error / reading.inflation);
+        let echoes = self.cycles[0].recall(tick);
+        self.cycles[0].remember(tick, error / reading.inflation);
         let echo = usual_echo(echoes);
         if echo.abs() > limit / 2.0 {
             let seasonal_size = (error - echo).abs() / (1.0 + echo.abs() / (2.0 * limit));
@@ -295,7 +296,13 @@ impl Follower {
         reading.measures[BURST] = self.recent.burst.take(size);
     }
 
-    fn measure_level(&mut self, model: &Autoregression, tick: i64, reading: &mut Reading) {
+    fn measure_level(
+        &mut self,
+        model: &Autoregression,
+        tick: i64,
+        leniency: f64,
+        reading: &mut Reading,
+    ) {
         let recent = &mut self.recent;
         let level = recent.forecaster.level();
         let is_settled = recent.forecaster.known >= LEVEL_SAMPLES as u64;
@@ -316,7 +323,11 @@ impl Follower {
         reading.offsets[0] = level - median;
         reading.measures[LEVEL] = reading.offsets[0].abs();
 
-        let echoes = self.cycles[1].exchange(tick, level);
+        let echoes = self.cycles[1].recall(tick);
+        // An incident that filled all three cycles would make the return to normal look odd.
+        if reading.measures[BURST] < leniency * model.limit / 2.0 {
+            self.cycles[1].remember(tick, level);
+        }
         if !echoes[0].is_nan() {
             let offset = echoes.iter().map(|&echo| level - f64::from(echo)).fold(f64::NAN, smaller);
             reading.offsets[1] = smaller(offset, offset - recent.season_offsets.take(offset));
