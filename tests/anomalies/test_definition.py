@@ -23,7 +23,9 @@ class Learnt:
         tables = detector._model.tables
         self.centre, self.unit = tables["standards"]
         numbers = np.split(tables["surprises"], np.cumsum([LAGS, 1, 1, LAGS, 1, 12, 1]))
-        self.weights, (self.slope,), (self.limit,), self.autocovariances, (self.drift,) = numbers[:5]
+        self.weights, (self.slope,), (self.limit,), self.autocovariances, (self.drift,) = numbers[
+            :5
+        ]
         #: For each measure: its median, its sensitivity and its record.
         self.surprises = numbers[5].reshape(4, 3)
         self.level = numbers[6][0]
@@ -131,7 +133,9 @@ def test_a_quiet_score_is_the_greatest_ratio_of_any_measure(detector):
     levels = np.abs(sliding_window_view(z, 16).mean(axis=1) - model.level)
     compared = 400
     ratios = [slow_ratios(model, z, scale)[40:compared] for scale in range(6)]
-    for values, (median, sensitivity, _) in zip((errors, bursts, levels), model.surprises[:3], strict=True):
+    for values, (median, sensitivity, _) in zip(
+        (errors, bursts, levels), model.surprises[:3], strict=True
+    ):
         ratios.append((values[40 - len(z) : compared - len(z)] - median) * sensitivity)
     scores = detector.anomaly_scores(x, causal=True)[40:compared]
     assert len(set(np.argmax(ratios, axis=0).tolist())) >= 5

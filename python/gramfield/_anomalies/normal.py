@@ -127,7 +127,7 @@ class History(NamedTuple):
         return History(values, self.ticks[columns], self.is_dated)
 
     def _spread_pieces(self, starts: Array, count: int) -> Array:
-        """Return evenly spaced pieces, and the fullest of any channel that is mostly absent there."""
+        """Return evenly spaced pieces, and the fullest of each channel that is scarce there."""
         known = np.array(
             [np.add.reduceat(~np.isnan(row), starts, dtype=np.intp) for row in self.values]
         )

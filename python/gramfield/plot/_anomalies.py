@@ -217,8 +217,8 @@ class _Picture:
         self._shade(ax, np.arange(len(samples)), [event])
         ax.set(xlabel="sample", ylabel=self._label(channel))
         ax.set_xlim(start - 0.5, start + length - 0.5)
-        seen = f"{event.value:.4g}, expected {event.expected:.4g}"
-        ax.set_title(f"The worst event scores {event.score:.3g}: {seen}", loc="left")
+        seen = f"{event.value:.6g}, expected {event.expected:.6g}"
+        ax.set_title(f"The worst event: {seen}", loc="left")
         _legend_above(ax)
 
     def _values(self, channel: int) -> Array:
@@ -284,7 +284,7 @@ class _Picture:
             ax.axvspan(*span, color=self._colour(event), alpha=0.15)
 
     def _write_ranks(self, ax: Any, events: list[Event]) -> None:
-        """Write the ranks over the peaks. Neighbours share a label, which stands over their worst."""
+        """Write the ranks over the peaks. Neighbours share one label, over their worst."""
         for ranks in _neighbours(self._times, events[:_MOST_NUMBERED]):
             worst = events[min(ranks)]
             text = ",".join(str(rank + 1) for rank in ranks)

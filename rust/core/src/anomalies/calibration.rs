@@ -23,8 +23,8 @@ const HABITUAL_SHARE: f64 = 0.015;
 /// Any measure may grow by this share of its median, however steady it was.
 const MEDIAN_MARGIN: f64 = 0.5;
 
-/// The tolerance grows by this share for each factor of e in the number of channels.
-const CHANNEL_MARGIN: f64 = 0.15;
+/// With ever more channels, the tolerance grows by up to this share.
+const CHANNEL_MARGIN: f64 = 0.6;
 
 /// What depends on the kind of evidence.
 #[derive(Clone, Copy)]
@@ -89,7 +89,8 @@ impl Calibration {
         };
 
         // Longer spans look further into the tail, which costs a spiky channel more than a calm one.
-        let span = (kind.span * overlap as f64 * (channels as f64).sqrt()) as usize;
+        let crowding = (channels as f64).sqrt();
+        let span = (kind.span * overlap as f64 * crowding) as usize;
         let usual_peak = quantile(&mut peaks(span.min(part))?, USUAL_PEAK);
         let usual_peak = usual_peak.max(habitual_high(&values, part)? - typical);
 
@@ -99,7 +100,7 @@ impl Calibration {
         let crosses = |pair: &&[f64]| (pair[0] > typical) != (pair[1] > typical);
         let crossings = 1 + values.windows(2).filter(crosses).count();
         let tolerance = (shown * (1.0 + kind.crossings / crossings as f64)).max(floor);
-        let sensitivity = 1.0 / (tolerance * (1.0 + CHANNEL_MARGIN * (channels as f64).ln()));
+        let sensitivity = 1.0 / (tolerance * (1.0 + CHANNEL_MARGIN * (1.0 - 1.0 / crowding)));
 
         let record = value_at_rank(&mut peaks(part)?[..PARTS], PARTS - 2) * sensitivity;
         Ok(Calibration { typical, sensitivity, record })

@@ -17,7 +17,7 @@ const SHARED_CAPACITY: usize = 4096;
 pub(super) const CAPACITIES: (usize, usize) = (128, 1024);
 
 /// In the pooled error, no channel counts as more than this many limits.
-const MOST_POOLED: f64 = 2.0;
+const MOST_POOLED: f64 = 3.0;
 
 /// The least tolerance of the pooled error: what half a limit in one channel would add.
 const LEAST_POOLED: f64 = 0.5;
@@ -93,15 +93,15 @@ impl Detector {
             scales: Vec::new(),
             pool: Calibration::default(),
         };
-        let mut pooled_squares = filled(f64::NAN, length)?;
+        let mut pooled = filled(Pooled::default(), length)?;
         let mut patch_counts = zeros(length)?;
         for batch in channels.chunks(BATCH) {
-            let sources = detector.learn_surprises(batch, history, &mut pooled_squares, workers)?;
+            let sources = detector.learn_surprises(batch, history, &mut pooled, workers)?;
             detector.learn_scales(&sources, &mut patch_counts, workers)?;
         }
         detector.learn_residuals(&channels, history, workers)?;
         if channels.len() > 1 {
-            detector.pool = calibrate_pool(&pooled_squares, channels.len())?;
+            detector.pool = calibrate_pool(&pooled, channels.len())?;
         }
         Ok((detector, patch_counts))
     }
@@ -124,7 +124,7 @@ impl Detector {
         &mut self,
         channels: &[Vec<f64>],
         history: &'a History,
-        pooled_squares: &mut [f64],
+        pooled: &mut [Pooled],
         workers: &Workers,
     ) -> Result<Vec<Source<'a>>> {
         let mut results = collect(channels.iter().map(|_| None))?;
@@ -138,16 +138,14 @@ impl Detector {
         let mut sources = Vec::new();
         for (samples, (surprise, replay)) in channels.iter().zip(results.into_iter().flatten()) {
             let limit = surprise.norms.autoregression.limit;
-            for (sum, reading) in pooled_squares.iter_mut().zip(&replay.readings) {
-                if !reading.measures[ERROR].is_nan() {
-                    *sum = sum.max(0.0) + pooled_square(reading.measures[ERROR] / limit);
-                }
+            for (errors, reading) in pooled.iter_mut().zip(&replay.readings) {
+                errors.add(reading.measures[ERROR] / limit);
             }
             let mut differences = Differences::new();
-            let with_differences =
-                samples.iter().zip(&replay.readings).map(|(&sample, reading)| {
-                    differences.take(sample, reading.expected, limit * reading.inflation)
-                });
+            let with_differences = samples
+                .iter()
+                .zip(&replay.readings)
+                .map(|(&sample, reading)| differences.take(sample, reading, &surprise.norms));
             sources.push(Source {
                 history,
                 samples: collect(with_differences)?,
@@ -203,23 +201,39 @@ impl Detector {
     }
 }
 
-/// What a channel adds to the pool, from its error in limits.
-pub(super) fn pooled_square(error: f64) -> f64 {
-    error.min(MOST_POOLED).powi(2)
+/// The errors of all channels at one sample. Together they show an incident that is slight in each
+/// channel, but touches many. The worst channel is left out, since it speaks for itself.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Pooled {
+    sum: f64,
+    greatest: f64,
+    is_known: bool,
 }
 
-/// The root mean square of the errors of all channels, over a few samples. It finds an incident
-/// that is slight in each channel, but touches many.
+impl Pooled {
+    /// Takes one channel's error in limits, or NaN.
+    pub fn add(&mut self, error: f64) {
+        if !error.is_nan() {
+            let square = error.min(MOST_POOLED).powi(2);
+            self.sum += square;
+            self.greatest = self.greatest.max(square);
+            self.is_known = true;
+        }
+    }
+
+    /// The root mean square, in which a channel without a value counts as quiet.
+    pub fn size(&self, channels: usize) -> f64 {
+        ((self.sum - self.greatest).max(0.0) / channels as f64).sqrt()
+    }
+}
+
+/// The pooled errors over a few samples.
 pub(super) type Pool = RunningRms<BURST_SAMPLES>;
 
-fn calibrate_pool(sums_of_squares: &[f64], channels: usize) -> Result<Calibration> {
+fn calibrate_pool(history: &[Pooled], channels: usize) -> Result<Calibration> {
     let mut pool = Pool::full_of(0.0);
-    let known = sums_of_squares.iter().filter(|sum| !sum.is_nan());
-    let measure = Measure {
-        overlap: BURST_SAMPLES,
-        kind: SURPRISE,
-        floor: LEAST_POOLED / (channels as f64).sqrt(),
-        channels: 1,
-    };
-    Calibration::learn(known.map(|sum| pool.take((sum / channels as f64).sqrt())), measure)
+    let known = history.iter().filter(|errors| errors.is_known);
+    let floor = LEAST_POOLED / (channels as f64).sqrt();
+    let measure = Measure { kind: SURPRISE, overlap: BURST_SAMPLES, floor, channels: 1 };
+    Calibration::learn(known.map(|errors| pool.take(errors.size(channels))), measure)
 }

@@ -5,7 +5,8 @@
 //! [`cycles`]. [`recurrence`] measures how far each stretch of a channel is from the [`nearest`]
 //! normal one. One [`calibration`] turns every measure into a *ratio*, which is 0 if typical and 1
 //! at its limit. [`alarms`] goes through the measures from fine to coarse, so that each incident is
-//! reported once. A [`Monitor`] does all that as samples arrive, and for whole recordings too.
+//! reported once. A [`Monitor`] does all that as samples arrive, and for whole recordings too. Its
+//! [`report`] holds a score for each sample, from which the [`events`] follow.
 
 mod alarms;
 mod calibration;

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable, cast_slice_mut};
 
 use super::alarms::{Status, Watch, compressed, flattened, muted, tempered};
 use super::cycles::Cycle;
-use super::detector::{Detector, Pool, pooled_square};
+use super::detector::{Detector, Pool, Pooled};
 use super::events::EVENT_GAP;
 use super::recurrence::{Differences, Queries, REACH, ScaleState, Sums, WIDTHS};
 use super::relations::LONGEST_LAG;
@@ -34,8 +34,9 @@ const SCALE_COST: usize = 150;
 const ERROR_ALARM: u64 = 32;
 const WIDE_ALARM: u64 = 4;
 
-/// The widest blocks that place an incident well enough to say how long it lasts.
+/// The widest blocks that place an incident well enough to mark it, and to say when it ends.
 const WIDEST_FINE: usize = 4;
+const WIDEST_PROLONGING: usize = 2;
 
 /// In hindsight, what a wide scale counts for away from its peak.
 const WIDE_DILUTION: f64 = 0.8;
@@ -61,6 +62,9 @@ struct SignalState {
 struct SharedState {
     time: u64,
     pool: Pool,
+    /// The pooled error and the channel to blame at each of the samples in the pool.
+    pooled: [f64; BURST_SAMPLES],
+    blamed: [u64; BURST_SAMPLES],
     pool_watch: Watch,
     latest_signal: u64,
     /// The signal that raised the last alarm, and the time from which that alarm is over.
@@ -298,26 +302,35 @@ impl Monitor {
 
     fn judge_pool(&mut self, index: usize, sheet: &mut ScoreSheet) {
         let channels = &self.signals[..self.channels.len()];
-        let (mut sum, mut worst) = (0.0, None);
+        let mut errors = Pooled::default();
+        let mut worst = None;
         for (channel, signal) in channels.iter().enumerate() {
             let error = signal.trace.errors[index];
-            if !error.is_nan() {
-                sum += pooled_square(error.into());
-                let weight = signal.trace.surprises[index][BURST] + error;
-                if worst.is_none_or(|(_, most)| weight > most) {
-                    worst = Some((channel, weight));
-                }
+            errors.add(error.into());
+            if worst.map_or(!error.is_nan(), |(_, most)| error > most) {
+                worst = Some((channel, error));
             }
         }
         let Some((channel, _)) = worst else { return };
-        sheet.turn_to(channel, channel);
-        let SharedState { time, pool, pool_watch, .. } = &mut self.shared;
-        let pooled = pool.take((sum / channels.len() as f64).sqrt());
-        let ratio = pool_watch.habit.take(self.detector.pool.ratio(pooled));
+        let SharedState { time, pool, pooled, blamed, pool_watch, .. } = &mut self.shared;
+        let slot = *time as usize % BURST_SAMPLES;
+        (pooled[slot], blamed[slot]) = (errors.size(channels.len()), channel as u64);
+        let ratio = pool_watch.habit.take(self.detector.pool.ratio(pool.take(pooled[slot])));
         let reach = BURST_SAMPLES as u64;
-        let status = pool_watch.status(ratio, *time, reach, ERROR_ALARM);
-        let score = if status == Status::Fresh { compressed(ratio) } else { muted(ratio) };
-        sheet.raise(sheet.place(*time, reach), score);
+        let is_fresh = pool_watch.status(ratio, *time, reach, ERROR_ALARM) == Status::Fresh;
+        let score = if is_fresh { compressed(ratio) } else { muted(ratio) };
+        sheet.turn_to(channel, channel);
+        if !sheet.has_hindsight() {
+            return sheet.raise(*time, score);
+        }
+        sheet.raise(sheet.place(*time, reach), score.min(score.midpoint(1.0)));
+        // The full score goes to the worst of the samples, so that the event's peak is that one.
+        let slot_at = |age: usize| (slot + BURST_SAMPLES - age) % BURST_SAMPLES;
+        let size_at = |age: &usize| pooled[slot_at(*age)].to_bits();
+        let age = (0..BURST_SAMPLES).max_by_key(size_at).unwrap_or(0);
+        let channel = blamed[slot_at(age)] as usize;
+        sheet.turn_to(channel, channel);
+        sheet.raise(time.wrapping_sub(age as u64), score);
     }
 
     /// All that the stream has to remember, as words for [`Monitor::restore`].
@@ -368,8 +381,7 @@ impl Signal {
         self.trace.surprises.push(ratios);
         self.trace.errors.push(error as f32);
         self.trace.returns.push(reading.is_return);
-        let limit = norms.autoregression.limit * reading.inflation;
-        self.trace.samples.push(self.state.differences.take(sample, reading.expected, limit));
+        self.trace.samples.push(self.state.differences.take(sample, &reading, norms));
         reading
     }
 
@@ -470,7 +482,7 @@ impl Signal {
             sheet.raise(place, score);
             sheet.add_shape(place, ratio);
             if ratio > 1.0 {
-                if WIDTHS[scale] <= WIDEST_FINE && watch.age() > reach {
+                if WIDTHS[scale] <= WIDEST_PROLONGING && watch.age() > reach {
                     sheet.prolong(place, watch.age(), true);
                 }
                 is_reported |= status != Status::Covered;

@@ -12,6 +12,7 @@ use super::calibration::{Calibration, Incidents, Measure, RECURRENCE};
 use super::detector::History;
 use super::nearest::{Memory, Nearest, PATCH, Patch};
 use super::statistics::{GLITCH_DEVIATIONS, RunningRms, known_quantile, mean};
+use super::surprise::{ERROR, Norms, Reading};
 use crate::Result;
 use crate::workers::Cancellation;
 use crate::workers::memory::{TryGrow, collect, filled};
@@ -38,6 +39,9 @@ const FEWEST_PATCHES: usize = 3 * PATCH / HOP;
 
 /// The longest run of missing samples that their forecasts stand in for.
 const LONGEST_BRIDGE: u64 = 3;
+
+/// An error of this many typical ones, right after a gap, shows that the signal jumped in it.
+const JUMP: f64 = 10.0;
 
 /// The least tolerance of a distance. Even a signal without noise looks a little different as its
 /// samples slip along its cycle.
@@ -77,10 +81,13 @@ impl Differences {
         Differences { previous: [f64::NAN; 2], ..Zeroable::zeroed() }
     }
 
-    /// `limit` is that of the forecast's error.
-    pub fn take(&mut self, sample: f64, forecast: f64, limit: f64) -> Sums {
+    pub fn take(&mut self, sample: f64, reading: &Reading, norms: &Norms) -> Sums {
+        let forecast = reading.expected;
+        let limit = JUMP * norms.calibrations[ERROR].typical * reading.inflation;
         // If the signal jumped during a gap, nothing tells where, so the bridge does not hold.
-        let has_jumped = self.missing_in_a_row > 0 && (sample - forecast).abs() > limit;
+        // A jump that is unusual in itself must stay in the patches, though.
+        let is_usual = reading.measures[ERROR] < norms.autoregression.limit / 2.0;
+        let has_jumped = self.missing_in_a_row > 0 && is_usual && (sample - forecast).abs() > limit;
         let mut value = if has_jumped { f64::NAN } else { sample };
         if sample.is_nan() {
             self.known_in_a_row = 0;

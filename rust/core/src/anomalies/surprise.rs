@@ -325,9 +325,8 @@ impl Follower {
 
         let echoes = self.cycles[1].recall(tick);
         // An incident that filled all three cycles would make the return to normal look odd.
-        if reading.measures[BURST] < leniency * model.limit / 2.0 {
-            self.cycles[1].remember(tick, level);
-        }
+        let is_calm = reading.measures[BURST] < leniency * model.limit / 2.0;
+        self.cycles[1].remember(tick, if is_calm { level } else { f64::NAN });
         if !echoes[0].is_nan() {
             let offset = echoes.iter().map(|&echo| level - f64::from(echo)).fold(f64::NAN, smaller);
             reading.offsets[1] = smaller(offset, offset - recent.season_offsets.take(offset));
