@@ -198,6 +198,14 @@ def test_the_threshold_chooses_the_alarms(steady):
             steady.find(x, threshold=threshold)
 
 
+def test_a_fault_that_shows_slowly_passes_a_higher_threshold_live(steady):
+    x = 30 + noise(1000, 1)
+    x[500:600] = 30
+    (alarm,) = steady.stream().find(x, threshold=1.5)
+    assert 500 < alarm.peak < 540
+    assert len(onsets(steady, x)) == 1
+
+
 @pytest.fixture
 def paged():
     """Three incidents: one found after two samples, one found just after it, and one missed."""
@@ -228,5 +236,5 @@ def test_labels_may_be_rows_or_intervals(steady, paged):
     assert steady.evaluate([bare, bare], [paged.page] * 2).n_incidents == 6
     with pytest.raises(ValueError, match="nothing says which are incidents"):
         steady.evaluate(bare, np.where(paged.page, "down", "up"))
-    with pytest.raises(ValueError, match="1,?999"):
+    with pytest.raises(ValueError, match=r"1,?999"):
         steady.evaluate(bare, paged.page[1:].to_numpy())

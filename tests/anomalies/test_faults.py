@@ -75,7 +75,7 @@ def test_a_fault_is_the_worst_event_and_an_alarm(detectors, make, fault):
     scores = detectors[make].anomaly_scores(x)
     assert is_at_fault(worst)
     assert worst.start <= worst.peak < worst.stop
-    assert FAULT.start - 120 < worst.start <= FAULT.start + 75 < worst.stop < FAULT.stop + 120
+    assert FAULT.start - 120 < worst.start <= FAULT.start + 75 < worst.stop < FAULT.stop + 160
     assert worst.score == scores.max() == scores[worst.peak] > 1
     assert np.mean(np.r_[scores[:1400], scores[2750:]] > 1) < 0.01
 

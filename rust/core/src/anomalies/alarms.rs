@@ -6,6 +6,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::events::EVENT_GAP;
+
 /// The limit follows the peaks of this many spans of this many samples.
 const SPANS: usize = 8;
 const SPAN: u64 = 64;
@@ -21,6 +23,10 @@ const CALM_SAMPLES: (u64, u64) = (8, 64);
 
 /// Within an episode, a leap to this many times its recent peak is a new incident.
 const ESCALATION: f64 = 2.0;
+
+/// A slow measure starts its alarm at a ratio near 1. So that it can reach a higher threshold too,
+/// the alarm goes on at each sample that is this many times higher.
+const GROWTH: f64 = 1.2;
 
 /// The recent peak fades by this factor with each sample.
 const FADING: f64 = 1.0 - 1.0 / 256.0;
@@ -107,6 +113,9 @@ struct Episode {
     age: u64,
     calm_samples: u64,
     recent_peak: f64,
+    /// The highest ratio that has been news, and the age at which it was.
+    reported: f64,
+    reported_age: u64,
     is_covered: u64,
 }
 
@@ -128,12 +137,16 @@ impl Episode {
             *self = Episode { age: 1, recent_peak: ratio, ..Zeroable::zeroed() };
         }
         if self.is_covered != 0 {
-            Status::Covered
-        } else if self.age > alarm_length {
-            Status::Ongoing
-        } else {
-            Status::Fresh
+            return Status::Covered;
         }
+        let is_same_alarm = self.age <= self.reported_age + EVENT_GAP as u64;
+        if self.age > alarm_length && !(is_same_alarm && ratio > GROWTH * self.reported) {
+            return Status::Ongoing;
+        }
+        if ratio > self.reported {
+            (self.reported, self.reported_age) = (ratio, self.age);
+        }
+        Status::Fresh
     }
 
     fn grow_older(&mut self, ratio: f64, reach: u64) {

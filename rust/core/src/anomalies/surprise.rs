@@ -269,7 +269,7 @@ impl Follower {
             self.cycles.iter_mut().for_each(Cycle::forget);
         }
         self.measure_error(norms, sample, tick, &mut reading);
-        self.measure_level(model, tick, leniency, &mut reading);
+        self.measure_level(model, tick, &mut reading);
         reading
     }
 
@@ -296,13 +296,7 @@ impl Follower {
         reading.measures[BURST] = self.recent.burst.take(size);
     }
 
-    fn measure_level(
-        &mut self,
-        model: &Autoregression,
-        tick: i64,
-        leniency: f64,
-        reading: &mut Reading,
-    ) {
+    fn measure_level(&mut self, model: &Autoregression, tick: i64, reading: &mut Reading) {
         let recent = &mut self.recent;
         let level = recent.forecaster.level();
         let is_settled = recent.forecaster.known >= LEVEL_SAMPLES as u64;
@@ -324,9 +318,7 @@ impl Follower {
         reading.measures[LEVEL] = reading.offsets[0].abs();
 
         let echoes = self.cycles[1].recall(tick);
-        // An incident that filled all three cycles would make the return to normal look odd.
-        let is_calm = reading.measures[BURST] < leniency * model.limit / 2.0;
-        self.cycles[1].remember(tick, if is_calm { level } else { f64::NAN });
+        self.cycles[1].remember(tick, level);
         if !echoes[0].is_nan() {
             let offset = echoes.iter().map(|&echo| level - f64::from(echo)).fold(f64::NAN, smaller);
             reading.offsets[1] = smaller(offset, offset - recent.season_offsets.take(offset));
