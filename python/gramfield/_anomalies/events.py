@@ -124,20 +124,19 @@ class Findings:
         events = []
         for number, (start, stop, peak) in enumerate(spans.tolist()):
             channel = int(channels[number])
-            times = [None] * 3
-            if recording.times is not None:
-                times = list(recording.times[[start, stop - 1, peak]])
             event = Event(
                 start,
                 stop,
                 peak,
                 float(self.scores[peak]),
                 channel if recording.channels is None else recording.channels[channel],
-                *times,
                 recording=recording.id,
                 value=float(recording.values[channel, peak]),
                 expected=float(expected[number]),
             )
+            if recording.times is not None:
+                first, last, worst = recording.times[[start, stop - 1, peak]]
+                event = event._replace(start_time=first, stop_time=last, peak_time=worst)
             events.append(event)
         return events
 

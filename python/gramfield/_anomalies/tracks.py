@@ -89,19 +89,17 @@ def read(
     parts = load_recordings(source, usual_columns=usual_columns, **options)
     for part in parts:
         recordings = list(part.split())
+        if fitted is not None:
+            recordings = [with_channels(recording, fitted) for recording in recordings]
         for recording in recordings:
-            own_step = usual_step(recording.times, recording.unit)
+            times, unit = recording.times, recording.unit
+            own_step = usual_step(times, unit)
             if fitted is None:
-                step = step or (own_step if recording.unit else None)
+                step = step or (own_step if unit else None)
                 clock = Clock(own_step, max_gap)
             else:
-                recording = with_channels(recording, fitted)
-                clock = Clock(step if recording.unit else None, max_gap)
-                if (
-                    step
-                    and recording.unit
-                    and has_other_rate(recording.times, recording.unit, step)
-                ):
+                clock = Clock(step if unit else None, max_gap)
+                if step and unit and times is not None and has_other_rate(times, unit, step):
                     warn_of_other_rate(own_step, step)
             tracks.append(lay_out(recording, clock, step)[0])
         sources.append((len(recordings), part.sample_of_rows()))

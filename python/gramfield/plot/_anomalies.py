@@ -11,6 +11,7 @@ from .._anomalies.detector import FieldDetector
 from .._anomalies.events import Event, Findings, check_threshold, in_incident, runs_of
 from .._anomalies.tracks import Track
 from .._base import checks
+from .._base.errors import InputError
 from .._base.types import Array
 from ._axes import literal
 
@@ -95,6 +96,8 @@ def anomalies(
     tracks = detector._read(recording, options).tracks
     judged = (detector._judge(track, wants_bands=True) for track in tracks)
     findings = max(judged, key=lambda found: found.scores.max(initial=0))
+    if len(findings.scores) == 0:
+        raise InputError("the recording has no samples to draw")
     picture = _Picture(findings, findings.events(threshold, wanted), threshold)
     marked = picture.alarms if k is None else picture.events[:k]
 

@@ -88,7 +88,7 @@ impl Calibration {
             collect(values.chunks_exact(span).map(peak))
         };
 
-        // Longer spans look further into the tail, which costs a spiky channel more than a calm one.
+        // Longer spans look further into the tail, which costs a spiky channel the most.
         let crowding = (channels as f64).sqrt();
         let span = (kind.span * overlap as f64 * crowding) as usize;
         let usual_peak = quantile(&mut peaks(span.min(part))?, USUAL_PEAK);

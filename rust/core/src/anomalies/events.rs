@@ -45,9 +45,9 @@ pub fn find_events(findings: &[Finding], threshold: f64, wanted: usize) -> Resul
 
 /// The first event from the sample `first` on.
 ///
-/// An alarm is brief, but its event goes on while the signal stays out of bounds. High scores belong
-/// to it while they follow closely or the signal is restless. On a level that is merely displaced,
-/// the next one is a new incident.
+/// An alarm is brief, but its event goes on while the signal stays out of bounds. High scores
+/// belong to it while they follow closely or the signal is restless. On a level that is merely
+/// displaced, the next one is a new incident.
 fn next_event(findings: &[Finding], first: usize, threshold: f64) -> Option<Event> {
     let is_high = |time: usize| f64::from(findings[time].score) > threshold;
     let start = (first..findings.len()).find(|&time| is_high(time))?;

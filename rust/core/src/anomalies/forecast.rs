@@ -91,7 +91,7 @@ impl Autoregression {
     }
 }
 
-/// Of the samples clamped to their usual range. Gaps count as 0, which keeps the result a covariance.
+/// Of the samples clamped to their usual range. Gaps count as 0, so the result is a covariance.
 fn autocovariances(samples: &[f64], [low, high]: [f64; 2]) -> Result<[f64; LAGS]> {
     let count = samples.iter().filter(|sample| !sample.is_nan()).count().max(1);
     let clamped = |sample: &f64| if sample.is_nan() { 0.0 } else { sample.clamp(low, high) };

@@ -1,4 +1,4 @@
-//! Scoring samples as they arrive. A whole recording takes the same path, so the scores are the same.
+//! Scoring samples as they arrive. A whole recording takes the same path, to the same scores.
 
 use std::sync::Arc;
 
@@ -32,7 +32,7 @@ const SCALE_COST: usize = 150;
 /// The samples for which an alarm lasts. The error judges each sample by itself, so its alarm may
 /// follow an incident for longer. The wider measures would only repeat themselves.
 const ERROR_ALARM: u64 = 32;
-const WIDE_ALARM: u64 = 4;
+const WIDE_ALARM: u64 = 2;
 
 /// The widest blocks that place an incident well enough to mark it, and to say when it ends.
 const WIDEST_FINE: usize = 4;
@@ -276,7 +276,7 @@ impl Monitor {
                 continue;
             }
             sheet.turn_to(number, self.detector.channel_of(number));
-            // A fault in one channel breaks the relations of others, which then have nothing to add.
+            // A fault in one channel breaks the relations of others, which have nothing to add.
             let is_disturbed = self.detector.relation_of(number).is_some_and(|relation| {
                 relation.members().any(|member| time < self.signals[member].state.disturbs_until)
             });

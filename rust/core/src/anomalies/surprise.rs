@@ -32,8 +32,8 @@ const LEAST_COUNTS: f64 = 2.5;
 const LEAST_STEP_SHARE: f64 = 0.1;
 const LEAST_DEVIATION_SHARE: f64 = 0.01;
 
-/// The least tolerance of the season, in deviations. A period need not be a whole number of samples,
-/// so even an exact cycle does not repeat exactly.
+/// The least tolerance of the season, in deviations. A period need not be a whole number of
+/// samples, so even an exact cycle does not repeat exactly.
 const LEAST_SEASON_TOLERANCE: f64 = 0.1;
 
 /// All but this share of the history, at either end, is the signal's usual range.
