@@ -24,6 +24,7 @@ from ._io.saving import load as load
 from ._io.saving import save as save
 from ._models.classifier import FieldClassifier as FieldClassifier
 from ._models.features import FieldFeatures as FieldFeatures
+from ._models.novelty import NoveltyWarning as NoveltyWarning
 from ._models.regressor import FieldRegressor as FieldRegressor
 from ._paper.classifier import TiledCNNClassifier as TiledCNNClassifier
 from ._paper.network import TiledCNN as TiledCNN
@@ -37,6 +38,6 @@ from ._signals.windows import windows as windows
 # isort: split
 # A model's `stream` method returns these. Without "as" they are not public, but they can be saved.
 from ._anomalies.stream import DetectorStream  # noqa: F401
-from ._models.live import ModelStream  # noqa: F401
+from ._signals.model_stream import ModelStream  # noqa: F401
 
 __version__: str

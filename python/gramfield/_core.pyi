@@ -65,20 +65,20 @@ def search_patches(queries: Array, patches: Array, out: Array, threads: _Threads
 # features.rs
 
 @final
-class View:
-    LEVEL: ClassVar[View]
-    CHANGE: ClassVar[View]
+class Aspect:
+    LEVEL: ClassVar[Aspect]
+    CHANGE: ClassVar[Aspect]
 
 @final
 class FilterBank:
     FIELDS: ClassVar[list[str]]
     FILTERS: ClassVar[int]
-    PROFILE: ClassVar[list[str]]
     STATISTICS: ClassVar[list[tuple[str, float]]]
     TAPS: ClassVar[int]
     def __new__(
         cls,
         sources: Sequence[Any],
+        spectrogram: Any,
         bands: Sequence[Any],
         weights: Array,
         limits: Array,
@@ -87,6 +87,7 @@ class FilterBank:
     @staticmethod
     def learn(
         sources: Sequence[Any],
+        spectrogram: Any,
         bands: Sequence[Any],
         weights: Array,
         margins: Sequence[float],
@@ -94,8 +95,6 @@ class FilterBank:
         block: _Block,
         threads: _Threads,
     ) -> tuple[list[list[_Pair]], Array]: ...
-    @staticmethod
-    def profile(block: _Block, out: Array, threads: _Threads) -> None: ...
     @property
     def features(self) -> int: ...
     def transform(self, block: _Block, out: Array, threads: _Threads) -> None: ...
@@ -108,6 +107,29 @@ class FilterBank:
         out: Array,
         threads: _Threads,
     ) -> None: ...
+
+N_TRAITS: int
+PROFILE: list[str]
+
+def profile(block: _Block, out: Array, threads: _Threads) -> None: ...
+def traits(block: _Block, out: Array, threads: _Threads) -> None: ...
+def latest_values(
+    sources: Sequence[Any],
+    centres: Sequence[float],
+    units: Sequence[float],
+    block: _Block,
+    out: Array,
+    threads: _Threads,
+) -> None: ...
+def moments_of_channels(
+    sources: Sequence[Any],
+    centres: Sequence[float],
+    units: Sequence[float],
+    with_pairs: bool,
+    block: _Block,
+    out: Array,
+    threads: _Threads,
+) -> None: ...
 
 # fields.rs
 

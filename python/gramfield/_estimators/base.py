@@ -1,6 +1,7 @@
 """What the scikit-learn estimators share."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -45,6 +46,9 @@ WINDOWING_STATE = State(windowing_=Optional(_WINDOWING))
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
+#: The call that is updating each estimator. A lock in the estimator could not be pickled or cloned.
+_UPDATES: dict[tuple[int, int], object] = {}
+
 
 def atomic_fit(method: _Method) -> _Method:
     """Decorate `fit` or `fit_transform`, so that a failure leaves the old model whole.
@@ -57,9 +61,27 @@ def atomic_fit(method: _Method) -> _Method:
 def atomic_update(method: _Method) -> _Method:
     """Decorate `partial_fit`: as `atomic_fit`, but the copy starts with what has been learnt.
 
-    The copy is shallow, so the method must replace attributes and never change one in place.
+    The copy is shallow, so the method must replace attributes and never change one in place. Of two
+    calls at once, one's batch would be lost, so the later is refused.
     """
-    return _on_a_draft(method, keep_fitted=True)
+    update = _on_a_draft(method, keep_fitted=True)
+
+    @functools.wraps(method)
+    def run_alone(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        estimator = (os.getpid(), id(self))
+        call = object()
+        try:
+            if _UPDATES.setdefault(estimator, call) is not call:
+                raise RuntimeError(
+                    f"another thread is in this {type(self).__name__}'s {method.__name__}; guard "
+                    "the calls with a lock"
+                )
+            return update(self, *arguments, **keywords)
+        finally:
+            if _UPDATES.get(estimator) is call:
+                del _UPDATES[estimator]
+
+    return cast(_Method, run_alone)
 
 
 def _on_a_draft(method: _Method, keep_fitted: bool) -> _Method:

@@ -52,7 +52,7 @@ class Solution(NamedTuple):
         return Solution(self.coef + factor * other.coef, self.intercept + factor * other.intercept)
 
 
-class Validation(NamedTuple):
+class Tuning(NamedTuple):
     """What cross-validation found."""
 
     #: The best penalty for each output.
@@ -65,7 +65,8 @@ class Ridge:
     """Minimises `sum(weights * residuals**2) + penalty * power * sum(coef**2)`.
 
     `power` is the usual squared length of a row of the float32 `features`. The intercept is the
-    coefficient of a constant feature whose square is `intercept_power` times that.
+    coefficient of a constant feature whose square is `intercept_power` times that. `is_precise`
+    suits a few features that must be fitted closely: their products are then not rounded.
     """
 
     def __init__(
@@ -75,14 +76,16 @@ class Ridge:
         power: float,
         threads: int | None,
         intercept_power: float = FREE_INTERCEPT,
+        is_precise: bool = False,
     ) -> None:
         self._features = features
         self.weights = np.maximum(weights, _LEAST_WEIGHT)
         self._power = power
+        self._least_penalty = 0.0 if is_precise else _LEAST_PENALTY
         self._threads = threads
         self._constant = intercept_power * power
         #: The inner products of the rows, without the constant feature.
-        self.kernel = algebra.gram(features, threads)
+        self.kernel = algebra.gram(features, threads, is_precise)
 
     def solve(self, targets: Array, penalties: Array) -> Solution:
         """Fit `targets`, of shape (examples, outputs), with a penalty for each output.
@@ -101,17 +104,17 @@ class Ridge:
         coef = algebra.mix(dual.T, self._features, self._threads)
         return Solution(coef.astype(np.float32), self._constant * dual.sum(axis=0))
 
-    def validate(
-        self, rows: Array, targets: Array, folds: list[Fold], *, are_compared: bool
-    ) -> Validation:
+    def tune(
+        self, rows: Array, targets: Array, weights: Array, folds: list[Fold], *, are_compared: bool
+    ) -> Tuning:
         """Choose penalties by cross-validation among `rows`, whose centred `targets` are given.
 
-        `folds` are positions in `rows`. Outputs that `are_compared`, with each other or with zero,
-        share one penalty, and it is not raised merely to make them smaller. Otherwise each output
-        gets the penalty of its least squared error.
+        `weights` and `folds` are also those of `rows`. Outputs that `are_compared`, with each other
+        or with zero, share one penalty, and it is not raised merely to make them smaller. Otherwise
+        each output gets the penalty of its least squared error.
         """
         kernel = self.kernel_of(rows)
-        weights = self.weights[rows, None]
+        weights = np.maximum(weights, _LEAST_WEIGHT)[:, None]
 
         @functools.cache
         def residuals(index: int) -> Array:
@@ -136,7 +139,7 @@ class Ridge:
                 best = _descend(curve)
                 penalties[outputs] = _refine(curve, best)
                 held_out[:, outputs] = targets[:, outputs] - residuals(best)[:, outputs]
-        return Validation(penalties, held_out)
+        return Tuning(penalties, held_out)
 
     def held_out(self, targets: Array, folds: list[Fold], penalty: float) -> Array:
         """Return every example's outputs from the model that is fitted without its fold."""
@@ -152,7 +155,7 @@ class Ridge:
 
     def _factorise(self, kernel: Array, weights: Array, penalty: float) -> Array:
         """Add the intercept and the penalty to a kernel, and factorise it, all in place."""
-        least = _LEAST_PENALTY * kernel.diagonal()
+        least = self._least_penalty * kernel.diagonal()
         kernel += self._constant
         kernel.flat[:: len(kernel) + 1] += np.maximum(penalty * self._power / weights, least)
         return _cholesky(kernel)

@@ -52,8 +52,8 @@ _GOLDEN_SECTION = (5**0.5 - 1) / 2
 class Band(NamedTuple):
     """One band, as the core takes it. The core's `features::Band` defines each entry."""
 
-    sources: tuple[int, int]
-    view: _core.View
+    signals: tuple[int, int]
+    aspect: _core.Aspect
     dilation: int
     lag: int
     stride: int
@@ -64,8 +64,8 @@ class Band(NamedTuple):
 class Bands:
     """Several bands, with their filters."""
 
-    #: The sources of each band's rows and of its columns.
-    sources: Array
+    #: The signals of each band's rows and of its columns.
+    signals: Array
     #: Whether it sees their changes, and not their levels.
     is_change: Array
     dilation: Array
@@ -75,7 +75,7 @@ class Bands:
     filters: Array
 
     _STATE = State(
-        sources=ArrayOf(np.int64, "bands", 2),
+        signals=ArrayOf(np.int64, "bands", 2),
         is_change=ArrayOf(np.bool_, "bands"),
         dilation=ArrayOf(np.int64, "bands"),
         lag=ArrayOf(np.int64, "bands"),
@@ -85,27 +85,32 @@ class Bands:
     )
 
     def __post_init__(self) -> None:
-        require((self.sources >= 0).all(), "bands.sources", "be at least 0")
+        require((self.signals >= 0).all(), "bands.signals", "be at least 0")
         require((self.dilation >= 1).all(), "bands.dilation", "be at least 1")
         require((self.lag >= 0).all(), "bands.lag", "be at least 0")
         require((self.stride >= 1).all(), "bands.stride", "be at least 1")
 
     def __len__(self) -> int:
-        return len(self.sources)
+        return len(self.signals)
+
+    def on_each(self, n_signals: int) -> "Bands":
+        """Return these bands on the signal 0, then the same ones on the signal 1, and so on."""
+        signals = np.arange(n_signals, dtype=np.int64).repeat(2 * len(self)).reshape(-1, 2)
+        rows = np.tile(np.arange(len(self)), n_signals)
+        layout = (self.is_change[rows], self.dilation[rows], self.lag[rows], self.stride[rows])
+        return Bands(signals, *layout, self.fewest_times, self.filters[rows])
 
     def for_core(self) -> list[Band]:
         """Return the bands one by one, without their filters."""
-        views = [_core.View.CHANGE if flag else _core.View.LEVEL for flag in self.is_change]
-        entries = (self.sources.tolist(), views, self.dilation, self.lag, self.stride)
+        aspects = [_core.Aspect.CHANGE if flag else _core.Aspect.LEVEL for flag in self.is_change]
+        entries = (self.signals.tolist(), aspects, self.dilation, self.lag, self.stride)
         return [
-            Band(sources, view, dilation, lag, stride, self.fewest_times)
-            for sources, view, dilation, lag, stride in zip(*entries, strict=True)
+            Band(signals, aspect, dilation, lag, stride, self.fewest_times)
+            for signals, aspect, dilation, lag, stride in zip(*entries, strict=True)
         ]
 
 
-def deal_sources(
-    shares: Array, channels: Array, count: int, random: np.random.RandomState
-) -> Array:
+def deal(shares: Array, channels: Array, count: int, random: np.random.RandomState) -> Array:
     """Return the sources of the rows and of the columns of `count` bands, as (count, 2).
 
     Each source gets about its share of the places, and one at least while there are enough.
@@ -135,19 +140,19 @@ def _apportion(shares: Array, total: int) -> Array:
 
 
 def draw_bands(
-    sources: Array, length: int, is_regression: bool, random: np.random.RandomState
+    signals: Array, length: int, is_regression: bool, random: np.random.RandomState
 ) -> Bands:
-    """Return a band for each pair of `sources`, spread over the views, lags and dilations."""
-    index = np.arange(len(sources))
+    """Return a band for each pair of `signals`, spread over the aspects, lags and dilations."""
+    index = np.arange(len(signals))
     turn = _REGRESSION_TURN if is_regression else _USUAL_TURN
     is_change, is_beside = turn[index % len(turn)].T
     lag = np.where(is_beside, _SIDE, 0)
     scale = (index / max(1, len(index) - 1)) ** _DILATION_SKEW
-    return draw_filters(sources, is_change, lag, scale, length, random)
+    return draw_filters(signals, is_change, lag, scale, length, random)
 
 
 def draw_filters(
-    sources: Array,
+    signals: Array,
     is_change: Array,
     lag: Array,
     scale: Array,
@@ -164,9 +169,9 @@ def draw_filters(
     stride = np.minimum(np.ceil(dilation / _TIMES_PER_DILATION), longest_stride).astype(np.int64)
     # Where the stride divides the dilation, the core takes each angle once for the whole patch.
     dilation = stride * np.rint(dilation / stride).astype(np.int64)
-    is_symmetric = (lag == 0) & (sources[:, 0] == sources[:, 1])
+    is_symmetric = (lag == 0) & (signals[:, 0] == signals[:, 1])
     filters = _draw_weights(is_symmetric, random)
-    return Bands(sources, is_change, dilation, lag, stride, _FEWEST_TIMES, filters)
+    return Bands(signals, is_change, dilation, lag, stride, _FEWEST_TIMES, filters)
 
 
 def _draw_weights(is_symmetric: Array, random: np.random.RandomState) -> Array:

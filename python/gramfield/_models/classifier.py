@@ -1,10 +1,10 @@
 """The classifier that we recommend."""
 
-import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
+from sklearn.base import ClassifierMixin
 
 from .._base import labels
 from .._base.arrays import is_dask
@@ -12,28 +12,36 @@ from .._base.errors import InputError, option
 from .._base.state import ArrayOf, Flag, Labels, Real, State, require
 from .._base.types import Array, Missing, Seed
 from .._estimators.base import atomic_fit, atomic_update
-from .._estimators.classifier import SeriesClassifier
+from .._estimators.inputs import accuracy
 from .._linear import calibration
-from .._linear.decisions import one_for_each_class, targets_of
-from .._linear.ridge import Solution
-from . import learning, novelty
+from .._linear.decisions import one_for_each_class, targets_of, winners
 from .history import History
-from .learner import MODEL_STATE, Learner
+from .model import MODEL_STATE, FieldModel
+from .novelty import warn_of_far_series
+from .views import room_for_evidence
+
+#: Beyond a novelty of 1, the scores under the softmax are multiplied by `novelty ** -_FADE_RATE`.
+_FADE_RATE = 3.0
 
 #: A class of no weight gets this, so that a batch of it alone still has weights to compare.
 _LEAST_FACTOR = 1e-12
 
 
-class FieldClassifier(SeriesClassifier, Learner):
-    """A fast and accurate classifier of raw series: `FieldFeatures` and a ridge.
+class FieldClassifier(ClassifierMixin, FieldModel):
+    """A fast and accurate classifier of raw series: a linear head on `FieldFeatures`.
 
     It needs no tuning, and takes channels, gaps and unequal lengths. Its probabilities are
-    calibrated, and fall toward the classes' shares for series unlike those that it was fitted on.
+    calibrated, and fall toward equal shares for series unlike those that it was fitted on.
 
     Parameters
     ----------
     n_bands : int or None, default None
         The number of paths along the fields, as in `FieldFeatures`. Time grows with it.
+    views : "auto" or tuple of str, default "auto"
+        What is read of a series: its "fields", its "spectrum", and its latest values and moments,
+        which are "linear". "auto" reads those that validate well. Named views are all read.
+    channels : {"auto", "all"}, default "auto"
+        "auto" leaves out channels if the model validates better without them.
     class_weight : "balanced", dict or None, default None
         What an example of each class counts for. "balanced" makes the classes count equally. The
         probabilities then describe the weighted classes.
@@ -71,6 +79,8 @@ class FieldClassifier(SeriesClassifier, Learner):
         What the decisions are multiplied by before the softmax.
     features_ : FieldFeatures
         The fitted transformer.
+    view_weights_ : dict
+        How much each of "fields", "spectrum" and "linear" counts. The weights sum to 1.
     channel_weights_ : ndarray of shape (channels,)
         How much each channel counts. The weights sum to 1.
     novelty_limit_ : float
@@ -101,7 +111,7 @@ class FieldClassifier(SeriesClassifier, Learner):
     _STATE = (
         State(classes_=Labels("classes"), class_shares_=ArrayOf(np.float64, "classes"))
         | MODEL_STATE
-        | State(inverse_temperature_=Real(), _fade_rate=Real(), _takes_new_classes=Flag())
+        | State(_fade_rate=Real(), _takes_new_classes=Flag())
     )
 
     classes_: Array
@@ -110,6 +120,8 @@ class FieldClassifier(SeriesClassifier, Learner):
         self,
         n_bands: int | None = None,
         *,
+        views: Literal["auto"] | Sequence[str] = "auto",
+        channels: Literal["auto", "all"] = "auto",
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
         standardize: bool | Literal["auto"] = "auto",
         half_life: float | None = None,
@@ -120,6 +132,8 @@ class FieldClassifier(SeriesClassifier, Learner):
         verbose: bool | None = None,
     ) -> None:
         self.n_bands = n_bands
+        self.views = views
+        self.channels = channels
         self.class_weight = class_weight
         self.standardize = standardize
         self.half_life = half_life
@@ -150,7 +164,9 @@ class FieldClassifier(SeriesClassifier, Learner):
         y = self._own_targets(batch, y)
         self.classes_, indices = labels.encode_labels(y, len(batch), type(self).__name__)
         self._takes_new_classes = False
-        self._fit(self._examples(batch, indices, sample_weight, groups))
+        self._fade_rate = _FADE_RATE
+        examples = self._examples(batch, indices, sample_weight, groups)
+        self._fit(self._learner(self._class_factors), examples, len(self.classes_))
         self._keep_shares()
         return self
 
@@ -161,7 +177,7 @@ class FieldClassifier(SeriesClassifier, Learner):
         """Learn from one more batch, of any size and of any of the classes.
 
         The model keeps a sample of up to 1,024 of the series that it is given in this way, and
-        saves them with itself.
+        saves them with itself. A call is refused while another thread is in one.
 
         Parameters
         ----------
@@ -174,35 +190,51 @@ class FieldClassifier(SeriesClassifier, Learner):
         batch = self._training_batch(X)
         given = labels.as_labels(self._own_targets(batch, y), len(batch), type(self).__name__)
         present, indices = labels.find_classes(given)
-        if "coef_" not in vars(self):
+        if not self._is_fitted:
             self._takes_new_classes = True
+            self._fade_rate = _FADE_RATE
         if classes is not None:
             self._add_classes(labels.find_classes(labels.label_array(classes))[0])
             self._takes_new_classes = False
         if self._takes_new_classes:
             self._add_classes(present)
         indices = self._indices_of(present)[indices]
-        self._partial_fit(self._examples(batch, indices, sample_weight, None))
+        examples = self._examples(batch, indices, sample_weight, None)
+        self._update(self._learner(self._class_factors), examples)
         self._keep_shares()
         return self
 
     def predict(self, X: Any) -> Array:
-        """Return the most probable label of each series. A Dask array gives a lazy result."""
-        self._require_fitted("coef_")
+        """Return the label of each series' highest decision. A Dask array gives a lazy result.
+
+        A `NoveltyWarning` counts the series that are far from the training set, if any are.
+        """
+        self._require_fitted("features_")
         if is_dask(X):
             return self._lazily("predict", X, (), self.classes_.dtype)
-        return self.classes_[self._most_probable(X)]
+        decisions, novelty = self._respond(X)
+        warn_of_far_series(novelty)
+        return self.classes_[winners(decisions)]
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the share of series whose label is predicted. Windows bring their own `y`."""
+        return accuracy(self.predict(X), self._own_targets(X, y), sample_weight, self)
 
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability, as (series, classes). A Dask array gives a lazy result.
 
         They are calibrated on training series that were left out. Where `novelty` is over 1, they
-        fall toward `class_shares_`.
+        fall toward equal shares, and keep their order.
         """
-        self._require_fitted("coef_")
+        self._require_fitted("features_")
         if is_dask(X):
             return self._lazily("predict_proba", X, self.classes_.shape, np.float64)
-        return self._probabilities(*self._respond(X))
+        decisions, novelty = self._respond(X)
+        scores = self._head.inverse_temperature * one_for_each_class(decisions, len(self.classes_))
+        trust = np.maximum(novelty, 1) ** -self._fade_rate
+        # Some trust always remains, or rounding would make the probabilities equal.
+        least = 1e-6 / np.maximum(np.ptp(scores, axis=1), 1e-6)
+        return calibration.softmax(scores * np.maximum(trust, least)[:, None], 1.0)
 
     def decision_function(self, X: Any) -> Array:
         """Return each class's score, or for two classes one that is positive for the second.
@@ -210,7 +242,7 @@ class FieldClassifier(SeriesClassifier, Learner):
         It is `features_.transform(X) @ coef_.T + intercept_`, which takes no account of novelty. A
         Dask array gives a lazy result.
         """
-        self._require_fitted("coef_")
+        self._require_fitted("features_")
         is_binary = len(self.classes_) == 2
         if is_dask(X):
             row_shape = () if is_binary else self.classes_.shape
@@ -235,63 +267,53 @@ class FieldClassifier(SeriesClassifier, Learner):
         -------
         ndarray of shape (series, channels, time), or a list of arrays for unequal lengths
         """
-        batch = self._check_fitted_batch(X, "coef_")
+        batch = self._check_fitted_batch(X, "features_")
+        evidence = room_for_evidence(batch)
         if label is None:
-            indices = self._most_probable(batch)
+            indices = winners(self._respond(batch)[0])
         elif label in labels.as_list(self.classes_):
             indices = np.full(len(batch), labels.as_list(self.classes_).index(label))
         else:
             raise InputError(f"the label {label!r} is not one of the model's classes_")
-        return self._evidence(batch, self._solution_by_class().coef, indices)
+        coef = one_for_each_class(self._head.coef.T, len(self.classes_)).T
+        self._explain(batch, coef, indices, evidence)
+        return evidence
+
+    @property
+    def coef_(self) -> Array:
+        """The weights of what `features_.transform` returns."""
+        self._require_fitted("features_")
+        return self._head.coef
+
+    @property
+    def intercept_(self) -> Array:
+        """What is added to each decision."""
+        self._require_fitted("features_")
+        return self._head.intercept
 
     @property
     def alpha_(self) -> float:
-        self._require_fitted("coef_")
-        return float(self._penalties[0])
+        """The ridge's penalty, as a share of the features' mean squared length."""
+        self._require_fitted("features_")
+        return float(self._head.penalties[0])
 
-    def _most_probable(self, X: Any) -> Array:
-        decisions, novelties = self._respond(X)
-        if novelties.max() <= novelty.GREATEST_TRUSTED:
-            return one_for_each_class(decisions, len(self.classes_)).argmax(axis=1)
-        return self._probabilities(decisions, novelties).argmax(axis=1)
+    @property
+    def inverse_temperature_(self) -> float:
+        """What the decisions are multiplied by before the softmax."""
+        self._require_fitted("features_")
+        return self._head.inverse_temperature
 
-    def _probabilities(self, decisions: Array, novelties: Array) -> Array:
-        scores = one_for_each_class(decisions, len(self.classes_))
-        calibrated = calibration.softmax(scores, self.inverse_temperature_)
-        return novelty.fade(calibrated, novelties, self.class_shares_, self._fade_rate)
-
-    def _task(self, targets: Array) -> learning.Task:
-        outputs = targets_of(len(self.classes_))
-        encode = functools.partial(_signs, outputs)
-        return learning.Task(len(self.classes_), len(outputs), encode, is_regression=False)
-
-    def _class_factors(self) -> Array:
-        factors = labels.class_weights(self.class_weight, self.classes_, self._history.totals)
+    def _class_factors(self, totals: Array) -> Array:
+        factors = labels.class_weights(self.class_weight, self.classes_, totals)
         return np.maximum(factors, _LEAST_FACTOR)
 
-    def _keep_review(self, review: learning.Review) -> None:
-        super()._keep_review(review)
-        self.inverse_temperature_ = min(
-            calibration.fit_inverse_temperature(
-                one_for_each_class(outputs, len(self.classes_)), targets, weights
-            )
-            for outputs, targets, weights in review.trials
-        )
-        self._fade_rate = novelty.FADE_RATE
-
     def _keep_shares(self) -> None:
-        weights = self._history.totals * self._class_factors()
+        weights = self._history.totals * self._class_factors(self._history.totals)
         self.class_shares_ = weights / weights.sum()
-
-    def _solution_by_class(self) -> Solution:
-        """Return the solution with one output a class, even where there are two."""
-        n_classes = len(self.classes_)
-        coef = one_for_each_class(self.coef_.T, n_classes).T
-        return Solution(coef, one_for_each_class(self.intercept_, n_classes))
 
     def _add_classes(self, classes: Array) -> None:
         """Make room for any of `classes` that are new. No series so far has been of them."""
-        if "coef_" not in vars(self):
+        if not self._is_fitted:
             self.classes_ = classes
             self._history = History.empty(len(classes))
             return
@@ -299,17 +321,8 @@ class FieldClassifier(SeriesClassifier, Learner):
         if len(merged) == len(self.classes_):
             return
         old = positions[: len(self.classes_)]
-        coef = np.zeros((len(merged), self.coef_.shape[1]), np.float32)
-        intercept = np.full(len(merged), -1.0)
-        coef[old], intercept[old] = self._solution_by_class()
-
-        outputs = targets_of(len(merged))
         self.classes_ = merged
-        self._keep_solution(Solution(coef[outputs], intercept[outputs]))
-        self._penalties = np.full(len(outputs), self.alpha_)
-        centroids = np.zeros_like(coef)
-        centroids[old] = self._centroids
-        self._centroids = centroids
+        self._head = self._head.with_classes(old, len(merged))
         self._history = self._history.with_classes(old, len(merged))
 
     def _indices_of(self, classes: Array) -> Array:
@@ -324,11 +337,5 @@ class FieldClassifier(SeriesClassifier, Learner):
         return np.array([known[label] for label in labels.as_list(classes)])
 
     def _after_load(self) -> None:
-        super()._after_load()
         n_outputs = len(targets_of(len(self.classes_)))
-        require(len(self.coef_) == n_outputs, "coef_", f"have {n_outputs} rows")
-
-
-def _signs(outputs: list[int], indices: Array) -> Array:
-    """Return +1 in the output of each example's class, and -1 in the others."""
-    return np.where(indices[:, None] == outputs, 1.0, -1.0)
+        require(len(self._head.coef) == n_outputs, "coef", f"have {n_outputs} rows")

@@ -1,272 +1,225 @@
-"""How both models learn: from a whole training set, or from one batch after another."""
+"""How a model learns from any number of examples: a ridge on the first, and then corrections.
 
+A large `fit` and `partial_fit` take the same steps. They differ only in where the anchors of a
+correction come from: the training set, or the reservoir of the model's history.
+"""
+
+import dataclasses
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._base import checks, dask
-from .._base.batch import Batch, interpolates
-from .._base.errors import bad_option
+from .._base.labels import ranks_within, stratified_order
 from .._base.progress import progress
-from .._base.state import ArrayOf, Nested, Part, Real, State, require
-from .._base.types import Array
-from .._estimators.base import INPUT_STATE, WINDOWING_STATE, check_values
-from .._estimators.orientation import refuse_channels_last
-from .._estimators.targets import as_groups, as_sample_weights
-from .._linear.ridge import Ridge, Solution
-from . import corrections, learning, novelty
-from .bank import FeatureBank
-from .bank_learning import learn_bank
-from .examples import Examples
-from .features import FieldFeatures
-from .history import FORGOTTEN, History
-from .memory import MOST_SERIES
-from .model import FieldModel
+from .._base.types import Array, Seed
+from .._linear.head import Past, Rows
+from .._linear.ridge import Ridge
+from .examples import Examples, outputs_for, sample_rows, weights_standing_for
+from .fitting import Fit, Trial, fit_at_once, learn_familiarity, validation_for
+from .history import FORGOTTEN, MOST_SERIES, History
+from .novelty import traits_of
+from .selection import Selection
+from .settings import Settings
+from .validation import CLEARLY_LOWER
+
+#: A ridge's time for each series grows with their number. So a set that is too large for one is
+#: learnt in parts of this size.
+_PART = 2000
+
+#: A correction has this many anchors for each new series, within these limits.
+_ANCHORS_A_SERIES = 8
+_ANCHOR_LIMITS = (256, MOST_SERIES)
+
+#: While the reservoir holds the whole past, a model is fitted afresh when this share of some class
+#: is new. After that, it is reviewed at the second share.
+_REFITTED_SHARE = 0.05
+_REVIEWED_SHARE = 0.25
+
+#: A model's loss falls about as the number of its examples to the minus this power.
+_LEARNING_RATE = 0.25
 
 #: At a terminal, a fit shows its progress once it has taken this many seconds.
 _PROGRESS_DELAY = 2.0
 
-#: When the remembered series are this many times farther from the centre of the features than
-#: those that the bank was learnt from, in the mean of their squares, the bank is learnt again.
-_MOST_DRIFT = 3.0
 
-#: The options that a model passes on to its `features_`.
-_FEATURE_OPTIONS = tuple(FieldFeatures().get_params())
+class Learner(NamedTuple):
+    """A model's checked options, and the steps by which it learns. It holds nothing learnt."""
 
-_FITTED_STATE = State(
-    features_=Nested("FieldFeatures", shared=("features", "channels")),
-    coef_=ArrayOf(np.float32, "outputs", "features"),
-    intercept_=ArrayOf(np.float64, "outputs"),
-    novelty_limit_=Real(),
-    _penalties=ArrayOf(np.float64, "outputs"),
-    _power=Real(),
-    _centroids=ArrayOf(np.float32, "classes", "features"),
-    _history=Part(History, "classes", "channels"),
-)
-
-#: What both models save.
-MODEL_STATE = INPUT_STATE | WINDOWING_STATE | _FITTED_STATE
-
-
-class Learner(FieldModel):
-    """Fits a `FieldModel`. A subclass checks the targets, and says what its task is."""
-
-    half_life: float | None
-    channels_first: bool
+    settings: Settings
+    #: Gives what the weights of each class are multiplied by, from how much there is of each.
+    class_factors: Callable[[Array], Array]
+    #: How much the logarithm of a series' weight falls with each later series.
+    decay_rate: float
+    seed: Seed
     verbose: bool | None
 
-    _penalties: Array
-    _power: float
-    _centroids: Array
-    _history: History
-
-    def _task(self, targets: Array) -> learning.Task:
-        """Return the task, for the targets of some examples."""
-        raise NotImplementedError
-
-    def _class_factors(self) -> Array:
-        """Return what the weights of each class are multiplied by."""
-        return np.ones(1)
-
-    def _keep_solution(self, solution: Solution) -> None:
-        self.coef_, self.intercept_ = solution
-
-    def _keep_review(self, review: learning.Review) -> None:
-        self._penalties = review.penalties
-        self.novelty_limit_ = review.novelty_limit
-
-    @property
-    def n_samples_seen_(self) -> int:
-        """The number of series that the model has learnt from."""
-        self._require_fitted("coef_")
-        return self._history.n_seen
-
-    def _after_load(self) -> None:
-        require(self.novelty_limit_ > 0, "novelty_limit_", "be positive")
-        require(self._penalties.min() > 0, "_penalties", "be positive")
-        require(self._power > 0, "_power", "be positive")
-
-    # Input
-
-    def _training_batch(self, X: Any) -> Batch:
-        """Check the input of `fit` or `partial_fit`, and if it is the first, remember its form."""
-        X = dask.stored(X)
-        if "coef_" in vars(self):
-            return self._check_fitted_batch(X, "coef_")
-        batch = self._check_batch(X)
-        if not checks.flag("channels_first", self.channels_first):
-            refuse_channels_last(batch)
-        self._remember_input(batch)
-        self.windowing_ = batch.windowing
-        return batch
-
-    def _examples(self, batch: Batch, targets: Array, sample_weight: Any, groups: Any) -> Examples:
-        """Check the weights and the groups, and leave out the series of no weight."""
-        weights = as_sample_weights(sample_weight, len(batch))
-        groups = as_groups(batch.groups if groups is None else groups, len(batch))
-        examples = Examples(batch, targets, weights, groups)
-        if weights.all():
-            return examples
-        self._check_values(batch)
-        return examples.take(np.flatnonzero(weights))
-
-    def _check_values(self, batch: Batch) -> None:
-        check_values(batch, interpolates(self.missing), checks.threads(self.n_jobs))
-
-    def _decay_rate(self) -> float:
-        """Check `half_life`, and return how much a weight's logarithm falls with each series."""
-        if self.half_life is None:
-            return 0.0
-        half_life = checks.real("half_life", self.half_life)
-        if not half_life >= 1:
-            raise bad_option("half_life", f"must be None or at least 1 series, got {half_life}")
-        return math.log(2) / half_life
-
-    def _as_training_set(self, examples: Examples) -> Examples:
-        """Apply the classes' factors, and scale the weights so that a usual new series has 1."""
-        weights = examples.weights * self._class_factors()[examples.strata]
-        # If the model forgets, the examples count for fewer series than they are.
-        weights *= min(self._history.count, len(weights)) / weights.sum()
-        return examples._replace(weights=weights)
-
-    # Learning at once
-
-    def _fit(self, examples: Examples) -> None:
-        self._decay_rate()
-        self._history = History.of_fit(examples, self._task(examples.targets).n_strata)
-        self._learn(examples)
-
-    def _learn(self, examples: Examples) -> None:
-        """Learn everything afresh from the examples."""
-        examples = self._as_training_set(examples)
-        random = check_random_state(self.random_state)
+    def fit(self, examples: Examples, history: History) -> Fit:
+        """Learn afresh from the examples, which `history` already counts."""
+        examples = self._as_training_set(examples, history)
+        random = check_random_state(self.seed)
+        n_classes = len(history.totals)
+        most = self.settings.most_at_once(examples.batch.channels)
+        first, *later = _cut_into_parts(examples.strata, most, random)
         delay = 0 if self.verbose else _PROGRESS_DELAY
         count = len(examples.batch)
         with progress(None, count, "fit", self.verbose, unit="series", delay=delay) as bar:
-            bank = self._new_bank(examples, random)
-            task = self._task(examples.targets)
-            fit = learning.fit(self._pooler(bank), examples, task, random, bar)
-        options = {name: getattr(self, name) for name in _FEATURE_OPTIONS}
-        self.features_ = FieldFeatures.from_parts(bank, fit.standardiser, examples.batch, **options)
-        self._share_input_with(self.features_)
-        self._power = fit.power
-        self._centroids = fit.centroids
-        self._keep_solution(fit.solution)
-        self._keep_review(fit.review)
-        self._history = self._history.reviewed()
+            selection = Selection(examples, self.settings, random)
+            fit, _ = fit_at_once(
+                examples.take(first), n_classes, self.settings, random, selection, bar
+            )
+            seen = first
+            for part in later:
+                past = self._sampled_past(fit, examples, seen, n_classes, random)
+                fit = self._corrected(fit, past, examples.take(part))
+                seen = np.concatenate([seen, part])
+                bar.update(len(part))
+        return fit
 
-    def _new_bank(self, examples: Examples, random: np.random.RandomState) -> FeatureBank:
-        return learn_bank(
-            examples.batch,
-            random,
-            n_bands=self.n_bands,
-            interpolate=interpolates(self.missing),
-            threads=checks.threads(self.n_jobs),
-            targets=examples.targets,
-            weights=examples.weights,
-            groups=examples.groups,
-            standardize=self.standardize,
-        )
-
-    def _share_input_with(self, features: FieldFeatures) -> None:
-        """Remembered series have no names, so the transformer takes those that the model knows."""
-        known = {name: value for name, value in vars(self).items() if name in INPUT_STATE.kinds}
-        features.__dict__.update(known)
-
-    def _pooler(self, bank: FeatureBank) -> learning.Pooler:
-        return learning.Pooler(bank, interpolates(self.missing), checks.threads(self.n_jobs))
-
-    # Learning batch by batch
-
-    def _partial_fit(self, examples: Examples) -> None:
-        self._check_values(examples.batch)
+    def update(self, fit: Fit | None, history: History, examples: Examples) -> tuple[Fit, History]:
+        """Return the model and its history after one more batch."""
         # An integer seed gives the same number at every call, so the count is mixed in.
-        seed = check_random_state(self.random_state).randint(2**31, dtype=np.int64)
-        random = np.random.default_rng([seed, self._history.n_seen])
+        seed = check_random_state(self.seed).randint(2**31, dtype=np.int64)
+        random = np.random.default_rng([seed, history.n_seen])
         count = len(examples.batch)
-        at_once = count if self._history.is_held() else MOST_SERIES
+        at_once = count if history.is_held() else MOST_SERIES
         for first in range(0, count, at_once):
-            self._take_in(examples.take(slice(first, first + at_once)), random)
+            part = examples.take(slice(first, first + at_once))
+            fit, history = self._take_in(fit, history, part, random)
+        assert fit is not None
+        return fit, history
 
-    def _take_in(self, examples: Examples, random: np.random.Generator) -> None:
-        """Learn afresh while the memory holds the whole past, and from then on by corrections."""
-        rate = self._decay_rate()
+    def _take_in(
+        self, fit: Fit | None, history: History, examples: Examples, random: np.random.Generator
+    ) -> tuple[Fit, History]:
+        """Learn afresh while the reservoir holds the whole past, and then by corrections."""
         count = len(examples.batch)
-        log_decays = -rate * np.arange(count)[::-1]
-        past = self._history.aged(-rate * count)
-        self._history = past.with_more(examples, log_decays, random)
-
+        log_decays = -self.decay_rate * np.arange(count)[::-1]
+        before = history.aged(-self.decay_rate * count)
+        history = before.with_more(examples, log_decays, random)
         decayed = examples._replace(weights=examples.weights * np.exp(log_decays))
         recent = decayed.take(slice(np.searchsorted(log_decays, math.log(FORGOTTEN)), None))
-        is_due = self._history.is_due_for_review()
-        if is_due and past.is_held():
-            remembered = past.stand_ins(MOST_SERIES, random)
-            self._learn(recent if remembered is None else remembered.followed_by(recent))
-            return
-        self._correct(past, recent, random)
-        if is_due and self._history.is_sampled():
-            self._review(random)
 
-    def _correct(self, history: History, examples: Examples, random: np.random.Generator) -> None:
-        """Correct the model for new examples. `history` is that of the series before them."""
-        threads = checks.threads(self.n_jobs)
+        if fit is None or (before.is_held() and history.has_grown(_REFITTED_SHARE)):
+            remembered = before.stand_ins(MOST_SERIES, random)
+            everything = recent if remembered is None else remembered.followed_by(recent)
+            return self.fit(everything, history), history.reviewed()
+
         # With these, a usual new series has the weight 1, for which the penalties were chosen.
-        factors = self._class_factors()
-        factors = factors * self._history.count / np.sum(factors * self._history.totals)
-        totals = history.totals * factors
-        past = corrections.Past(
-            history.count, totals, self._centroids, self._penalties, self._power
+        factors = self.class_factors(history.totals)
+        factors = factors * history.count / np.sum(factors * history.totals)
+        n_anchors = int(np.clip(_ANCHORS_A_SERIES * count, *_ANCHOR_LIMITS))
+        anchors = before.stand_ins(n_anchors, random)
+        sample = None if anchors is None else self._rows(fit, _reweighted(anchors, factors))
+        past = Past(before.count, before.totals * factors, sample)
+        fit = self._corrected(fit, past, _reweighted(recent, factors))
+        fit = self._familiar_with_young_classes(fit, history, recent)
+
+        if history.has_grown(_REVIEWED_SHARE) and history.has_every_class():
+            remembered = history.stand_ins(MOST_SERIES, random)
+            if remembered is not None:
+                return self._reviewed(fit, history, remembered), history.reviewed()
+        return fit, history
+
+    def _sampled_past(
+        self,
+        fit: Fit,
+        examples: Examples,
+        seen: Array,
+        n_classes: int,
+        random: np.random.RandomState,
+    ) -> Past:
+        """Return the past of a large fit, with anchors from the rows that it has `seen`."""
+        strata = examples.strata[seen]
+        weights = examples.weights[seen]
+        totals = np.bincount(strata, weights, n_classes)
+        anchors = examples.take(np.sort(seen[sample_rows(strata, weights, MOST_SERIES, random)]))
+        standing = weights_standing_for(totals, anchors.strata, anchors.weights)
+        return Past(len(seen), totals, self._rows(fit, anchors._replace(weights=standing)))
+
+    def _corrected(self, fit: Fit, past: Past, examples: Examples) -> Fit:
+        outputs = outputs_for(examples.targets, len(past.totals))
+        head = fit.head.corrected(past, self._rows(fit, examples), outputs, self.settings.threads)
+        return fit._replace(head=head)
+
+    def _familiar_with_young_classes(self, fit: Fit, history: History, recent: Examples) -> Fit:
+        """A class that is mostly new since the last review must not stay novel until the next."""
+        is_young = 2 * history.unreviewed > history.totals
+        (rows,) = np.nonzero(is_young[recent.strata])
+        if len(rows) == 0:
+            return fit
+        young = recent.take(rows)
+        squared_lengths = _squared_lengths(self._rows(fit, young).features)
+        traits = traits_of(young.batch, self.settings.interpolate, self.settings.threads)
+        familiarity = fit.familiarity.widened(squared_lengths, traits, young.strata)
+        return fit._replace(familiarity=familiarity)
+
+    def _reviewed(self, fit: Fit, history: History, remembered: Examples) -> Fit:
+        """Start again from the reservoir if a fresh model is clearly better, or else tune this one.
+
+        A fresh one wins when the series have drifted, or when a late class shows itself in what the
+        present views do not read.
+        """
+        examples = self._as_training_set(remembered, history)
+        random = check_random_state(self.seed)
+        selection = Selection(examples, self.settings, random)
+        fresh, challenge = fit_at_once(
+            examples, len(history.totals), self.settings, random, selection
         )
 
-        new = self._rows(examples, factors)
-        remembered = history.stand_ins(corrections.anchors_for(len(examples.batch)), random)
-        sample = None if remembered is None else self._rows(remembered, factors)
-        outputs = self._task(examples.targets).encode(examples.targets)
-        residuals = outputs - self._solution.predict(new.features, threads)
-        change = corrections.correct(past, sample, new, residuals, threads)
-        self._keep_solution(self._solution.plus(change))
-        self._centroids = corrections.moved_centroids(past, new, threads)
+        features = self._rows(fit, examples).features
+        ridge = Ridge(features, examples.weights, fit.head.power, self.settings.threads)
+        validation = validation_for(examples, challenge.rows, ridge)
+        penalties, held_out = validation.tune(ridge, challenge.rows)
+        # The present model has learnt from more than the reservoir holds, so its loss is lower than
+        # its views achieve here.
+        advantage = history.held_shares()[validation.classes] ** _LEARNING_RATE
+        present_loss = np.sum(advantage * validation.errors_by_class(held_out))
+        fresh_loss = np.sum(challenge.validation.errors_by_class(challenge.held_out))
+        if fresh_loss < CLEARLY_LOWER * present_loss:
+            return fresh
+        if not history.is_sampled():
+            return fit
 
-        # A class that the model has now learnt must not stay novel until the next review.
-        needed = novelty.limit_for_centroids(self._centroids, self._power)
-        self.novelty_limit_ = max(self.novelty_limit_, needed)
+        head = dataclasses.replace(
+            fit.head,
+            penalties=np.resize(penalties, len(fit.head.penalties)),
+            inverse_temperature=Trial(validation, challenge.rows, held_out).inverse_temperature(),
+        )
+        squared_lengths = _squared_lengths(features)
+        familiarity = learn_familiarity(examples, fit.views, squared_lengths, self.settings)
+        return Fit(fit.views, head, familiarity)
 
-    def _rows(self, examples: Examples, factors: Array) -> corrections.Rows:
-        features, _ = self._standardised(examples.batch)
-        weights = examples.weights * factors[examples.strata]
-        return corrections.Rows(features, examples.strata, weights)
+    def _rows(self, fit: Fit, examples: Examples) -> Rows:
+        settings = self.settings
+        features = fit.views.transform(examples.batch, settings.interpolate, settings.threads)
+        return Rows(features, examples.strata, examples.weights)
 
-    def _review(self, random: np.random.Generator) -> None:
-        """Choose the penalty and the calibration again, or start afresh if the series drifted."""
-        remembered = self._history.stand_ins(MOST_SERIES, random)
-        if remembered is None:
-            return
-        features, squared_lengths = self._standardised(remembered.batch)
-        has_drifted = squared_lengths.mean() > _MOST_DRIFT * self._power
-        if has_drifted or self._needs_other_channels(remembered):
-            del features
-            self._learn(remembered)
-            return
-        weights = self._as_training_set(remembered).weights
-        ridge = Ridge(features, weights, self._power, checks.threads(self.n_jobs))
-        seed = check_random_state(self.random_state)
-        task = self._task(remembered.targets)
-        review = learning.review(ridge, remembered.targets, None, squared_lengths, task, seed)
-        self._keep_review(review)
-        self._history = self._history.reviewed()
+    def _as_training_set(self, examples: Examples, history: History) -> Examples:
+        """Apply the classes' factors, and scale the weights so that a usual new series has 1."""
+        weights = _reweighted(examples, self.class_factors(history.totals)).weights
+        # If the model forgets, the examples count for fewer series than they are.
+        weights *= min(history.count, len(weights)) / weights.sum()
+        return examples._replace(weights=weights)
 
-    def _needs_other_channels(self, remembered: Examples) -> bool:
-        """Return whether a young class shows itself in a channel that the bank does not read."""
-        read = np.unique(self.features_.bank_.band_channels)
-        if len(read) == self.n_channels_ or not self._history.has_young_class_doubled():
-            return False
-        bank = self._new_bank(remembered, check_random_state(self.random_state))
-        return not np.isin(bank.band_channels, read).all()
 
-    def _standardised(self, batch: Batch) -> tuple[Array, Array]:
-        """Return the features of a batch, and their squared lengths."""
-        threads = checks.threads(self.n_jobs)
-        features = self.features_.bank_.transform(batch, interpolates(self.missing), threads)
-        return features, self.features_.standardiser_.apply_and_measure(features, threads)
+
+def _cut_into_parts(strata: Array, most: int, random: np.random.RandomState) -> list[Array]:
+    """Return the rows of random parts. The first sets the scales, so it has some of every class."""
+    if len(strata) <= most:
+        return [np.arange(len(strata))]
+    order = stratified_order(strata, random)
+    turns = np.minimum(ranks_within(strata, order), 16)
+    order = order[np.argsort(turns[order], kind="stable")]
+    parts = np.array_split(order, math.ceil(len(order) / min(most, _PART)))
+    return [np.sort(part) for part in parts]
+
+
+def _reweighted(examples: Examples, factors: Array) -> Examples:
+    return examples._replace(weights=examples.weights * factors[examples.strata])
+
+
+def _squared_lengths(features: Array) -> Array:
+    return np.einsum("ij,ij->i", features, features).astype(np.float64)

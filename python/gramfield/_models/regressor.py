@@ -1,5 +1,6 @@
-"""The regressor, on the classifier's bank and ridge."""
+"""The regressor, which also forecasts."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,27 +13,33 @@ from .._base.errors import InputError
 from .._base.state import Flag, State, require
 from .._base.types import Array, Missing, Seed
 from .._estimators.base import atomic_fit, atomic_update
-from .._estimators.targets import as_targets
-from .._linear.ridge import Solution
-from . import learning
+from .._estimators.inputs import as_targets
 from .history import History
-from .learner import MODEL_STATE, Learner
+from .model import MODEL_STATE, FieldModel
+from .novelty import warn_of_far_series
+from .views import room_for_evidence
 
 #: The coefficients are kept in single precision, which holds them for targets that vary by
 #: between this and its inverse.
 _GREATEST_SPREAD = 1e30
 
 
-class FieldRegressor(MultiOutputMixin, RegressorMixin, Learner):
-    """Predicts one number or several from a raw series: `FieldFeatures` and a ridge.
+class FieldRegressor(MultiOutputMixin, RegressorMixin, FieldModel):
+    """Predicts one number or several from a raw series: a linear head on `FieldFeatures`.
 
     It needs no tuning, and takes channels, gaps and unequal lengths. The targets may have any
-    units and offsets, and each gets its own penalty.
+    units and offsets, and each gets its own penalty. If they are later values of the channels, the
+    model starts from a linear forecast, which follows a trend.
 
     Parameters
     ----------
     n_bands : int or None, default None
         The number of paths along the fields, as in `FieldFeatures`. Time grows with it.
+    views : "auto" or tuple of str, default "auto"
+        What is read of a series: its "fields", its "spectrum", and its latest values and moments,
+        which are "linear". "auto" reads those that validate well. Named views are all read.
+    channels : {"auto", "all"}, default "auto"
+        "auto" leaves out channels if the model validates better without them.
     standardize : "auto" or bool, default "auto"
         Whether each series is standardised before it is read, so that its level and its scale do
         not count. "auto" does so if the training series already were.
@@ -61,6 +68,8 @@ class FieldRegressor(MultiOutputMixin, RegressorMixin, Learner):
         The ridge's penalty, as a share of the features' mean squared length.
     features_ : FieldFeatures
         The fitted transformer.
+    view_weights_ : dict
+        How much each of "fields", "spectrum" and "linear" counts. The weights sum to 1.
     channel_weights_ : ndarray of shape (channels,)
         How much each channel counts. The weights sum to 1.
     novelty_limit_ : float
@@ -97,6 +106,8 @@ class FieldRegressor(MultiOutputMixin, RegressorMixin, Learner):
         self,
         n_bands: int | None = None,
         *,
+        views: Literal["auto"] | Sequence[str] = "auto",
+        channels: Literal["auto", "all"] = "auto",
         standardize: bool | Literal["auto"] = "auto",
         half_life: float | None = None,
         channels_first: bool = False,
@@ -106,6 +117,8 @@ class FieldRegressor(MultiOutputMixin, RegressorMixin, Learner):
         verbose: bool | None = None,
     ) -> None:
         self.n_bands = n_bands
+        self.views = views
+        self.channels = channels
         self.standardize = standardize
         self.half_life = half_life
         self.channels_first = channels_first
@@ -133,7 +146,8 @@ class FieldRegressor(MultiOutputMixin, RegressorMixin, Learner):
         """
         batch = self._training_batch(X)
         targets = self._check_targets(batch, y)
-        self._fit(self._examples(batch, targets, sample_weight, groups))
+        examples = self._examples(batch, targets, sample_weight, groups)
+        self._fit(self._learner(), examples, n_classes=1)
         return self
 
     @atomic_update
@@ -141,7 +155,7 @@ class FieldRegressor(MultiOutputMixin, RegressorMixin, Learner):
         """Learn from one more batch, of any size.
 
         The model keeps a sample of up to 1,024 of the series that it is given in this way, and
-        saves them with itself.
+        saves them with itself. A call is refused while another thread is in one.
 
         Parameters
         ----------
@@ -150,17 +164,21 @@ class FieldRegressor(MultiOutputMixin, RegressorMixin, Learner):
         """
         batch = self._training_batch(X)
         targets = self._check_targets(batch, y)
-        if "coef_" not in vars(self):
+        if not self._is_fitted:
             self._history = History.empty(n_strata=1)
-        self._partial_fit(self._examples(batch, targets, sample_weight, None))
+        self._update(self._learner(), self._examples(batch, targets, sample_weight, None))
         return self
 
     def predict(self, X: Any) -> Array:
-        """Return the targets of each series, in the shape of `y`. Dask gives a lazy result."""
-        self._require_fitted("coef_")
+        """Return the targets of each series, in the shape of `y`. Dask gives a lazy result.
+
+        A `NoveltyWarning` counts the series that are far from the training set, if any are.
+        """
+        self._require_fitted("features_")
         if is_dask(X):
             return self._lazily("predict", X, np.shape(self.intercept_), np.float64)
-        outputs, _ = self._respond(X)
+        outputs, novelty = self._respond(X)
+        warn_of_far_series(novelty)
         return outputs[:, 0] if self._is_flat else outputs
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -183,41 +201,40 @@ class FieldRegressor(MultiOutputMixin, RegressorMixin, Learner):
         -------
         ndarray of shape (series, channels, time), or a list of arrays for unequal lengths
         """
-        batch = self._check_fitted_batch(X, "coef_")
-        coef = self._solution.coef
+        batch = self._check_fitted_batch(X, "features_")
+        coef = self._head.coef
         target = checks.count("target", target, least=0, most=len(coef) - 1)
-        return self._evidence(batch, coef, np.full(len(batch), target))
+        evidence = room_for_evidence(batch)
+        self._explain(batch, coef, np.full(len(batch), target), evidence)
+        return evidence
+
+    @property
+    def coef_(self) -> Array:
+        """The weights of what `features_.transform` returns."""
+        self._require_fitted("features_")
+        return self._head.coef[0] if self._is_flat else self._head.coef
+
+    @property
+    def intercept_(self) -> float | Array:
+        """What is added to each prediction."""
+        self._require_fitted("features_")
+        return float(self._head.intercept[0]) if self._is_flat else self._head.intercept
 
     @property
     def alpha_(self) -> float | Array:
-        self._require_fitted("coef_")
-        return float(self._penalties[0]) if self._is_flat else self._penalties
-
-    @property
-    def _solution(self) -> Solution:
-        if self._is_flat:
-            return Solution(self.coef_[None], np.array([self.intercept_]))
-        return Solution(self.coef_, self.intercept_)
-
-    def _keep_solution(self, solution: Solution) -> None:
-        if self._is_flat:
-            self.coef_ = solution.coef[0]
-            self.intercept_ = float(solution.intercept[0])
-        else:
-            super()._keep_solution(solution)
-
-    def _task(self, targets: Array) -> learning.Task:
-        return learning.Task(1, targets.shape[1], np.asarray, is_regression=True)
+        """The ridge's penalty, as a share of the features' mean squared length."""
+        self._require_fitted("features_")
+        return float(self._head.penalties[0]) if self._is_flat else self._head.penalties
 
     def _check_targets(self, batch: Batch, y: Any) -> Array:
         """Return the targets as (series, targets). The first batch sets their number and shape."""
         given = as_targets(self._own_targets(batch, y), len(batch), type(self).__name__)
         targets = given.reshape(len(given), -1)
-        if "coef_" not in vars(self):
+        if not self._is_fitted:
             self._is_flat = given.ndim == 1
-        elif targets.shape[1] != len(self._penalties):
+        elif targets.shape[1] != len(self._head.coef):
             raise InputError(
-                f"y has {targets.shape[1]} targets, but the model has {len(self._penalties)}"
+                f"y has {targets.shape[1]} targets, but the model has {len(self._head.coef)}"
             )
         for spread in targets.max(axis=0) / 2 - targets.min(axis=0) / 2:
             if spread > _GREATEST_SPREAD or 0 < spread < 1 / _GREATEST_SPREAD:
@@ -227,13 +244,5 @@ class FieldRegressor(MultiOutputMixin, RegressorMixin, Learner):
                 )
         return targets
 
-    def _saved_state(self) -> dict[str, Any]:
-        state = super()._saved_state()
-        if "coef_" in state:
-            state["coef_"], state["intercept_"] = self._solution
-        return state
-
     def _after_load(self) -> None:
-        super()._after_load()
-        require(len(self.coef_) == 1 or not self._is_flat, "coef_", "have one row")
-        self._keep_solution(Solution(self.coef_, self.intercept_))
+        require(len(self._head.coef) == 1 or not self._is_flat, "coef", "have one row")

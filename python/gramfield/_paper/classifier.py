@@ -27,14 +27,13 @@ from .._base.state import (
 )
 from .._base.types import Array, Fields, Learnt, Missing, Range, Scaling, Seed
 from .._estimators.base import INPUT_STATE, WINDOWING_STATE, atomic_fit, check_values
-from .._estimators.classifier import LinearClassifier
-from .._estimators.orientation import refuse_channels_last
-from .._estimators.targets import as_groups
+from .._estimators.inputs import as_groups, refuse_channels_last
 from .._fields.options import image_options, is_learnt
 from .._fields.pooled import learn_limits
 from .._linear.decisions import targets_of
 from .._linear.svm import MAX_GRAM_EXAMPLES, warn_not_converged
 from .extractor import FeatureExtractor, Inputs
+from .linear_classifier import LinearClassifier
 from .network import HELD_OUT_PARTS, TiledCNN
 from .search import Candidate, GridPoint, SearchResult, Validation, as_cv_results, grid_axis, search
 from .splits import TrainingSet

@@ -15,7 +15,7 @@ from .._base.errors import InputError, option
 from .._base.labels import FEW_CLASSES, hardly_repeat, is_quantity
 from .._base.types import Array
 from .._io.outputs import FileOutput
-from .._models.live import ModelStream
+from .._signals.model_stream import ModelStream
 from .._tables.files import format_of
 from .._tables.recordings import Recording
 from . import _reading
@@ -42,8 +42,6 @@ _LEAST_PER_NUMBERED_CLASS = 4
 
 #: What is printed for a window in which a channel had no values.
 _NO_RESULT = "NA"
-
-_NOVELTY: Any = getattr(gf, "NoveltyWarning", type("Pending", (UserWarning,), {"FAR": 2}))
 
 
 def fit(arguments: Namespace) -> None:
@@ -175,14 +173,14 @@ def error_of(truth: Array, predicted: Any, is_regression: bool) -> float:
 
 def count_far(novelty: Array) -> int:
     """Return how many series are so far from the training set that their results are guesses."""
-    return int((novelty > _NOVELTY.FAR).sum())
+    return int((novelty > gf.NoveltyWarning.FAR).sum())
 
 
 @contextlib.contextmanager
 def without_novelty_warnings() -> Iterator[None]:
     """Silence the warning of each call of a model, for a command that reports one share itself."""
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", _NOVELTY)
+        warnings.simplefilter("ignore", gf.NoveltyWarning)
         yield
 
 
@@ -366,7 +364,7 @@ class _WindowPrinter:
         count = count_far(novelty)
         # A pipe may never end, so its first such window is reported at once.
         if self._is_live and count and self.n_far == 0:
-            (time,) = plain_times(stream.result_times[novelty > _NOVELTY.FAR][:1])
+            (time,) = plain_times(stream.result_times[novelty > gf.NoveltyWarning.FAR][:1])
             note(f"novelty: the window that ends at {time} is far from the training set")
         self.n_far += count
 

@@ -8,7 +8,7 @@ record's inner records are migrated before it is. A class that is not listed nee
 from collections.abc import Callable
 
 from ..._base.state import Record
-from . import added, detector, features, images, models, streams
+from . import added, detector, features, images, models, streams, views
 
 FORMAT_VERSION = 3
 
@@ -17,7 +17,7 @@ Migrations = dict[str, Callable[[Record], None]]
 #: For each old format, the migrations to the next one, in order, by the name of the class.
 _STEPS: dict[int, list[Migrations]] = {
     1: [added.FROM_FORMAT_1, features.FROM_FORMAT_1, images.FROM_FORMAT_1, models.FROM_FORMAT_1],
-    2: [detector.FROM_FORMAT_2, streams.FROM_FORMAT_2],
+    2: [detector.FROM_FORMAT_2, streams.FROM_FORMAT_2, views.FROM_FORMAT_2],
 }
 
 

@@ -1,8 +1,6 @@
 //! A path along the fields, and the times at which it is read.
 
-use super::source::Source;
-use super::times::Times;
-use super::view::View;
+use super::aspect::Aspect;
 use crate::Result;
 use crate::error::ensure;
 
@@ -50,8 +48,8 @@ impl Field {
     }
 }
 
-/// For a band's rows and then its columns, the least and greatest value of the view that are not
-/// clipped. Like the view's values, they are eighths of the series' own.
+/// For a band's rows and then its columns, the least and greatest value of the aspect that are not
+/// clipped. Like the aspect's values, they are eighths of the series' own.
 pub type Limits = [[f64; 2]; 2];
 
 /// A path for a 4 × 4 patch, parallel to the diagonal of a field F. At time t, its pixel (u, v)
@@ -59,11 +57,11 @@ pub type Limits = [[f64; 2]; 2];
 /// beyond the series repeat its ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Band {
-    /// The sources of the field's rows and of its columns. Two make it a cross field.
-    pub sources: [usize; 2],
+    /// The signals of the field's rows and of its columns. Two make it a cross field.
+    pub signals: [usize; 2],
     /// What the field is taken of.
-    pub view: View,
-    /// The time between neighbouring pixels of the patch, and the width of the view.
+    pub aspect: Aspect,
+    /// The time between neighbouring pixels of the patch, and the width of the aspect.
     pub dilation: usize,
     /// The distance of the patch from the diagonal, in dilations.
     pub lag: usize,
@@ -74,18 +72,18 @@ pub struct Band {
 }
 
 impl Band {
-    pub(super) fn check(&self, sources: &[Source]) -> Result<()> {
+    pub(super) fn check(&self, signal_count: usize) -> Result<()> {
         let is_sound = (1..DILATION_LIMIT).contains(&self.dilation)
             && self.lag < LAG_LIMIT
             && self.stride > 0
             && self.fewest_times > 0
-            && self.sources.iter().all(|&source| source < sources.len());
+            && self.signals.iter().all(|&signal| signal < signal_count);
         ensure!(is_sound, "{self:?} is out of range");
         Ok(())
     }
 
     pub(super) fn is_cross(&self) -> bool {
-        self.sources[0] != self.sources[1]
+        self.signals[0] != self.signals[1]
     }
 
     /// The times that it visits in a series of `length` points.
@@ -98,5 +96,30 @@ impl Band {
     pub(super) fn corner(&self) -> [i64; 2] {
         let centre = ((self.lag + SIDE - 1) * self.dilation / 2) as i64;
         [-centre, (self.lag * self.dilation) as i64 - centre]
+    }
+}
+
+/// Evenly spaced times, which may lie beyond either end of a series.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Times {
+    pub first: i64,
+    pub step: usize,
+    pub count: usize,
+}
+
+impl Times {
+    /// Times `step` apart that cover a series, with equal margins at its ends.
+    pub fn centred(step: usize, length: usize) -> Times {
+        Times { first: ((length - 1) % step / 2) as i64, step, count: length.div_ceil(step) }
+    }
+
+    #[inline(always)]
+    pub fn at(self, index: usize) -> i64 {
+        self.first + (index * self.step) as i64
+    }
+
+    /// At most `most` of these times, from the one at `index`.
+    pub fn part(self, index: usize, most: usize) -> Times {
+        Times { first: self.at(index), step: self.step, count: most.min(self.count - index) }
     }
 }

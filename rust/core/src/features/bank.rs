@@ -3,11 +3,12 @@
 use fearless_simd::prelude::*;
 
 use super::band::{Band, FIELDS, FILTERS, Limits};
+use super::input::{Input, InputBuffers};
 use super::patches::Path;
 use super::pooling::Pooling;
 use super::responses::{Filters, PerFilter, Responder};
 use super::samples::Samples;
-use super::source::{Buffers, Signal, Source, read_all};
+use super::source::{Signal, Source};
 use super::statistics::BAND_FEATURES;
 use crate::error::ensure;
 use crate::series::Batch;
@@ -25,28 +26,29 @@ pub(super) const LONG_SERIES: usize = 1 << 14;
 /// Filters on bands of the fields, which turn a series of any length into one row of features.
 ///
 /// ```
-/// use gramfield_core::features::{self, Band, FIELDS, FILTERS, FilterBank, Source, TAPS, View};
+/// use gramfield_core::features::{self, Aspect, Band, FilterBank, Input, Source};
+/// use gramfield_core::features::{FIELDS, FILTERS, TAPS};
 /// use gramfield_core::{Workers, series::Batch};
 ///
 /// let series = ndarray::Array3::from_shape_fn((4, 1, 50), |(i, _, t)| ((i * t) as f64).sin());
-/// let batch = Batch::new(series.view())?;
+/// let batch = Batch::new(series.aspect())?;
 /// let workers = Workers::default();
-/// let sources = [Source::raw(0)];
-/// let view = View::Change;
-/// let bands = [Band { sources: [0, 0], view, dilation: 2, lag: 4, stride: 1, fewest_times: 1 }];
+/// let input = Input::samples(vec![Source::raw(0)]);
+/// let aspect = Aspect::Change;
+/// let bands = [Band { signals: [0, 0], aspect, dilation: 2, lag: 4, stride: 1, fewest_times: 1 }];
 /// let weights: Vec<f32> = (0..FIELDS * TAPS * FILTERS).map(|k| (k as f32).cos()).collect();
 /// let draws = features::Draws { margins: &[0.0], quantiles: &[0.5; FIELDS * FILTERS] };
-/// let (limits, biases) = features::learn(&sources, &bands, &weights, draws, &batch, &workers)?;
+/// let (limits, biases) = features::learn(&input, &bands, &weights, draws, &batch, &workers)?;
 ///
-/// let bank = FilterBank::new(&sources, &bands, &weights, &limits, &biases)?;
+/// let bank = FilterBank::new(&input, &bands, &weights, &limits, &biases)?;
 /// let mut features = vec![0.0; 4 * bank.features()];
 /// bank.transform(&batch, &mut features, &workers)?;
 /// assert!(features[..FILTERS].iter().all(|share| (0.0..=1.0).contains(share)));
 /// # Ok::<(), gramfield_core::Error>(())
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct FilterBank {
-    pub(super) sources: Vec<Source>,
+    pub(super) input: Input,
     pub(super) bands: Vec<FittedBand>,
 }
 
@@ -61,14 +63,14 @@ pub(super) struct FittedBand {
 /// One thread's working memory.
 #[derive(Default)]
 struct Scratch {
-    buffers: Vec<Buffers>,
+    buffers: InputBuffers,
     responder: Responder,
 }
 
 /// Checks what both a bank and its learning start from.
-pub(super) fn check_layout(sources: &[Source], bands: &[Band], weights: &[f32]) -> Result<()> {
-    sources.iter().try_for_each(Source::check)?;
-    bands.iter().try_for_each(|band| band.check(sources))?;
+pub(super) fn check_layout(input: &Input, bands: &[Band], weights: &[f32]) -> Result<()> {
+    input.sources().iter().try_for_each(Source::check)?;
+    bands.iter().try_for_each(|band| band.check(input.signal_count()))?;
     let count = bands.len();
     let is_matched = count > 0 && weights.len() == count * Filters::PER_BAND;
     ensure!(is_matched, "the weights do not match the {count} bands");
@@ -79,13 +81,13 @@ impl FilterBank {
     /// Takes weights of shape (bands, fields, taps, filters), and what [`learn`](super::learn)
     /// gave for them.
     pub fn new(
-        sources: &[Source],
+        input: &Input,
         bands: &[Band],
         weights: &[f32],
         limits: &[Limits],
         biases: &[f32],
     ) -> Result<FilterBank> {
-        check_layout(sources, bands, weights)?;
+        check_layout(input, bands, weights)?;
         let is_matched =
             limits.len() == bands.len() && biases.len() == bands.len() * FIELDS * FILTERS;
         ensure!(is_matched, "each band needs its limits and its biases");
@@ -96,7 +98,7 @@ impl FilterBank {
             filters: Filters::of_band(&weights[number * Filters::PER_BAND..]),
             biases: biases[number].map(PerFilter),
         };
-        Ok(FilterBank { sources: sources.to_vec(), bands: (0..bands.len()).map(fitted).collect() })
+        Ok(FilterBank { input: input.clone(), bands: (0..bands.len()).map(fitted).collect() })
     }
 
     /// The number of features of a series.
@@ -116,7 +118,7 @@ impl FilterBank {
 
     /// Shares the series of a batch among the threads.
     fn transform_many(&self, batch: &Batch, out: &mut [f32], workers: &Workers) -> Result<()> {
-        let unread = self.unread_channels(batch);
+        let unread = unread_channels(self.input.sources(), batch);
         let cost = self.cost(batch.longest());
         workers.fill_rows(out, self.features(), cost, |scratch, index, out, cancellation| {
             check_values(batch, index, &unread)?;
@@ -126,9 +128,9 @@ impl FilterBank {
 
     /// Shares the bands of a lone series among the threads.
     fn transform_one(&self, batch: &Batch, out: &mut [f32], workers: &Workers) -> Result<()> {
-        check_values(batch, 0, &self.unread_channels(batch))?;
-        let mut buffers = Vec::new();
-        let signals = read_all(&self.sources, batch, 0, &mut buffers)?;
+        check_values(batch, 0, &unread_channels(self.input.sources(), batch))?;
+        let mut buffers = InputBuffers::default();
+        let signals = self.input.read(batch, 0, &mut buffers)?;
         let tasks = self.bands.iter().zip(out.chunks_exact_mut(BAND_FEATURES));
         let cost = self.cost(batch.longest());
         workers.run(cost, tasks, |responder, (band, out), _| band.pool(&signals, responder, out))
@@ -142,7 +144,7 @@ impl FilterBank {
         out: &mut [f32],
         cancellation: &Cancellation,
     ) -> Result<()> {
-        let signals = read_all(&self.sources, batch, index, buffers)?;
+        let signals = self.input.read(batch, index, buffers)?;
         for (band, out) in self.bands.iter().zip(out.chunks_exact_mut(BAND_FEATURES)) {
             if signals[0].samples.len() > LONG_SERIES {
                 cancellation.check()?;
@@ -152,18 +154,12 @@ impl FilterBank {
         Ok(())
     }
 
-    pub(super) fn unread_channels(&self, batch: &Batch) -> Vec<usize> {
-        let mut is_read = vec![false; batch.channels()];
-        for source in self.sources.iter().filter(|source| source.channel < batch.channels()) {
-            is_read[source.channel] = true;
-        }
-        (0..batch.channels()).filter(|&channel| !is_read[channel]).collect()
-    }
-
     /// The nanoseconds for one series.
     pub(super) fn cost(&self, length: usize) -> usize {
+        let reading = self.input.sources().len() * length;
+        let length = self.input.signal_length(length);
         let times: usize = self.bands.iter().map(|fitted| fitted.band.times(length).count).sum();
-        self.bands.len() * (BAND_COST + length) + TIME_COST * times
+        reading + self.bands.len() * (BAND_COST + length) + TIME_COST * times
     }
 }
 
@@ -196,6 +192,14 @@ impl FittedBand {
         pooling.write(simd, out);
         Ok(())
     }
+}
+
+pub(super) fn unread_channels(sources: &[Source], batch: &Batch) -> Vec<usize> {
+    let mut is_read = vec![false; batch.channels()];
+    for source in sources.iter().filter(|source| source.channel < batch.channels()) {
+        is_read[source.channel] = true;
+    }
+    (0..batch.channels()).filter(|&channel| !is_read[channel]).collect()
 }
 
 /// Refuses a bad value in channels that no band reads, so that what is accepted does not depend

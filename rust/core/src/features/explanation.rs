@@ -3,12 +3,12 @@
 use fearless_simd::prelude::*;
 
 use super::band::{Band, SIDE};
-use super::bank::{FilterBank, FittedBand, LONG_SERIES, check_values};
+use super::bank::{FilterBank, FittedBand, LONG_SERIES, check_values, unread_channels};
 use super::evidence::{Evidence, Weighted};
+use super::input::{Input, InputBuffers};
 use super::responses::Responder;
-use super::source::{Buffers, Signal, read_all};
+use super::source::Signal;
 use super::statistics::BAND_FEATURES;
-use super::times::Times;
 use crate::error::ensure;
 use crate::series::Batch;
 use crate::simd::vectorized;
@@ -36,7 +36,7 @@ pub struct LinearScores<'a> {
 /// One thread's working memory.
 #[derive(Default)]
 struct Scratch {
-    buffers: Vec<Buffers>,
+    buffers: InputBuffers,
     responder: Responder,
     /// The evidence at each time of a band.
     by_time: Vec<f32>,
@@ -59,7 +59,8 @@ impl FilterBank {
             && scores.rows.len() == batch.count()
             && scores.rows.iter().all(|&row| row < outputs);
         ensure!(is_matched, "the scores do not match the features");
-        let job = Job { bank: self, batch, scores, unread: self.unread_channels(batch) };
+        let unread = unread_channels(self.input.sources(), batch);
+        let job = Job { bank: self, batch, scores, unread };
         let cost = WALKS * self.cost(batch.longest());
         if batch.count() == 1 {
             return job.explain_lone_series(cost, out, workers);
@@ -87,14 +88,14 @@ impl Job<'_, '_> {
         cancellation: &Cancellation,
     ) -> Result<()> {
         check_values(self.batch, index, &self.unread)?;
-        let signals = read_all(&self.bank.sources, self.batch, index, buffers)?;
-        let mut steps = Steps::new(out, self.batch.channels(), &signals);
+        let signals = self.bank.input.read(self.batch, index, buffers)?;
+        let mut steps = Steps::new(out, self.batch, index);
         for (number, fitted) in self.bank.bands.iter().enumerate() {
             if steps.length > LONG_SERIES {
                 cancellation.check()?;
             }
             self.trace(index, number, &signals, responder, by_time)?;
-            steps.add(self.bank, &fitted.band, by_time);
+            steps.add(&self.bank.input, &fitted.band, by_time);
         }
         steps.accumulate();
         Ok(())
@@ -103,9 +104,9 @@ impl Job<'_, '_> {
     /// Shares the bands among the threads, but adds their evidence in order.
     fn explain_lone_series(&self, cost: usize, out: &mut [f64], workers: &Workers) -> Result<()> {
         check_values(self.batch, 0, &self.unread)?;
-        let mut buffers = Vec::new();
-        let signals = read_all(&self.bank.sources, self.batch, 0, &mut buffers)?;
-        let mut steps = Steps::new(out, self.batch.channels(), &signals);
+        let mut buffers = InputBuffers::default();
+        let signals = self.bank.input.read(self.batch, 0, &mut buffers)?;
+        let mut steps = Steps::new(out, self.batch, 0);
         let mut by_band = vec![Vec::new(); BANDS_AT_ONCE];
         for (group, bands) in self.bank.bands.chunks(BANDS_AT_ONCE).enumerate() {
             let tasks = (group * BANDS_AT_ONCE..).zip(&mut by_band[..bands.len()]);
@@ -114,7 +115,7 @@ impl Job<'_, '_> {
                 self.trace(0, number, &signals, responder, by_time)
             })?;
             for (fitted, by_time) in bands.iter().zip(&by_band) {
-                steps.add(self.bank, &fitted.band, by_time);
+                steps.add(&self.bank.input, &fitted.band, by_time);
             }
         }
         steps.accumulate();
@@ -167,15 +168,31 @@ struct Steps<'a> {
 }
 
 impl<'a> Steps<'a> {
-    fn new(values: &'a mut [f64], channels: usize, signals: &[Signal]) -> Self {
+    fn new(values: &'a mut [f64], batch: &Batch, index: usize) -> Self {
         values.fill(0.0);
-        Steps { room: values.len() / channels, values, length: signals[0].samples.len() }
+        Steps { room: values.len() / batch.channels(), values, length: batch.length(index) }
     }
 
-    fn add(&mut self, bank: &FilterBank, band: &Band, by_time: &[f32]) {
-        for (side, source) in band.sources.into_iter().enumerate() {
-            let steps = &mut self.values[bank.sources[source].channel * self.room..];
-            spread(band, side, band.times(self.length), by_time, &mut steps[..self.length]);
+    /// Shares the evidence at each time evenly among the samples under the patch: half for its
+    /// rows, and half for its columns. A side that overhangs the series is moved back within it, or
+    /// the end samples would collect all that lies beyond them.
+    fn add(&mut self, input: &Input, band: &Band, by_time: &[f32]) {
+        let signal_length = input.signal_length(self.length);
+        let times = band.times(signal_length);
+        let span = (SIDE * band.dilation + band.aspect.overhang()).min(signal_length);
+        let latest = (signal_length - span) as i64;
+        for (signal, corner) in band.signals.into_iter().zip(band.corner()) {
+            let steps = &mut self.values[input.channel_of(signal) * self.room..][..self.length];
+            let offset = corner - (band.dilation / 2) as i64;
+            for (index, &evidence) in by_time.iter().enumerate() {
+                let start = (times.at(index) + offset).clamp(0, latest) as usize;
+                let samples = input.samples_under(start..start + span);
+                let each = 0.5 * f64::from(evidence) / samples.len().min(steps.len()) as f64;
+                steps[samples.start] += each;
+                if let Some(after) = steps.get_mut(samples.end) {
+                    *after -= each;
+                }
+            }
         }
     }
 
@@ -187,24 +204,6 @@ impl<'a> Steps<'a> {
                 sum += *value;
                 *value = sum;
             }
-        }
-    }
-}
-
-/// Shares half of the evidence at each time evenly among the samples under one side of the patch:
-/// its rows (0) or its columns (1). A side that overhangs the series is moved back within it, or
-/// the end samples would collect all that lies beyond them.
-fn spread(band: &Band, side: usize, times: Times, by_time: &[f32], steps: &mut [f64]) {
-    let offset = band.corner()[side] - (band.dilation / 2) as i64;
-    let span = (SIDE * band.dilation + band.view.overhang()).min(steps.len());
-    let latest = (steps.len() - span) as i64;
-    let share = 0.5 / span as f64;
-    for (index, &evidence) in by_time.iter().enumerate() {
-        let start = (times.at(index) + offset).clamp(0, latest) as usize;
-        let each = f64::from(evidence) * share;
-        steps[start] += each;
-        if let Some(after) = steps.get_mut(start + span) {
-            *after -= each;
         }
     }
 }

@@ -2,24 +2,24 @@
 
 use fearless_simd::{f32x16, i32x16, prelude::*};
 
-use super::band::{Band, FIELDS, FILTERS, Limits};
+use super::aspect::Cursor;
+use super::band::{Band, FIELDS, FILTERS, Limits, Times};
 use super::bank::check_layout;
+use super::input::{Input, InputBuffers};
 use super::patches::Path;
 use super::pooling::indicator;
 use super::responses::{Filters, LANES, PerFilter, ROUNDING, Responder, Visitor};
-use super::source::{Signal, Source, read_all};
-use super::times::Times;
-use super::view::Cursor;
+use super::source::Signal;
 use crate::error::ensure;
 use crate::series::{Batch, Extent, RankScratch, select_ranks};
 use crate::simd::vectorized;
 use crate::workers::memory::{self, TryGrow};
 use crate::{Result, Workers};
 
-/// The share of the training values at each end that a view's limits leave out.
+/// The share of the training values at each end that an aspect's limits leave out.
 const CLIPPED: f64 = 0.001;
 
-/// Limits are learnt from about this many values of a view, at most.
+/// Limits are learnt from about this many values of an aspect, at most.
 const LIMIT_VALUES: usize = 1 << 14;
 
 /// The series that biases are learnt from, and the times in each. A bias is a random quantile, so
@@ -46,27 +46,28 @@ pub struct Draws<'a> {
 /// The limits come from all of `batch`, and the biases from its first few series. `weights` has
 /// the shape (bands, fields, taps, filters).
 pub fn learn(
-    sources: &[Source],
+    input: &Input,
     bands: &[Band],
     weights: &[f32],
     Draws { margins, quantiles }: Draws,
     batch: &Batch,
     workers: &Workers,
 ) -> Result<(Vec<Limits>, Vec<f32>)> {
-    check_layout(sources, bands, weights)?;
+    check_layout(input, bands, weights)?;
     ensure!(quantiles.len() == bands.len() * FIELDS * FILTERS, "each filter needs a quantile");
     ensure!(margins.len() == bands.len(), "each band needs a margin");
     ensure!(batch.count() > 0, "limits cannot be learnt from no series");
-    let mut buffers = memory::filled(Vec::new(), batch.count())?;
+    let mut buffers = memory::filled(InputBuffers::default(), batch.count())?;
     let mut sample = memory::with_capacity(batch.count())?;
     for (index, buffers) in buffers.iter_mut().enumerate() {
-        sample.push(read_all(sources, batch, index, buffers)?);
+        sample.push(input.read(batch, index, buffers)?);
     }
 
     let mut limits = vec![Limits::default(); bands.len()];
     let mut biases = memory::zeros::<f32>(quantiles.len())?;
     let tasks = limits.iter_mut().zip(biases.chunks_exact_mut(FIELDS * FILTERS)).enumerate();
-    let cost = bands.len() * (BIAS_COST + SAMPLE_COST * batch.count() * batch.longest());
+    let cost = bands.len()
+        * (BIAS_COST + SAMPLE_COST * batch.count() * input.signal_length(batch.longest()));
     let work = |learner: &mut Learner, number: usize, limits: &mut Limits, biases: &mut [f32]| {
         let band = &bands[number];
         *limits = learner.limits(band, &sample)?;
@@ -95,9 +96,9 @@ struct Learner {
 
 impl Learner {
     fn limits(&mut self, band: &Band, sample: &[Vec<Signal>]) -> Result<Limits> {
-        let rows = self.limits_of(band, band.sources[0], sample)?;
+        let rows = self.limits_of(band, band.signals[0], sample)?;
         if band.is_cross() {
-            Ok([rows, self.limits_of(band, band.sources[1], sample)?])
+            Ok([rows, self.limits_of(band, band.signals[1], sample)?])
         } else {
             Ok([rows, rows])
         }
@@ -106,18 +107,18 @@ impl Learner {
     fn limits_of(
         &mut self,
         band: &Band,
-        source: usize,
+        signal: usize,
         sample: &[Vec<Signal>],
     ) -> Result<[f64; 2]> {
-        let points: usize = sample.iter().map(|signals| signals[source].samples.len()).sum();
+        let points: usize = sample.iter().map(|signals| signals[signal].samples.len()).sum();
         let step = points.div_ceil(LIMIT_VALUES);
         self.values.clear();
         for (index, signals) in sample.iter().enumerate() {
-            let signal = &signals[source];
+            let signal = &signals[signal];
             let times = staggered(step, signal.samples.len(), index, sample.len());
             let start = self.values.len();
             self.values.try_resize(start + times.count, 0.0)?;
-            let mut cursor = Cursor::new(band.view, band.dilation);
+            let mut cursor = Cursor::new(band.aspect, band.dilation);
             vectorized!(_ => cursor.read(signal, times, &mut self.values[start..]));
         }
         let extent = Extent::of(&self.values).unwrap_or_default();

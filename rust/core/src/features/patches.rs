@@ -4,10 +4,9 @@
 //! dilation is a multiple of the step, the lines meet the same times one after another, so they
 //! share one *track* of angles, and each is only an offset into it.
 
-use super::band::{Band, Limits, SIDE};
+use super::aspect::Cursor;
+use super::band::{Band, Limits, SIDE, Times};
 use super::source::Signal;
-use super::times::Times;
-use super::view::Cursor;
 use crate::Result;
 use crate::fields::gaf::Angles;
 use crate::series::Extent;
@@ -25,20 +24,20 @@ const COSINES: (f64, f64) = (-0.5, 1.0);
 pub(super) struct Path<'a> {
     pub band: &'a Band,
     pub limits: &'a Limits,
-    /// That series of every source.
+    /// Every signal of that series.
     pub signals: &'a [Signal<'a>],
 }
 
 impl Path<'_> {
     pub fn length(&self) -> usize {
-        self.signals[self.band.sources[0]].samples.len()
+        self.signals[self.band.signals[0]].samples.len()
     }
 }
 
 /// Lines that share their angles.
 #[derive(Clone, Copy)]
 struct Track {
-    /// 0 for the source of the rows, and 1 for another source of the columns.
+    /// 0 for the signal of the rows, and 1 for another signal of the columns.
     side: usize,
     /// The line that leads it.
     line: usize,
@@ -80,7 +79,7 @@ impl Patches {
             self.sin.resize(room, 0.0);
         }
         for track in &self.tracks {
-            let signal = &path.signals[path.band.sources[track.side]];
+            let signal = &path.signals[path.band.signals[track.side]];
             self.values.resize(track.times.count, 0.0);
             cursors[track.line].read(signal, track.times, &mut self.values);
             let [min, max] = path.limits[track.side];

@@ -1,8 +1,10 @@
-//! A summary of one channel of one series, which a few wild samples cannot sway.
+//! Summaries of one channel of one series, as it came.
 
 use super::samples::Samples;
 use crate::error::ensure;
+use crate::series::quantiles::value_at_rank;
 use crate::series::{Batch, Extent};
+use crate::simd::vectorized;
 use crate::{Result, Workers};
 
 /// A series' median and spread are taken from at most this many of its samples.
@@ -35,12 +37,12 @@ impl Bulk {
             *value = samples.get(polled_time(index, length));
         }
         let count = polled.len();
-        let median = ranked(polled, count / 2);
+        let median = value_at_rank(polled, count / 2);
         for value in polled.iter_mut() {
             *value = (*value - median).abs();
         }
         let outlying = count.div_ceil(OUTLYING_ONE_IN).min(count - 1);
-        let mut spread = ranked(polled, count - 1 - outlying);
+        let mut spread = value_at_rank(polled, count - 1 - outlying);
         let reach = (extent.max - median).max(median - extent.min);
         if spread == 0.0 && reach > 0.0 {
             spread = usual_departure(samples, median, polled);
@@ -58,10 +60,6 @@ fn polled_time(index: usize, length: usize) -> usize {
     (share * length as f64) as usize
 }
 
-fn ranked(values: &mut [f64], rank: usize) -> f64 {
-    *values.select_nth_unstable_by(rank, f64::total_cmp).1
-}
-
 /// The median height of the first departures from a flat line. They are all that such a series
 /// holds, so they are its spread and not its spikes.
 fn usual_departure(samples: Samples, level: f64, room: &mut [f64]) -> f64 {
@@ -71,43 +69,80 @@ fn usual_departure(samples: Samples, level: f64, room: &mut [f64]) -> f64 {
         *place = height;
         count += 1;
     }
-    ranked(&mut room[..count], (count - 1) / 2)
+    value_at_rank(&mut room[..count], (count - 1) / 2)
 }
 
 /// What [`profile`] gives for one channel of one series, in order. The reach is the greatest
-/// distance of a sample from the median, the step is the mean distance from one sample to the next,
-/// and [`Source`](super::Source) defines the spread.
-pub const PROFILE: [&str; 6] = ["median", "spread", "reach", "mean", "deviation", "step"];
+/// distance of a sample from the median, and [`Source`](super::Source) defines the spread.
+pub const PROFILE: [&str; 5] = ["median", "spread", "reach", "mean", "deviation"];
 
 /// Fills `out`, of shape (series, channels, [`PROFILE`]), with what sources are chosen by.
 pub fn profile(batch: &Batch, out: &mut [f64], workers: &Workers) -> Result<()> {
-    let width = batch.channels() * PROFILE.len();
-    ensure!(out.len() == batch.count() * width, "out has the wrong size");
-    let cost = batch.channels() * (SELECTION_COST + batch.longest());
-    workers.fill_rows(out, width, cost, |buffer, index, row, _| {
-        profile_series(batch, index, buffer, row.as_chunks_mut().0)
+    summarise(batch, out, workers, |samples, extent| {
+        let bulk = Bulk::of(samples, extent);
+        let moments = samples.moments(extent);
+        [bulk.median, bulk.spread, bulk.reach, moments.mean, moments.deviation]
     })
 }
 
-fn profile_series(
-    batch: &Batch,
-    index: usize,
-    buffer: &mut Vec<f64>,
-    out: &mut [[f64; PROFILE.len()]],
-) -> Result<()> {
-    for (channel, out) in out.iter_mut().enumerate() {
-        let (samples, extent) = Samples::read(batch, index, channel, buffer)?;
-        let bulk = Bulk::of(samples, extent);
+/// The number of values that [`traits`] gives for one channel of one series.
+pub const TRAITS: usize = 4;
+
+/// Fills `out`, of shape (series, channels, [`TRAITS`]), with what novelty is judged by.
+///
+/// The traits are the mean, and the logarithms of three sizes: the deviation, and as multiples of
+/// that, half the range and half the mean step.
+pub fn traits(batch: &Batch, out: &mut [f64], workers: &Workers) -> Result<()> {
+    summarise(batch, out, workers, |samples, extent| {
+        let logarithm = |size: f64| size.max(f64::MIN_POSITIVE).ln();
         let moments = samples.moments(extent);
-        let step = mean_step(samples);
-        *out = [bulk.median, bulk.spread, bulk.reach, moments.mean, moments.deviation, step];
-    }
-    Ok(())
+        let deviation = logarithm(moments.deviation);
+        let range = logarithm(extent.max / 2.0 - extent.min / 2.0);
+        let step = logarithm(half_step(samples));
+        [moments.mean, deviation, range - deviation, step - deviation]
+    })
 }
 
-fn mean_step(samples: Samples) -> f64 {
-    let steps = samples.len() - 1;
-    let count = steps.min(POLLED);
-    let times = (0..count).map(|index| polled_time(index, steps));
-    times.map(|time| (samples.get(time + 1) - samples.get(time)).abs() / count as f64).sum()
+/// Fills `out` with the `summary` of each channel of each series.
+fn summarise<const N: usize>(
+    batch: &Batch,
+    out: &mut [f64],
+    workers: &Workers,
+    summary: impl Fn(Samples, Extent) -> [f64; N] + Sync,
+) -> Result<()> {
+    let width = batch.channels() * N;
+    ensure!(out.len() == batch.count() * width, "out has the wrong size");
+    let cost = batch.channels() * (SELECTION_COST + batch.longest());
+    workers.fill_rows(out, width, cost, |buffer: &mut Vec<f64>, index, row, _| {
+        for (channel, out) in row.as_chunks_mut().0.iter_mut().enumerate() {
+            let (samples, extent) = Samples::read(batch, index, channel, buffer)?;
+            *out = summary(samples, extent);
+        }
+        Ok(())
+    })
+}
+
+/// Half the mean distance from one sample to the next, which cannot overflow.
+fn half_step(samples: Samples) -> f64 {
+    let share = 0.5 / samples.len() as f64;
+    let mut previous = samples.get(0);
+    let mut total = 0.0;
+    samples.for_each_piece(|piece| {
+        total += (piece[0] * share - previous * share).abs();
+        total += vectorized!(_ => sum_of_steps(piece, share));
+        previous = piece[piece.len() - 1];
+    });
+    total
+}
+
+/// Sums in eight lanes, which the compiler turns into vectors.
+#[inline(always)]
+fn sum_of_steps(values: &[f64], factor: f64) -> f64 {
+    let mut sums = [0.0; 8];
+    for (before, after) in values.chunks(8).zip(values[1..].chunks(8)) {
+        for ((sum, before), after) in sums.iter_mut().zip(before).zip(after) {
+            *sum += (after * factor - before * factor).abs();
+        }
+    }
+    sums.iter().sum()
 }

@@ -2,10 +2,9 @@
 
 use fearless_simd::{f32x16, prelude::*};
 
-use super::band::{FIELDS, FILTERS, Field, SIDE, TAPS};
+use super::aspect::Cursor;
+use super::band::{FIELDS, FILTERS, Field, SIDE, TAPS, Times};
 use super::patches::{LINES, Patches, Path, STRIP};
-use super::times::Times;
-use super::view::Cursor;
 use crate::Result;
 use crate::fields::gaf::{difference, summation};
 
@@ -104,7 +103,7 @@ impl Responder {
         times: Times,
         visitor: &mut impl Visitor,
     ) -> Result<()> {
-        let mut cursors = [Cursor::new(path.band.view, path.band.dilation); LINES];
+        let mut cursors = [Cursor::new(path.band.aspect, path.band.dilation); LINES];
         for done in (0..times.count).step_by(SECTION) {
             let section = times.part(done, SECTION);
             self.patches.set(path, section, &mut cursors)?;

@@ -6,7 +6,7 @@ use crate::series::{Batch, Extent};
 use crate::simd::vectorized;
 
 /// Samples are summarised this many at a time, so that no long series is copied.
-const PIECE: usize = 256;
+pub(super) const PIECE: usize = 256;
 
 /// Values are divided by this before they are subtracted. Without it, the difference of two
 /// samples near the greatest float would overflow, and so would the range of such differences.
@@ -70,22 +70,26 @@ impl<'a> Samples<'a> {
         }
     }
 
-    fn for_each_piece(&self, mut visit: impl FnMut(&[f64])) {
-        let mut room = [0.0; PIECE];
-        for start in (0..self.len()).step_by(PIECE) {
-            let end = self.len().min(start + PIECE);
-            let piece = &mut room[..end - start];
-            match (self.stored, self.spikes) {
-                (Stored::Double(values), None) => piece.copy_from_slice(&values[start..end]),
-                (Stored::Single(values), None) => {
-                    vectorized!(_ => widen(&values[start..end], piece))
-                }
-                (_, Some(_)) => {
-                    for (offset, value) in piece.iter_mut().enumerate() {
-                        *value = self.get(start + offset);
-                    }
+    /// Fills `piece` with the samples from `start`.
+    pub fn copy_to(&self, start: usize, piece: &mut [f64]) {
+        let end = start + piece.len();
+        match (self.stored, self.spikes) {
+            (Stored::Double(values), None) => piece.copy_from_slice(&values[start..end]),
+            (Stored::Single(values), None) => vectorized!(_ => widen(&values[start..end], piece)),
+            (_, Some(_)) => {
+                for (offset, value) in piece.iter_mut().enumerate() {
+                    *value = self.get(start + offset);
                 }
             }
+        }
+    }
+
+    /// Calls `visit` with the samples, a piece at a time and in order.
+    pub fn for_each_piece(&self, mut visit: impl FnMut(&[f64])) {
+        let mut room = [0.0; PIECE];
+        for start in (0..self.len()).step_by(PIECE) {
+            let piece = &mut room[..PIECE.min(self.len() - start)];
+            self.copy_to(start, piece);
             visit(piece);
         }
     }

@@ -1,4 +1,4 @@
-//! What a band reads: one channel, rid of spikes and perhaps standardised.
+//! What every view starts from: one channel, rid of spikes and perhaps standardised.
 
 use std::ops::Range;
 
@@ -8,6 +8,7 @@ use super::spikes::{Bounds, Spikes};
 use crate::Result;
 use crate::error::ensure;
 use crate::series::Batch;
+use crate::simd::vectorized;
 
 /// A channel, and how each series of it is cleaned.
 ///
@@ -20,6 +21,8 @@ pub struct Source {
     pub channel: usize,
     /// Whether each series is brought to a mean of 0 and a standard deviation of 1.
     pub standardize: bool,
+    /// Whether each series' level is measured from its last sample.
+    pub from_last: bool,
     /// The height of a spike, in spreads.
     pub spike_ratio: f64,
     /// The height of a spike, in the series' own units.
@@ -29,17 +32,27 @@ pub struct Source {
     pub ceiling: f64,
 }
 
-/// One series of a source.
+/// What a band reads: one series of a source, or one frequency of its spectrogram.
 pub(super) struct Signal<'a> {
     pub samples: Samples<'a>,
-    /// Its level is measured from `origin`, and both views are divided by `unit`.
+    /// Its level is measured from `origin`, and both aspects are divided by `unit`.
     pub origin: f64,
     pub unit: f64,
 }
 
+impl Signal<'_> {
+    /// Fills `piece` with the levels from `start`, which are divided by [`HEADROOM`].
+    pub fn copy_levels(&self, start: usize, piece: &mut [f64]) {
+        self.samples.copy_to(start, piece);
+        vectorized!(_ => for value in piece.iter_mut() {
+            *value = (*value / HEADROOM - self.origin) / self.unit;
+        });
+    }
+}
+
 /// Reusable memory for a series that cannot be read where it lies, and for its spikes' places.
 #[derive(Clone, Default)]
-pub(super) struct Buffers {
+pub(super) struct SourceBuffers {
     read: Vec<f64>,
     spikes: Vec<Range<usize>>,
 }
@@ -50,6 +63,7 @@ impl Source {
         Source {
             channel,
             standardize: false,
+            from_last: false,
             spike_ratio: f64::INFINITY,
             least_spike: f64::INFINITY,
             ceiling: f64::INFINITY,
@@ -66,10 +80,10 @@ impl Source {
         &self,
         batch: &'a Batch,
         index: usize,
-        buffers: &'a mut Buffers,
+        buffers: &'a mut SourceBuffers,
     ) -> Result<Signal<'a>> {
         let channels = batch.channels();
-        ensure!(self.channel < channels, "the bands need more than the {channels} channels given");
+        ensure!(self.channel < channels, "the model needs more than the {channels} channels given");
         let (mut samples, mut extent) =
             Samples::read(batch, index, self.channel, &mut buffers.read)?;
         if extent.width() > self.least_spike.min(self.ceiling) {
@@ -81,15 +95,19 @@ impl Source {
                 samples.spikes = Some(Spikes::find(values, bounds, &mut buffers.spikes)?);
             }
         }
-        if !self.standardize {
-            return Ok(Signal { samples, origin: 0.0, unit: 1.0 });
+        let mut signal = Signal { samples, origin: 0.0, unit: 1.0 };
+        if self.standardize {
+            if samples.spikes.is_some() {
+                extent = samples.extent().unwrap_or(extent);
+            }
+            let moments = samples.moments(extent);
+            signal.origin = moments.mean / HEADROOM;
+            signal.unit = if moments.deviation > 0.0 { moments.deviation } else { 1.0 };
         }
-        if samples.spikes.is_some() {
-            extent = samples.extent().unwrap_or(extent);
+        if self.from_last {
+            signal.origin = samples.get(samples.len() - 1) / HEADROOM;
         }
-        let moments = samples.moments(extent);
-        let unit = if moments.deviation > 0.0 { moments.deviation } else { 1.0 };
-        Ok(Signal { samples, origin: moments.mean / HEADROOM, unit })
+        Ok(signal)
     }
 }
 
@@ -98,9 +116,9 @@ pub(super) fn read_all<'a>(
     sources: &[Source],
     batch: &'a Batch,
     index: usize,
-    buffers: &'a mut Vec<Buffers>,
+    buffers: &'a mut Vec<SourceBuffers>,
 ) -> Result<Vec<Signal<'a>>> {
-    buffers.resize_with(sources.len(), Buffers::default);
+    buffers.resize_with(sources.len(), SourceBuffers::default);
     sources
         .iter()
         .zip(buffers)

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::Result;
+use crate::series::gaps::on_line;
 use crate::workers::memory::TryGrow;
 
 /// What counts as a spike in one series, and how far the other samples may go.
@@ -72,9 +73,6 @@ impl<'a> Spikes<'a> {
         let after = if run.end < length { run.end } else { before };
         let left = self.bounds.clip(stored(before));
         let right = self.bounds.clip(stored(after));
-        let share = (time + 1 - run.start) as f64 / (run.len() + 1) as f64;
-        // Half the rise, taken twice, cannot overflow.
-        let half_rise = (right / 2.0 - left / 2.0) * share;
-        left + half_rise + half_rise
+        on_line(left, right, time + 1 - run.start, run.len() + 1)
     }
 }

@@ -1,5 +1,6 @@
 """A fitted model's results for a live signal."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,10 @@ from .._base.arrays import to_floats
 from .._base.errors import InputError, option
 from .._base.state import ArrayOf, Integer, Nested, Optional, State, require
 from .._base.types import Array
-from .._signals.clock import as_span
-from .._signals.cutting import view_windows
-from .._signals.feed import FEED
-from .._signals.sliding import SlidingWindow, as_sample
+from .clock import as_span
+from .cutting import view_windows
+from .feed import FEED
+from .sliding import SlidingWindow, as_sample
 
 _MODELS = ("FieldClassifier", "FieldRegressor", "TiledCNNClassifier", "TrajectoryClassifier")
 
@@ -111,7 +112,8 @@ class ModelStream(SlidingWindow):
         self._engine = _core.SlidingWindow(self.window, self.hop, self._channels, gaps)
         #: An empty array with the type and shape of results. Making it also shows at once, and not
         #: a window later, whether the model takes windows of this length.
-        self._no_results = self._apply(np.zeros((1, self._channels, self.window)))[:0]
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Zeros are novel.
+            self._no_results = self._apply(np.zeros((1, self._channels, self.window)))[:0]
 
     @property
     def dead_channels(self) -> list[int]:
@@ -202,6 +204,42 @@ class ModelStream(SlidingWindow):
     def __repr__(self) -> str:
         source = f"{type(self.model).__name__}.{self.method}"
         return f"<ModelStream of {source}, window {self.window}, {self.n_seen} samples seen>"
+
+
+class StreamMixin:
+    """Gives a model of series its `stream` method."""
+
+    def stream(
+        self,
+        hop: int | str = 1,
+        window: int | str | None = None,
+        method: str = "predict",
+        max_hold: int | str | None = None,
+        max_gap: int | str | None = None,
+    ) -> ModelStream:
+        """Return a stream that takes samples as they come, and predicts from the latest window.
+
+        Its `push` takes one sample and its `extend` takes many. The results equal those of
+        `method` on the same windows, and `gramfield.save` keeps the stream with its model.
+
+        Parameters
+        ----------
+        hop : int, default 1
+            The samples from one result to the next.
+        window : int or None, default None
+            The samples in a window. None means the length of the training series.
+        method : {"predict", "predict_proba", "decision_function", "novelty"}, default "predict"
+            The method that gives each result.
+        max_hold : int or None, default None
+            The most missing samples in a row for which a channel's last value is held. Past that,
+            results are NaN until the gap has left the window. None means a quarter of the window.
+        max_gap : int, str or None, default None
+            As in `windows`: a longer hole in a frame's clock starts the window afresh.
+        """
+        self._require_fitted("n_channels_")  # type: ignore[attr-defined]
+        return ModelStream(
+            self, hop=hop, window=window, method=method, max_hold=max_hold, max_gap=max_gap
+        )
 
 
 def _training_length(model: Any) -> int:

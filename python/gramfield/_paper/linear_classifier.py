@@ -1,4 +1,4 @@
-"""What the classifiers share: their score, and a linear head that is applied in blocks."""
+"""The linear head of the paper's classifiers, which is applied in blocks."""
 
 from typing import Any
 
@@ -7,29 +7,18 @@ from sklearn.base import ClassifierMixin
 
 from .._base import checks
 from .._base.batch import Batch
-from .._base.labels import as_labels
 from .._base.types import Array
+from .._estimators.base import SeriesEstimator
+from .._estimators.inputs import accuracy
 from .._linear.algebra import project
 from .._linear.decisions import winners
-from .base import SeriesEstimator
-from .targets import as_sample_weights
+from .._signals.model_stream import StreamMixin
 
 #: Features are computed for prediction about this many at a time.
 _BLOCK_FEATURES = 1 << 21
 
 
-class SeriesClassifier(ClassifierMixin, SeriesEstimator):
-    """A classifier of series, whose labels may be of any type."""
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return the share of series whose label is predicted. Windows bring their own `y`."""
-        predicted = np.asarray(self.predict(X))
-        labels = as_labels(self._own_targets(X, y), len(predicted), type(self).__name__)
-        is_right = predicted.astype(object) == labels.astype(object)
-        return float(np.average(is_right, weights=as_sample_weights(sample_weight, len(labels))))
-
-
-class LinearClassifier(SeriesClassifier):
+class LinearClassifier(ClassifierMixin, StreamMixin, SeriesEstimator):
     """Predicts by `(features - feature_means_) @ coef_.T + intercept_`."""
 
     classes_: Array
@@ -59,3 +48,7 @@ class LinearClassifier(SeriesClassifier):
         """Return the most likely label of each series."""
         best = winners(self._decide(X))
         return self.classes_[best]
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the share of series whose label is predicted. Windows bring their own `y`."""
+        return accuracy(self.predict(X), self._own_targets(X, y), sample_weight, self)

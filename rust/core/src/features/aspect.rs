@@ -1,43 +1,43 @@
-//! The series that fields are taken of: a source's level or its change, at some scale.
+//! The series that fields are taken of: a signal's level or its change, at some scale.
 
+use super::band::Times;
 use super::samples::{HEADROOM, Samples, Stored};
 use super::source::Signal;
-use super::times::Times;
 
-/// A way to look at a source. Times beyond the series repeat its ends.
+/// A way to look at a signal. Times beyond the series repeat its ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum View {
+pub enum Aspect {
     /// The mean of the points around each time, as PAA would give for a segment there.
     Level,
     /// The change across those points.
     Change,
 }
 
-impl View {
+impl Aspect {
     /// How many more points than its width it spans: a change is taken between two of them.
     pub(super) fn overhang(self) -> usize {
         match self {
-            View::Level => 0,
-            View::Change => 1,
+            Aspect::Level => 0,
+            Aspect::Change => 1,
         }
     }
 }
 
-/// Reads a view of one signal, forwards only. Its values are divided by [`HEADROOM`].
+/// Reads an aspect of one signal, forwards only. Its values are divided by [`HEADROOM`].
 #[derive(Clone, Copy)]
 pub(super) struct Cursor {
-    view: View,
+    aspect: Aspect,
     width: usize,
     /// The moving mean at some time, once a level has been read.
     mean: Option<MovingMean>,
 }
 
 impl Cursor {
-    pub fn new(view: View, width: usize) -> Cursor {
-        Cursor { view, width, mean: None }
+    pub fn new(aspect: Aspect, width: usize) -> Cursor {
+        Cursor { aspect, width, mean: None }
     }
 
-    /// Sets `out` to the view at `times`, which may not start before those of an earlier call.
+    /// Sets `out` to the aspect at `times`, which may not start before those of an earlier call.
     #[inline(always)]
     pub fn read(&mut self, signal: &Signal, times: Times, out: &mut [f64]) {
         match signal.samples {
@@ -49,9 +49,9 @@ impl Cursor {
             }
             _ => self.read_from(&signal.samples, times, out),
         }
-        let origin = match self.view {
-            View::Level => signal.origin,
-            View::Change => 0.0,
+        let origin = match self.aspect {
+            Aspect::Level => signal.origin,
+            Aspect::Change => 0.0,
         };
         for value in out {
             *value = (*value - origin) / signal.unit;
@@ -61,18 +61,18 @@ impl Cursor {
     #[inline(always)]
     fn read_from(&mut self, values: impl Values, times: Times, out: &mut [f64]) {
         let window = Window::new(values, self.width);
-        match self.view {
-            View::Change => {
+        match self.aspect {
+            Aspect::Change => {
                 for (index, value) in out.iter_mut().enumerate() {
                     *value = window.change(window.clamp(times.at(index)));
                 }
             }
-            View::Level if self.width == 1 => {
+            Aspect::Level if self.width == 1 => {
                 for (index, value) in out.iter_mut().enumerate() {
                     *value = window.sample(window.clamp(times.at(index)));
                 }
             }
-            View::Level => {
+            Aspect::Level => {
                 let start = self.mean.get_or_insert_with(|| MovingMean::start(&window));
                 start.advance(&window, window.clamp(times.first));
                 // The next call may overlap this one, so only a copy goes further.
