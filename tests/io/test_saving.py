@@ -26,7 +26,11 @@ from sklearn.svm import SVC
 FORMAT_1 = FOLDER / "v1"
 #: The input of the files in v1/ itself. Every other folder keeps its inputs with its results.
 FORMAT_1_INPUT = np.sin(np.arange(12 * 2 * 30).reshape(12, 2, 30) ** 1.1)
-FILES_WITH_INPUTS = sorted(set(FOLDER.rglob("*.gramfield")) - set(FORMAT_1.glob("*.gramfield")))
+#: The detector's scores changed after format 2. tests/anomalies has what these must still do.
+RESCORED = {FOLDER / "v2" / f"{name}.gramfield" for name in ("FieldDetector", "DetectorStream")}
+FILES_WITH_INPUTS = sorted(
+    set(FOLDER.rglob("*.gramfield")) - set(FORMAT_1.glob("*.gramfield")) - RESCORED
+)
 
 
 @functools.cache
@@ -291,10 +295,10 @@ def test_only_our_fitted_models_are_saved_and_a_failure_keeps_the_old_file():
 
 def test_a_model_with_a_wrong_shape_is_reported_by_save_and_refused_by_load():
     model = SAMPLES["FieldClassifier"].make()
-    model.coef_ = model.coef_[:1]
-    with pytest.warns(UserWarning, match="load will refuse.*coef_"):
+    model.class_shares_ = model.class_shares_[:1]
+    with pytest.warns(UserWarning, match="load will refuse.*class_shares_"):
         gf.save(model, "model")
-    with pytest.raises(ValueError, match="coef_"):
+    with pytest.raises(ValueError, match="class_shares_"):
         gf.load("model")
 
 

@@ -1,10 +1,10 @@
-"""The ridge, its folds and its parts, against slow references that refit for every fold."""
+"""The ridge, its folds and its corrections, against slow references that refit for every fold."""
 
 import numpy as np
 import pytest
 from gramfield._base.folds import Fold, contiguous_folds
 from gramfield._linear import calibration
-from gramfield._linear.parts import cut_into_parts
+from gramfield._linear.head import Head, Past, Rows, find_centroids
 from gramfield._linear.ridge import PENALTIES, Ridge
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
@@ -59,7 +59,7 @@ def test_held_out_outputs_equal_those_of_refitted_models(problem, folds):
     features, weights, targets = problem
     ridge = Ridge(features, weights, WIDTH, None)
     # scikit-learn does not penalise the intercept at all, which shows under a high penalty.
-    penalties, held_out = ridge.validate(ROWS, targets, folds, are_compared=False)
+    penalties, held_out = ridge.tune(ROWS, targets, weights, folds, are_compared=False)
     for output, penalty in enumerate(penalties):
         tried = PENALTIES[np.abs(np.log10(PENALTIES / penalty)) < 0.3]
         refitted = [held_out_by_refitting(problem, folds, each) for each in tried]
@@ -75,7 +75,7 @@ def test_each_penalty_has_the_least_leave_one_out_error(problem):
         return weights @ np.square(held_out_by_refitting(problem, LEAVE_ONE_OUT, penalty) - targets)
 
     ridge = Ridge(features, weights, WIDTH, None)
-    penalties, _ = ridge.validate(ROWS, targets, LEAVE_ONE_OUT, are_compared=False)
+    penalties, _ = ridge.tune(ROWS, targets, weights, LEAVE_ONE_OUT, are_compared=False)
     least = np.min([errors(penalty) for penalty in PENALTIES], axis=0)
     assert np.all(errors(penalties) < 1.01 * least)
     assert penalties[0] < penalties[1]
@@ -85,8 +85,8 @@ def test_compared_outputs_share_a_penalty_that_does_not_merely_shrink_them(rng):
     ridge = Ridge(rng.normal(size=(COUNT, WIDTH)).astype(np.float32), np.ones(COUNT), WIDTH, None)
     noise = rng.normal(size=(COUNT, 6))
     noise -= noise.mean(axis=0)
-    apart, _ = ridge.validate(ROWS, noise, LEAVE_ONE_OUT, are_compared=False)
-    shared, _ = ridge.validate(ROWS, noise, LEAVE_ONE_OUT, are_compared=True)
+    apart, _ = ridge.tune(ROWS, noise, ridge.weights, LEAVE_ONE_OUT, are_compared=False)
+    shared, _ = ridge.tune(ROWS, noise, ridge.weights, LEAVE_ONE_OUT, are_compared=True)
     assert len(set(shared)) == 1
     assert shared[0] < np.median(apart) / 3
 
@@ -134,15 +134,21 @@ def test_a_class_in_one_group_is_never_left_out_whole(rng):
         assert np.sum(groups[left_out] == 0) == 5
 
 
-def test_every_part_has_the_rare_classes_and_every_example_is_used():
-    strata = np.repeat([0, 1, 2], [9950, 3, 47])
-    parts = cut_into_parts(strata, 500, np.random.RandomState(0))
-    assert len(parts) == 20
-    total = np.zeros(len(strata))
-    for rows, shares in parts:
-        assert_array_equal(np.bincount(strata[rows])[1:], [3, 16])
-        total[rows] += shares**2
-    assert_allclose(total, 1)
+def test_a_correction_that_is_anchored_by_the_whole_past_equals_one_fit(problem):
+    features, weights, targets = problem
+    penalties = np.array([0.1, 1.0])
+    strata = np.zeros(COUNT, np.intp)
+    old, new = (Rows(features[rows], strata[rows], weights[rows]) for rows in np.split(ROWS, [25]))
+
+    def solve(count):
+        ridge = Ridge(features[:count], weights[:count], WIDTH, None, intercept_power=1.0)
+        return ridge.solve(targets[:count], penalties)
+
+    head = Head(*solve(25), penalties, WIDTH, find_centroids(old, 1), 1.0)
+    past = Past(25, old.weights.sum(keepdims=True), old)
+    corrected = head.corrected(past, new, targets[25:], None)
+    assert_allclose(corrected.coef, solve(COUNT).coef, atol=1e-3)
+    assert_allclose(corrected.centroids[0], np.average(features, 0, weights), atol=1e-5)
 
 
 def test_the_temperature_that_drew_the_labels_is_found(rng):

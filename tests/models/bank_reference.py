@@ -1,5 +1,7 @@
 """A feature bank written from its equations, slowly and in double precision, on whole series."""
 
+import itertools
+
 import numpy as np
 
 ROUNDING = 2e-6
@@ -15,21 +17,43 @@ def cleaned(series, sources, number):
         tolerance = max(sources.least_spike[number], sources.spike_ratio[number] * spread)
         (good,) = np.nonzero(distances <= tolerance)
         x = np.interp(np.arange(len(x)), good, x[good])
-    return (x - x.mean()) / x.std() if sources.standardize[number] else x
+    if sources.standardize[number]:
+        x = (x - x.mean()) / x.std()
+    return x - x[-1] if sources.from_last[number] else x
 
 
-def view(x, is_change, dilation):
+def spectrogram(x, layout):
+    """Return the logarithm of the relative power, as (ranges, frames)."""
+    starts = range(0, max(0, len(x) - layout.frame) + 1, layout.hop)
+    frames = np.array([x[start : start + layout.frame] for start in starts])
+    frames = frames - frames.mean(axis=1, keepdims=True)
+    tapered = frames * np.hanning(layout.frame + 2)[1 : 1 + frames.shape[1]]
+    power = np.abs(np.fft.rfft(tapered, layout.frame)) ** 2
+    power /= power[:, layout.edges[0] : layout.edges[-1]].mean()
+    ranges = [power[:, low:high].mean(axis=1) for low, high in itertools.pairwise(layout.edges)]
+    return np.log(np.array(ranges) + 1e-4)
+
+
+def signal(bank, series, number):
+    """Return one of the signals that the bands read."""
+    if bank.spectrogram is None:
+        return cleaned(series, bank.sources, number)
+    source, index = divmod(number, bank.spectrogram.n_ranges)
+    return spectrogram(cleaned(series, bank.sources, source), bank.spectrogram)[index]
+
+
+def aspect(x, is_change, dilation):
     """Return the mean of the points around each time, or the change across them."""
     times = np.arange(len(x))[:, None] - dilation // 2 + np.arange(dilation + 1)
     around = x[times.clip(0, len(x) - 1)]
     return around[:, -1] - around[:, 0] if is_change else around[:, :-1].mean(axis=1)
 
 
-def views(bank, band, series):
-    """Return the views of a band's rows and of its columns, in the eighths that limits are in."""
+def aspects(bank, band, series):
+    """Return the aspects of a band's rows and of its columns, in the eighths that limits are in."""
     bands = bank.bands
-    sides = [cleaned(series, bank.sources, number) for number in bands.sources[band]]
-    return [view(x, bands.is_change[band], bands.dilation[band]) / 8 for x in sides]
+    sides = [signal(bank, series, number) for number in bands.signals[band]]
+    return [aspect(x, bands.is_change[band], bands.dilation[band]) / 8 for x in sides]
 
 
 def visited_times(bands, band, length):
@@ -43,7 +67,7 @@ def responses(bank, band, series, times):
     lag = bank.bands.lag[band]
     rows, columns = (
         np.arccos(np.interp(values, limits, (-0.5, 1)))
-        for values, limits in zip(views(bank, band, series), bank.limits[band], strict=True)
+        for values, limits in zip(aspects(bank, band, series), bank.limits[band], strict=True)
     )
     row_times = times[:, None] - (lag + 3) * dilation // 2 + dilation * np.arange(4)
     a = rows.take(row_times, mode="clip")[:, :, None]
@@ -77,7 +101,7 @@ def named_features(bank, series):
     """Return the pooled features of one series, (channels, time), by band, field and statistic."""
     features = {}
     for band in range(len(bank.bands)):
-        times = visited_times(bank.bands, band, series.shape[1])
+        times = visited_times(bank.bands, band, len(signal(bank, series, 0)))
         by_field = responses(bank, band, series, times)
         for field, name in enumerate(["gasf", "gadf", "recurrence"]):
             for statistic, values in statistics(by_field[field], bank.biases[band, field]).items():
@@ -90,8 +114,8 @@ def features(bank, series):
 
 
 def limits(bank, band, sample, margin):
-    """Return the 0.1% and 99.9% points of a band's views, the lower less a share of their range."""
-    pooled = np.sort(np.hstack([views(bank, band, series) for series in sample]))
+    """Return the 0.1% and 99.9% points of a band's aspects, the lower less a margin."""
+    pooled = np.sort(np.hstack([aspects(bank, band, series) for series in sample]))
     clipped = pooled.shape[1] // 1000
     least = pooled[:, clipped]
     greatest = pooled[:, -1 - clipped]

@@ -13,8 +13,9 @@ import pandas as pd
 import pytest
 from gramfield import _core
 from gramfield._base.batch import Batch
-from gramfield._models.bands import deal_sources, fold
+from gramfield._models.bands import deal, fold
 from gramfield._models.bank import FeatureBank
+from gramfield._models.views import raw_features
 from models import bank_reference as reference
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -24,11 +25,11 @@ SAVED = Path(__file__).parents[1] / "saved" / "v1" / "varied"
 
 
 def bank_of(series, n_bands=8, **options):
-    return gf.FieldFeatures(n_bands, random_state=0, **options).fit(series).bank_
+    return gf.FieldFeatures(n_bands, random_state=0, **options).fit(series)._views.banks[0]
 
 
 def pooled(bank, series):
-    return bank.transform(Batch([series], single_points=True), True, None)[0]
+    return raw_features(bank, Batch([series], single_points=True), True, None)[0]
 
 
 def assert_pooled_as_defined(bank, series):
@@ -52,24 +53,51 @@ def test_series_of_other_lengths_than_the_trainings(rng, length):
     assert_pooled_as_defined(bank, rng.normal(size=(1, length)).astype(np.float32))
 
 
+@pytest.mark.parametrize("length", [9, 100, 1500])
+def test_the_spectrums_features_equal_the_reference(rng, length):
+    bank = bank_of(rng.normal(size=(10, 2, 1500)), views="spectrum")
+    assert_pooled_as_defined(bank, rng.normal(size=(2, length)).cumsum(axis=1))
+
+
+def test_levels_can_be_measured_from_the_last_sample(rng):
+    bank = bank_of(rng.normal(size=(10, 1, 60)))
+    sources = dataclasses.replace(bank.sources, from_last=np.array([True]))
+    bank = FeatureBank(sources, bank.bands, bank.limits, bank.biases)
+    assert_pooled_as_defined(bank, rng.normal(size=(1, 60)) + 500)
+
+
+@pytest.mark.parametrize("length", [5, 30, 700])
+def test_the_linear_view_equals_its_definition(rng, length):
+    views = gf.FieldFeatures(views="linear").fit(rng.normal(1e9, 3, (10, 3, 30)))._views
+    latest, moments = views.readers
+    series = rng.normal(1e9, 3, (3, length))
+    x = (series - latest.centres[:, None]) / latest.units[:, None]
+    earlier = x.take(length - 1 - np.arange(1, 30), axis=1, mode="clip")
+    assert_allclose(pooled(latest, series), np.c_[x[:, -1], earlier - x[:, -1:]].ravel(), atol=1e-5)
+    deviations = x.std(axis=1) + 1e-3
+    correlations = (np.cov(x, bias=True) / np.outer(deviations, deviations))[np.tril_indices(3, -1)]
+    expected = np.r_[x.mean(axis=1), np.log(deviations), correlations]
+    assert_allclose(pooled(moments, series), expected, atol=1e-5)
+
+
 def test_strides_that_do_not_divide_their_dilations(rng):
     bank = bank_of(rng.normal(size=(10, 2, 300)))
     bands = dataclasses.replace(bank.bands, stride=np.arange(8) % 3 + 2)
     assert (bands.dilation % bands.stride).any()
-    bank = FeatureBank(2, bank.sources, bands, bank.limits, bank.biases)
+    bank = FeatureBank(bank.sources, bands, bank.limits, bank.biases)
     assert_pooled_as_defined(bank, rng.normal(size=(2, 13_000)))
 
 
 def test_a_migrated_bank_pools_as_defined(rng):
     features = gf.load(SAVED / "features-long.gramfield")
-    assert_pooled_as_defined(features.bank_, rng.normal(size=(features.n_channels_, 900)))
+    assert_pooled_as_defined(features._views.banks[0], rng.normal(size=(features.n_channels_, 900)))
 
 
 @pytest.mark.parametrize("standardize", [False, True])
 def test_cleaning_equals_the_reference(rng, standardize):
     bank = bank_of(rng.normal(size=(20, 2, 60)), standardize=standardize)
     series = rng.normal(size=(2, 60)) + 0.5
-    series[0, [0, 30, 31]] = [1e30, -40, 500]
+    series[0, [0, 30, 31]] = [1e30, -4000, 5000]
     series[1, -1] = -1e300
     assert_pooled_as_defined(bank, series)
 
@@ -80,10 +108,10 @@ def test_limits_and_biases_equal_the_reference(rng, lengths):
     drawn = bank_of(sample)
     margins = rng.uniform(0, 1, 8)
     quantiles = rng.uniform(0, 1, drawn.biases.shape).astype(np.float32)
-    layout = (drawn.sources.for_core(), drawn.bands.for_core(), drawn.bands.filters)
+    layout = (drawn.sources.for_core(), None, drawn.bands.for_core(), drawn.bands.filters)
     block = Batch(sample).block(slice(None), True)
     limits, biases = _core.FilterBank.learn(*layout, margins.tolist(), quantiles, block, None)
-    bank = FeatureBank(2, drawn.sources, drawn.bands, np.array(limits), biases)
+    bank = FeatureBank(drawn.sources, drawn.bands, np.array(limits), biases)
     for band, found in enumerate(biases.reshape(quantiles.shape)):
         assert_allclose(limits[band], reference.limits(bank, band, sample, margins[band]))
         assert_allclose(found, reference.biases(bank, band, sample, quantiles[band]), atol=1e-5)
@@ -96,7 +124,7 @@ def test_folded_filters_respond_as_the_whole_ones(rng):
     found = []
     for filters in (whole, fold(whole)):
         bands = dataclasses.replace(bank.bands, filters=filters)
-        changed = FeatureBank(1, bank.sources, bands, bank.limits, bank.biases)
+        changed = FeatureBank(bank.sources, bands, bank.limits, bank.biases)
         found.append(reference.responses(changed, 1, X[:1], np.arange(128)))
     assert_allclose(*found, atol=1e-5)
     assert fold(whole).any(axis=3).sum(axis=2).tolist() == [[10, 6, 6]] * 2
@@ -106,8 +134,8 @@ def test_each_name_says_what_its_feature_is(rng):
     series = rng.normal(size=(10, 2, 40))
     transformer = gf.FieldFeatures(6, random_state=0).fit(series[1:])
     names = transformer.get_feature_names_out()
-    by_name = dict(zip(names, pooled(transformer.bank_, series[0]), strict=True))
-    expected = reference.named_features(transformer.bank_, series[0])
+    by_name = dict(zip(names, pooled(transformer._views.banks[0], series[0]), strict=True))
+    expected = reference.named_features(transformer._views.banks[0], series[0])
     assert len(by_name) == 32 * len(expected)
     for (band, field, statistic), values in expected.items():
         rows, columns, is_change, dilation, lag = transformer.bands_[band]
@@ -118,15 +146,21 @@ def test_each_name_says_what_its_feature_is(rng):
 
 
 def test_windows_lend_their_channel_names_and_labels(rng):
-    frame = pd.DataFrame(rng.normal(size=(4000, 2)), columns=["hum", "shake"])
+    frame = pd.DataFrame(rng.normal(size=(4000, 5)), columns=["hum", "a", "b", "c", "shake"])
     frame["label"] = np.arange(4000) // 250 % 2
-    frame["shake"] *= 1 + 2 * frame["label"]
+    frame["shake"] *= 1 + 0.6 * frame["label"]
     windows = gf.windows(frame, 50)
-    transformer = gf.FieldFeatures(2, random_state=0).set_output(transform="pandas")
+    transformer = gf.FieldFeatures(2, views="fields", random_state=0).set_output(transform="pandas")
     features = transformer.fit_transform(windows)
     assert features.shape == (len(windows), 1920)
     assert features.columns[0] == "band0_shake_level_d1_lag0_gasf_on_0"
     assert not any("hum" in name for name in features.columns)
+
+
+def test_a_long_frame_gives_pandas_output_with_a_row_for_each_series(rng):
+    frame = pd.DataFrame({"id": np.repeat(range(6), 20), "time": np.tile(range(20), 6)})
+    frame["value"] = rng.normal(size=120)
+    assert gf.FieldFeatures(1).set_output(transform="pandas").fit_transform(frame).shape == (6, 960)
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
@@ -172,7 +206,7 @@ def test_it_takes_the_targets_of_any_last_step(rng, y):
 @pytest.mark.parametrize(("sources", "count"), [(1, 5), (3, 48), (48, 48), (90, 48), (200, 48)])
 def test_every_source_gets_a_band_while_there_are_enough(rng, sources, count):
     shares = rng.uniform(0.01, 1, sources)
-    pairs = deal_sources(shares, np.arange(sources), count, np.random.RandomState(0))
+    pairs = deal(shares, np.arange(sources), count, np.random.RandomState(0))
     assert pairs.shape == (count, 2)
     assert set(pairs.ravel()) == set(np.argsort(-shares)[: 2 * count])
 
@@ -180,6 +214,11 @@ def test_every_source_gets_a_band_while_there_are_enough(rng, sources, count):
 def test_bad_options_are_named():
     with pytest.raises(ValueError, match="standardize must be 'auto', True or False"):
         gf.FieldFeatures(standardize="yes").fit(X)
+    for views in ("fourier", (), ["fields", 3]):
+        with pytest.raises(ValueError, match="views must be 'auto' or some of"):
+            gf.FieldFeatures(views=views).fit(X)
+    with pytest.raises(ValueError, match="channels must be"):
+        gf.FieldFeatures(channels="some").fit(X)
     with pytest.raises(ValueError, match="n_bands"):
         gf.FieldFeatures(0).fit(X)
 

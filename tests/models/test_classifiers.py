@@ -166,7 +166,7 @@ def test_a_large_set_is_fitted_in_parts(monkeypatch, rng):
     series += 3 * rng.normal(size=series.shape)
 
     def accuracy(count, most):
-        monkeypatch.setattr("gramfield._models.bank.MOST_AT_ONCE", most)
+        monkeypatch.setattr("gramfield._models.settings.MOST_AT_ONCE", most)
         return (
             gf.FieldClassifier(8, random_state=0)
             .fit(series[:count], labels[:count])
@@ -177,7 +177,7 @@ def test_a_large_set_is_fitted_in_parts(monkeypatch, rng):
 
 
 def test_rare_classes_survive_a_fit_in_parts(monkeypatch, rng):
-    monkeypatch.setattr("gramfield._models.bank.MOST_AT_ONCE", 100)
+    monkeypatch.setattr("gramfield._models.settings.MOST_AT_ONCE", 100)
 
     def draw(labels):
         phases = rng.uniform(0, 7, (len(labels), 1))

@@ -15,24 +15,31 @@ def model():
     return gf.FieldClassifier(random_state=0).fit(X[:60], Y[:60])
 
 
-@pytest.mark.parametrize("length", [1, 3, 40, 300, 4000])
-def test_evidence_adds_up_to_the_score_by_definition(rng, length):
-    transformer = gf.FieldFeatures(6, random_state=0).fit(rng.normal(size=(20, 2, 300)))
-    bank = transformer.bank_
-    means = transformer.standardiser_.means
-    batch = Batch(rng.normal(size=(3, 2, length)), single_points=True)
-    coef = rng.normal(size=(2, bank.n_features))
-    rows = np.array([1, 0, 1])
-    evidence = bank.explain(batch, coef, rows, means, True, None)
-    scores = ((bank.transform(batch, True, None) - means) * coef[rows]).sum(axis=1)
-    assert_allclose(evidence.sum(axis=(1, 2)), scores, atol=2e-3)
+@pytest.mark.parametrize("view", ["fields", "spectrum", "linear"])
+@pytest.mark.parametrize("length", [3, 40, 300, 4000])
+def test_every_views_evidence_adds_up_to_the_prediction(rng, view, length):
+    series = rng.normal(size=(30, 2, 300))
+    model = gf.FieldRegressor(6, views=view, channels="all", random_state=0)
+    model.fit(series, series[:, 0].std(axis=1) * 100)
+    new = rng.normal(size=(3, 2, length))
+    new[0, :, -1] = np.nan
+    evidence = model.explain(new)
+    predicted = model.features_.transform(new) @ model.coef_
+    assert_allclose(evidence.sum(axis=(1, 2)), predicted, rtol=1e-3, atol=2e-3)
+    assert not evidence[0, :, -1].any()
+
+
+def test_a_result_that_cannot_fit_is_refused_before_any_work(model):
+    windows = gf.windows(np.zeros(3_000_000), 100_000, 1)
+    with pytest.raises(MemoryError, match="explain fewer series"):
+        model.explain(windows)
 
 
 @pytest.mark.parametrize("statistic", ["on", "peak", "excess", "stretches"])
 def test_one_features_evidence_equals_the_reference(rng, statistic):
     series = rng.normal(size=(20, 1, 50))
     transformer = gf.FieldFeatures(4, random_state=0).fit(series[1:])
-    bank = transformer.bank_
+    bank = transformer._views.banks[0]
     names = transformer.get_feature_names_out()
     coef = 1.0 * (names == f"band0_ch0_level_d1_lag0_gadf_{statistic}_9")[None]
     above = reference.responses(bank, 0, series[0], np.arange(50))[1, :, 9] - bank.biases[0, 1, 9]
@@ -48,7 +55,9 @@ def test_one_features_evidence_equals_the_reference(rng, statistic):
         start = np.clip(time - 1, 0, 46)
         expected[start : start + 4] += part / 4
     means = np.zeros(bank.n_features, np.float32)
-    evidence = bank.explain(Batch(series[:1]), coef, np.array([0]), means, True, None)
+    evidence = np.empty((1, 1, 50))
+    block = Batch(series[:1]).block(slice(None), True)
+    bank.explain(block, coef.astype(np.float32), np.zeros(1, np.uintp), means, evidence, None)
     assert_allclose(evidence[0, 0], expected, atol=1e-5)
 
 

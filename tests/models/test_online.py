@@ -1,6 +1,7 @@
 """Learning batch by batch."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import gramfield as gf
 import numpy as np
@@ -28,7 +29,7 @@ def model():
 @pytest.fixture
 def small_memory(monkeypatch):
     """Make a few hundred series overflow the memory."""
-    for module in ("memory", "history", "learner"):
+    for module in ("history", "learner"):
         monkeypatch.setattr(f"gramfield._models.{module}.MOST_SERIES", 128)
 
 
@@ -190,3 +191,44 @@ def test_a_late_class_brings_back_the_channel_that_shows_it(rng):
     for rows in np.array_split(np.arange(2300), 10):
         model.partial_fit(X[rows], y[rows])
     assert model.score(X[2300:], y[2300:]) > 0.9
+
+
+@pytest.mark.parametrize("start", ["fit", "partial_fit"])
+@pytest.mark.parametrize("sign", ["channel", "spike"])
+@pytest.mark.parametrize("comes_alone", [False, True])
+def test_a_late_class_is_learnt_wherever_it_shows(rng, start, sign, comes_alone):
+    def make(count, n_classes):
+        y = np.arange(count) % n_classes
+        X = rng.normal(size=(count, 3, 48))
+        X[y == 1, 0] += 1.5 * np.sin(np.arange(48) / 2)
+        if sign == "channel":
+            X[y == 2, 2] += 3 * np.sin(np.arange(48) / 1.3)
+        else:
+            X[y == 2, 0, rng.integers(48, size=np.sum(y == 2))] += 1e5
+        return X, y
+
+    model = gf.FieldClassifier(8, random_state=0)
+    getattr(model, start)(*make(1200, 2))
+    for _ in range(2):
+        X, y = make(150, 3)
+        rows = y == 2 if comes_alone else slice(None)
+        model.partial_fit(X[rows], y[rows], classes=[0, 1, 2])
+    X, y = make(300, 3)
+    assert model.score(X, y) > 0.95
+    assert np.mean(model.novelty(X) <= 1) > 0.9
+
+
+def test_a_call_during_another_is_refused_and_loses_nothing(model):
+    class Interrupting(list):
+        """Labels that, as they are read, let another thread call the model."""
+
+        def __iter__(self):
+            if not others:
+                others.append(pool.submit(model.partial_fit, X[30:60], Y[30:60]).exception())
+            return super().__iter__()
+
+    others = []
+    with ThreadPoolExecutor(1) as pool:
+        model.partial_fit(X[:30], Interrupting(Y[:30]))
+    assert "another thread" in str(others[0])
+    assert model.partial_fit(X[30:60], Y[30:60]).n_samples_seen_ == 60

@@ -53,7 +53,7 @@ def test_a_huge_target_is_not_passed_on_to_its_lookalikes(monkeypatch):
     y[7] += 8
     lookalike = X[7:8] + 0.05
     excess = fit(y).predict(lookalike) - AMPLITUDE[7]
-    monkeypatch.setattr("gramfield._models.learning._OUTLYING_RESIDUAL", 1e9)
+    monkeypatch.setattr("gramfield._models.fitting._OUTLYING_RESIDUAL", 1e9)
     assert excess < 0.7 * (fit(y).predict(lookalike) - AMPLITUDE[7])
 
 
@@ -65,7 +65,7 @@ def test_sample_weights_move_the_prediction():
 
 
 def test_a_large_set_is_fitted_in_parts(monkeypatch):
-    monkeypatch.setattr("gramfield._models.bank.MOST_AT_ONCE", 25)
+    monkeypatch.setattr("gramfield._models.settings.MOST_AT_ONCE", 25)
     assert fit(AMPLITUDE + 1e6).score(X[100:], AMPLITUDE[100:] + 1e6) > 0.95
 
 

@@ -1,5 +1,7 @@
 """A model must know when it does not know."""
 
+import warnings
+
 import gramfield as gf
 import numpy as np
 import pytest
@@ -33,21 +35,47 @@ def test_unfamiliar_series_are_novel_and_doubted(model, series):
     assert overconfidence(model, series, Y[100:]) < 0.15
 
 
-def test_probabilities_fall_to_the_shares_and_predictions_follow_them():
-    labels = np.where(Y == "bell", "bell", "other")
+@pytest.mark.filterwarnings("ignore::gramfield.NoveltyWarning")
+@pytest.mark.parametrize("labels", [Y, np.where(Y == "bell", "bell", "other")])
+def test_probabilities_fall_to_equal_shares_and_keep_the_order_of_the_decisions(labels):
     model = gf.FieldClassifier(8, random_state=0).fit(X[:90], labels[:90])
-    assert_allclose(model.class_shares_, [1 / 3, 2 / 3])
-    assert_allclose(model.predict_proba(X[:5] + 1000), [[1 / 3, 2 / 3]] * 5, atol=0.01)
+    assert_allclose(model.predict_proba(X[:5] + 1000), 1 / len(model.classes_), atol=0.01)
 
-    series = X[100:] + np.geomspace(0.1, 100, 300)[:, None]
-    probabilities = model.predict_proba(series)
-    assert_allclose(probabilities.sum(axis=1), 1)
-    assert_array_equal(model.predict(series), model.classes_[probabilities.argmax(axis=1)])
+    series = X[100:] * np.geomspace(1, 1e30, 300)[:, None]
+    decisions = model.decision_function(series)
+    if decisions.ndim == 1:
+        decisions = np.c_[-decisions, decisions]
+    assert_array_equal(model.predict_proba(series).argsort(axis=1), decisions.argsort(axis=1))
+    assert_array_equal(model.predict(series), model.classes_[decisions.argmax(axis=1)])
 
-    is_mild = model.novelty(series) < 10
-    assert np.sum(model.novelty(series[is_mild]) > 2) > 10
-    is_other = model.decision_function(series[is_mild]) > 0
-    assert_array_equal(model.predict(series[is_mild]) == "other", is_other)
+
+def test_predict_counts_the_far_series_in_a_warning(model):
+    regressor = gf.FieldRegressor(4, random_state=0).fit(X[:100], X[:100].std(axis=1))
+    for each in (model, regressor):
+        with warnings.catch_warnings(action="error"):
+            each.predict(X[100:150])
+        with pytest.warns(gf.NoveltyWarning, match="7 of 57 series are far"):
+            each.predict(np.r_[X[100:150], 50 * X[:7]])
+
+
+@pytest.mark.parametrize("fault", [lambda x: 0 * x, lambda x: 30 * x, lambda x: x + 10, np.cumsum])
+def test_a_fault_in_a_channel_that_is_not_read_is_novel(rng, fault):
+    series = rng.normal(size=(150, 3, 64))
+    series[1::2, 0] += 0.8 * np.sin(np.arange(64) / 2)
+    model = gf.FieldClassifier(4, views="fields", random_state=0)
+    model.fit(series[:100], np.arange(100) % 2)
+    assert model.channel_weights_[2] == 0
+    assert np.mean(model.novelty(series[100:]) <= 1) > 0.9
+    series[:, 2] = np.apply_along_axis(fault, 1, series[:, 2])
+    assert model.novelty(series[100:]).min() > 1
+
+
+def test_an_overload_that_is_removed_is_still_novel(model):
+    series = X[100:130].copy()
+    series[:, 40] = 1e9
+    decisions = model.decision_function(series)
+    assert_array_equal(decisions.argmax(axis=1), model.decision_function(X[100:130]).argmax(axis=1))
+    assert model.novelty(series).min() > 2
 
 
 def test_a_rare_class_is_not_novel(rng):
@@ -60,7 +88,7 @@ def test_a_rare_class_is_not_novel(rng):
 @pytest.mark.parametrize("most_at_once", [5000, 400])
 def test_overlapping_windows_do_not_vouch_for_each_other(most_at_once, monkeypatch, rng):
     """The label is whether a random walk will have risen, which nothing can foretell."""
-    monkeypatch.setattr("gramfield._models.bank.MOST_AT_ONCE", most_at_once)
+    monkeypatch.setattr("gramfield._models.settings.MOST_AT_ONCE", most_at_once)
     steps = rng.normal(size=3100)
     windows = sliding_window_view(steps, 32)[:3000].cumsum(axis=1)
     rises = sliding_window_view(steps[32:], 16)[:3000].sum(axis=1) > 0
@@ -99,7 +127,7 @@ def test_many_small_classes_are_calibrated(rng):
 
 
 def test_a_fit_in_many_parts_is_calibrated(monkeypatch, rng):
-    monkeypatch.setattr("gramfield._models.bank.MOST_AT_ONCE", 500)
+    monkeypatch.setattr("gramfield._models.settings.MOST_AT_ONCE", 500)
     series, labels = gf.datasets.make_cbf(8000, 1)
     series = series[:, ::4] + 3 * rng.normal(size=(8000, 32))
     model = gf.FieldClassifier(2, random_state=0).fit(series[:6000], labels[:6000])

@@ -22,6 +22,7 @@ BATCH[:, 1] += np.arange(12)[:, None] % 3
 SHORT = BATCH[:, :, :30]
 IMAGES = np.stack([BATCH[:, :, 5 * k : 5 * k + 5] for k in range(5)], axis=2)
 SIGNAL = np.sin(np.arange(400) / [[4], [7]]) + 0.05 * np.sin(np.arange(400) ** 1.7)
+VIEWS = ("fields", "spectrum", "linear")
 LABELS = ["a", 2, ("b", 1)] * 4
 TARGETS = np.stack([np.arange(12) % 3, np.arange(12) / 7], axis=1)
 
@@ -33,7 +34,9 @@ def paper_options():
 
 def classifier():
     weights = {"a": 1, 2: 3, ("b", 1): 2}
-    return gf.FieldClassifier(2, class_weight=weights, random_state=0).fit(BATCH, LABELS)
+    return gf.FieldClassifier(1, views=VIEWS, class_weight=weights, random_state=0).fit(
+        BATCH, LABELS
+    )
 
 
 def regressor():
@@ -91,7 +94,7 @@ SAMPLES = {
         "decision_function",
         SHORT,
     ),
-    "FieldClassifier": Sample(classifier, "predict_proba", BATCH[:3, :, ::-1]),
+    "FieldClassifier": Sample(classifier, "decision_function", BATCH[:3, :, ::-1]),
     "FieldRegressor": Sample(regressor, "predict", BATCH[:3, :, ::-1]),
     "FieldDetector": Sample(lambda: detector(SIGNAL), "anomaly_scores", SIGNAL[:, 200:]),
     "Stream": Sample(

@@ -113,6 +113,12 @@ class Head:
             centroids=centroids,
         )
 
+    def with_more_features(self, count: int) -> Self:
+        """Return the head with `count` more features, whose mean so far is 0 in every class."""
+        padding = [(0, 0), (0, count)]
+        coef = np.pad(self.coef, padding)
+        return dataclasses.replace(self, coef=coef, centroids=np.pad(self.centroids, padding))
+
     def _anchors(self, past: Past) -> Rows:
         """Move each class's sample onto its centroid. A class with no sample is its centroid alone.
 

@@ -14,7 +14,7 @@ from .._base.types import Array, Missing, Seed
 from .._estimators.base import atomic_fit, atomic_update
 from .._estimators.inputs import accuracy
 from .._linear import calibration
-from .._linear.decisions import one_for_each_class, targets_of, winners
+from .._linear.decisions import one_for_each_class, targets_of
 from .history import History
 from .model import MODEL_STATE, FieldModel
 from .novelty import warn_of_far_series
@@ -214,7 +214,7 @@ class FieldClassifier(ClassifierMixin, FieldModel):
             return self._lazily("predict", X, (), self.classes_.dtype)
         decisions, novelty = self._respond(X)
         warn_of_far_series(novelty)
-        return self.classes_[winners(decisions)]
+        return self.classes_[self._winners(decisions)]
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the share of series whose label is predicted. Windows bring their own `y`."""
@@ -270,7 +270,7 @@ class FieldClassifier(ClassifierMixin, FieldModel):
         batch = self._check_fitted_batch(X, "features_")
         evidence = room_for_evidence(batch)
         if label is None:
-            indices = winners(self._respond(batch)[0])
+            indices = self._winners(self._respond(batch)[0])
         elif label in labels.as_list(self.classes_):
             indices = np.full(len(batch), labels.as_list(self.classes_).index(label))
         else:
@@ -302,6 +302,9 @@ class FieldClassifier(ClassifierMixin, FieldModel):
         """What the decisions are multiplied by before the softmax."""
         self._require_fitted("features_")
         return self._head.inverse_temperature
+
+    def _winners(self, decisions: Array) -> Array:
+        return one_for_each_class(decisions, len(self.classes_)).argmax(axis=1)
 
     def _class_factors(self, totals: Array) -> Array:
         factors = labels.class_weights(self.class_weight, self.classes_, totals)

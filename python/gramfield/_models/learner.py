@@ -12,18 +12,23 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
+from .._base.batch import Batch
 from .._base.labels import ranks_within, stratified_order
 from .._base.progress import progress
 from .._base.types import Array, Seed
 from .._linear.head import Past, Rows
 from .._linear.ridge import Ridge
+from .bank import LEAST_DEVIATION
 from .examples import Examples, outputs_for, sample_rows, weights_standing_for
 from .fitting import Fit, Trial, fit_at_once, learn_familiarity, validation_for
 from .history import FORGOTTEN, MOST_SERIES, History
-from .novelty import traits_of
+from .linear_view import Moments
+from .novelty import greatest_class_median, traits_of
 from .selection import Selection
 from .settings import Settings
+from .sources import Sources
 from .validation import CLEARLY_LOWER
+from .views import Standardiser, raw_features
 
 #: A ridge's time for each series grows with their number. So a set that is too large for one is
 #: learnt in parts of this size.
@@ -72,7 +77,7 @@ class Learner(NamedTuple):
             )
             seen = first
             for part in later:
-                past = self._sampled_past(fit, examples, seen, n_classes, random)
+                past = self._sampled_past(fit, examples, seen, len(part) // 2, random)
                 fit = self._corrected(fit, past, examples.take(part))
                 seen = np.concatenate([seen, part])
                 bar.update(len(part))
@@ -107,6 +112,7 @@ class Learner(NamedTuple):
             everything = recent if remembered is None else remembered.followed_by(recent)
             return self.fit(everything, history), history.reviewed()
 
+        fit = self._ready_for_young_classes(fit, history, recent)
         # With these, a usual new series has the weight 1, for which the penalties were chosen.
         factors = self.class_factors(history.totals)
         factors = factors * history.count / np.sum(factors * history.totals)
@@ -115,7 +121,6 @@ class Learner(NamedTuple):
         sample = None if anchors is None else self._rows(fit, _reweighted(anchors, factors))
         past = Past(before.count, before.totals * factors, sample)
         fit = self._corrected(fit, past, _reweighted(recent, factors))
-        fit = self._familiar_with_young_classes(fit, history, recent)
 
         if history.has_grown(_REVIEWED_SHARE) and history.has_every_class():
             remembered = history.stand_ins(MOST_SERIES, random)
@@ -128,14 +133,14 @@ class Learner(NamedTuple):
         fit: Fit,
         examples: Examples,
         seen: Array,
-        n_classes: int,
+        n_anchors: int,
         random: np.random.RandomState,
     ) -> Past:
         """Return the past of a large fit, with anchors from the rows that it has `seen`."""
         strata = examples.strata[seen]
         weights = examples.weights[seen]
-        totals = np.bincount(strata, weights, n_classes)
-        anchors = examples.take(np.sort(seen[sample_rows(strata, weights, MOST_SERIES, random)]))
+        totals = np.bincount(strata, weights, len(fit.head.centroids))
+        anchors = examples.take(np.sort(seen[sample_rows(strata, weights, n_anchors, random)]))
         standing = weights_standing_for(totals, anchors.strata, anchors.weights)
         return Past(len(seen), totals, self._rows(fit, anchors._replace(weights=standing)))
 
@@ -144,17 +149,45 @@ class Learner(NamedTuple):
         head = fit.head.corrected(past, self._rows(fit, examples), outputs, self.settings.threads)
         return fit._replace(head=head)
 
-    def _familiar_with_young_classes(self, fit: Fit, history: History, recent: Examples) -> Fit:
-        """A class that is mostly new since the last review must not stay novel until the next."""
+    def _ready_for_young_classes(self, fit: Fit, history: History, recent: Examples) -> Fit:
+        """Make room for the classes that are mostly new since the last review.
+
+        They must not stay novel until the next one. And `fit` keeps no series, so there may be no
+        review that could find views which tell them from the old classes.
+        """
         is_young = 2 * history.unreviewed > history.totals
         (rows,) = np.nonzero(is_young[recent.strata])
         if len(rows) == 0:
             return fit
         young = recent.take(rows)
-        squared_lengths = _squared_lengths(self._rows(fit, young).features)
         traits = traits_of(young.batch, self.settings.interpolate, self.settings.threads)
+        is_apart = fit.familiarity.sets_apart(traits, young.strata)
+        if is_apart.any() and not history.has_every_class() and "linear" in self.settings.views:
+            fit = self._reading_moments(fit, young, is_apart)
+        squared_lengths = _squared_lengths(self._rows(fit, young).features)
         familiarity = fit.familiarity.widened(squared_lengths, traits, young.strata)
         return fit._replace(familiarity=familiarity)
+
+    def _reading_moments(self, fit: Fit, young: Examples, is_apart: Array) -> Fit:
+        """Add the levels and sizes that set young classes apart, as features.
+
+        These are the only features whose usual values in the old classes are known without series.
+        """
+        (channels,) = np.nonzero(is_apart.any(axis=1))
+        levels = fit.familiarity.middles[:, 0]
+        sizes = np.exp(fit.familiarity.middles[:, 1])
+        reader = Moments(Sources.as_they_come(channels), levels[channels], sizes[channels], False)
+        reading = (self.settings.interpolate, self.settings.threads)
+        usual_series = Batch(np.stack([levels - sizes, levels + sizes], axis=1)[None])
+        (means,) = raw_features(reader, usual_series, *reading)
+
+        # Together, they are to count as much in a young class as the other features do.
+        distances = np.abs(raw_features(reader, young.batch, *reading) - means)
+        usual = greatest_class_median(distances, young.strata).clip(LEAST_DEVIATION)
+        length = np.sqrt(fit.head.power / np.count_nonzero(is_apart))
+        scale = np.where(is_apart[channels].T.ravel(), length / usual, 0).astype(np.float32)
+        views = fit.views.with_moments(reader, Standardiser(means, scale))
+        return fit._replace(views=views, head=fit.head.with_more_features(reader.n_features))
 
     def _reviewed(self, fit: Fit, history: History, remembered: Examples) -> Fit:
         """Start again from the reservoir if a fresh model is clearly better, or else tune this one.
@@ -203,7 +236,6 @@ class Learner(NamedTuple):
         # If the model forgets, the examples count for fewer series than they are.
         weights *= min(history.count, len(weights)) / weights.sum()
         return examples._replace(weights=weights)
-
 
 
 def _cut_into_parts(strata: Array, most: int, random: np.random.RandomState) -> list[Array]:

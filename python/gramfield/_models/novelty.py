@@ -87,10 +87,16 @@ class Familiarity:
     @np.errstate(over="ignore", invalid="ignore")
     def widened(self, squared_lengths: Array, traits: Array, strata: Array) -> Self:
         """Return limits under which the median member of each class of these series is familiar."""
-        limit = _greatest_class_median(squared_lengths, strata) / _TYPICAL_NOVELTY
-        distances = _greatest_class_median(np.abs(traits - self.middles), strata)
+        limit = greatest_class_median(squared_lengths, strata) / _TYPICAL_NOVELTY
+        distances = greatest_class_median(np.abs(traits - self.middles), strata)
         leeways = np.maximum(self.leeways, distances / np.sqrt(_TYPICAL_NOVELTY))
         return dataclasses.replace(self, limit=max(self.limit, float(limit)), leeways=leeways)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def sets_apart(self, traits: Array, strata: Array) -> Array:
+        """Return, as (channels, 2), whether some class's usual level or size is out of range."""
+        distances = greatest_class_median(np.abs(traits - self.middles), strata)
+        return (distances > self.leeways)[:, :2]
 
     @np.errstate(over="ignore", invalid="ignore")
     def novelty(self, block: Block, squared_lengths: Array, threads: int | None) -> Array:
@@ -123,7 +129,7 @@ def warn_of_far_series(novelty: Array) -> None:
         )
 
 
-def _greatest_class_median(values: Array, strata: Array) -> Array:
+def greatest_class_median(values: Array, strata: Array) -> Array:
     """Return the greatest of the classes' medians, along the first axis."""
     sizes = np.bincount(strata)
     middles = (np.cumsum(sizes) - sizes + (sizes - 1) // 2)[sizes > 0]

@@ -20,7 +20,7 @@ from .examples import Examples, sample_rows
 from .linear_view import LatestValues, Moments
 from .settings import MOST_BANDS, Settings
 from .sources import Profiles, Sources
-from .validation import Validation
+from .validation import CLEARLY_LOWER, Validation
 from .views import Reader, Standardiser, raw_features
 
 Kind = Literal["fields", "spectrum", "latest", "moments"]
@@ -66,7 +66,8 @@ _SOURCES_AT_ONCE = 32
 _PROBE_PENALTY = 0.1
 
 #: Spikes or channels are treated in another way than the default only if that lowers the loss by
-#: this much. The alternative was picked on the same examples, which flatters it.
+#: this much, or for channels by a clear share. The alternative was picked on the same examples,
+#: which flatters it.
 _LEAST_GAIN = 0.03
 
 
@@ -158,12 +159,14 @@ class Selection:
         held_outs = []
         for kind in kinds:
             candidates = [Candidate(kind, *proposal) for proposal in proposals]
-            ridges = [self._probe(candidate) for candidate in candidates]
-            validation = validation or self._validation(ridges[0])
-            rows = np.arange(len(self._targets))
-            found = [validation.tune(ridge, rows).held_out for ridge in ridges]
+            found = []
+            for candidate in candidates:
+                held_out, validation = self._probe(candidate, validation)
+                found.append(held_out)
+            assert validation is not None
             # Where both sets are needed, the first is taken, which holds every channel.
-            best = _best_of(validation, found)[0]
+            margin = min(_LEAST_GAIN, (1 - CLEARLY_LOWER) * validation.loss(found[0]))
+            best = _best_of(validation, found, margin)[0]
             winners.append(candidates[best])
             held_outs.append(found[best])
         assert validation is not None
@@ -198,7 +201,7 @@ class Selection:
         for channel in range(n_channels):
             (ways,) = np.nonzero(self._cleanings.channel == channel)
             found = [held_outs[way] for way in ways]
-            chosen += ways[_best_of(validation, found)].tolist()
+            chosen += ways[_best_of(validation, found, _LEAST_GAIN)].tolist()
         every = self._cleanings.take(chosen)
         proposals = [(every, np.ones(len(every)))]
 
@@ -229,12 +232,17 @@ class Selection:
                 held_outs.append(validation.held_out(ridge, _PROBE_PENALTY))
         return validation, held_outs
 
-    def _probe(self, candidate: Candidate) -> Ridge:
+    def _probe(
+        self, candidate: Candidate, validation: Validation | None
+    ) -> tuple[Array, Validation]:
+        """Return a probe's held-out outputs. The first probe sets the folds for the others."""
         n_bands = max(2 * _PROBE_BANDS, math.ceil(len(candidate.sources) / 2))
         if candidate.kind == "fields" and len(self.default_sources) == 1:
             n_bands = _PROBE_BANDS
         reader = self.build(candidate, min(n_bands, MOST_BANDS))
-        return self._ridge(self._features(reader), reader.view == "linear")
+        ridge = self._ridge(self._features(reader), reader.view == "linear")
+        validation = validation or self._validation(ridge)
+        return validation.tune(ridge, np.arange(len(self._targets))).held_out, validation
 
     def _features(self, reader: Reader) -> Array:
         threads = self._settings.threads
@@ -293,20 +301,22 @@ class Selection:
         return min(max(usual, enough), MOST_BANDS)
 
 
-def _best_of(validation: Validation, held_outs: list[Array]) -> list[int]:
+def _best_of(validation: Validation, held_outs: list[Array], margin: float) -> list[int]:
     """Return the position of the best alternative, or of several if they know different things.
 
-    The first is the default, whose loss the others must clearly beat.
+    The first is the default, whose loss the others must beat by `margin`.
     """
     if len(held_outs) == 1:
         return [0]
     losses = np.array([validation.loss(held_out) for held_out in held_outs])
-    losses[1:] += _LEAST_GAIN
-    stacked = validation.stack(held_outs, losses.min() - _LEAST_GAIN)
+    losses[1:] += margin
+    stacked = validation.stack(held_outs, losses.min() - margin)
     return [int(losses.argmin())] if stacked is None else np.flatnonzero(stacked).tolist()
 
 
 def _sample_of(examples: Examples, most: int, random: np.random.RandomState) -> Examples:
+    if len(examples.batch) <= most:
+        return examples
     return examples.take(sample_rows(examples.strata, examples.weights, most, random))
 
 

@@ -68,6 +68,12 @@ class Sources:
         require((self.least_spike >= 0).all(), "sources.least_spike", "be at least 0")
         require((self.ceiling >= 0).all(), "sources.ceiling", "be at least 0")
 
+    @classmethod
+    def as_they_come(cls, channels: Array) -> Self:
+        """Return sources that change nothing in these channels."""
+        flags = np.zeros((2, len(channels)), bool)
+        return cls(channels.astype(np.int64), *flags, *np.full((3, len(channels)), np.inf))
+
     def __len__(self) -> int:
         return len(self.channel)
 

@@ -84,6 +84,17 @@ class Views:
             np.bincount(views, weights / weights.sum(), len(VIEWS)),
         )
 
+    def with_moments(self, reader: Moments, standardiser: Standardiser) -> Self:
+        """Return these views with one more reader, which counts as much as all the others."""
+        means = np.append(self.standardiser.means, standardiser.means)
+        scale = np.append(self.standardiser.scale, standardiser.scale)
+        return dataclasses.replace(
+            self,
+            moments=[*self.moments, reader],
+            standardiser=Standardiser(means, scale),
+            weights=(self.weights + np.equal(VIEWS, reader.view)) / 2,
+        )
+
     @functools.cached_property
     def readers(self) -> list[Reader]:
         """The readers, in the order of their features."""
