@@ -132,3 +132,14 @@ def test_a_fit_in_many_parts_is_calibrated(monkeypatch, rng):
     series = series[:, ::4] + 3 * rng.normal(size=(8000, 32))
     model = gf.FieldClassifier(2, random_state=0).fit(series[:6000], labels[:6000])
     assert abs(overconfidence(model, series[6000:], labels[6000:])) < 0.05
+
+
+def test_small_classes_that_are_too_many_for_one_ridge_are_calibrated(monkeypatch, rng):
+    monkeypatch.setattr("gramfield._models.settings.MOST_AT_ONCE", 500)
+    shapes = rng.normal(size=(200, 32)).cumsum(axis=1)
+    labels = np.tile(np.arange(200), 3)
+    model = gf.FieldClassifier(4, random_state=0)
+    model.fit(shapes[labels] + 0.3 * rng.normal(size=(600, 32)), labels)
+    series = shapes + 0.3 * rng.normal(size=(200, 32))
+    assert model.score(series, range(200)) > 0.9
+    assert abs(overconfidence(model, series, range(200))) < 0.1

@@ -4,6 +4,7 @@ Each shortlisted reader gets a ridge of its own, and the model is a weighted sum
 """
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -122,7 +123,7 @@ class _Fitter:
         self._rows = sample_rows(examples.strata, examples.weights, _MOST_VALIDATED, random)
 
     def fit_readers(
-        self, readers: list[Reader], targets: Array, continued: Array | None = None
+        self, readers: Sequence[Reader], targets: Array, continued: Array | None = None
     ) -> tuple[list[_Member], Array, Validation]:
         """Return a member for each reader, its weight, and the validation that weighed them."""
         examples = self._examples._replace(targets=targets)

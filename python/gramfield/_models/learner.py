@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._base.batch import Batch
-from .._base.labels import ranks_within, stratified_order
+from .._base.labels import stratified_order
 from .._base.progress import progress
 from .._base.types import Array, Seed
 from .._linear.head import Past, Rows
@@ -33,6 +33,9 @@ from .views import Standardiser, raw_features
 #: A ridge's time for each series grows with their number. So a set that is too large for one is
 #: learnt in parts of this size.
 _PART = 2000
+
+#: Where there is room, the first part has this many series of each class, or all that there are.
+_FIRST_OF_A_CLASS = 8
 
 #: A correction has this many anchors for each new series, within these limits.
 _ANCHORS_A_SERIES = 8
@@ -77,7 +80,7 @@ class Learner(NamedTuple):
             )
             seen = first
             for part in later:
-                past = self._sampled_past(fit, examples, seen, len(part) // 2, random)
+                past = self._sampled_past(fit, examples, seen, min(most, _PART) // 2, random)
                 fit = self._corrected(fit, past, examples.take(part))
                 seen = np.concatenate([seen, part])
                 bar.update(len(part))
@@ -239,14 +242,20 @@ class Learner(NamedTuple):
 
 
 def _cut_into_parts(strata: Array, most: int, random: np.random.RandomState) -> list[Array]:
-    """Return the rows of random parts. The first sets the scales, so it has some of every class."""
+    """Return the rows of random parts, in which the classes have about their usual shares.
+
+    The first sets the scales and is validated, so it has several series of every class that fits.
+    """
     if len(strata) <= most:
         return [np.arange(len(strata))]
+    n_wanted = int(np.minimum(np.bincount(strata), _FIRST_OF_A_CLASS).sum())
+    is_wanted = np.zeros(len(strata), bool)
+    is_wanted[sample_rows(strata, np.ones(len(strata)), min(n_wanted, most), random)] = True
     order = stratified_order(strata, random)
-    turns = np.minimum(ranks_within(strata, order), 16)
-    order = order[np.argsort(turns[order], kind="stable")]
-    parts = np.array_split(order, math.ceil(len(order) / min(most, _PART)))
-    return [np.sort(part) for part in parts]
+    order = order[np.argsort(~is_wanted[order], kind="stable")]
+    size = min(most, _PART)
+    ends = range(min(most, max(size, n_wanted)), len(order), size)
+    return [np.sort(part) for part in np.split(order, ends)]
 
 
 def _reweighted(examples: Examples, factors: Array) -> Examples:

@@ -162,7 +162,7 @@ class FieldModel(StreamMixin, Savable, SeriesEstimator):
         features._views = fit.views
         # Remembered series have no names, so the transformer takes those that the model knows.
         known = {name: value for name, value in vars(self).items() if name in INPUT_STATE.kinds}
-        vars(features).update(known)
+        features.__dict__.update(known)
         self.features_ = features
 
     # Predicting

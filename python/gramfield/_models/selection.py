@@ -96,6 +96,7 @@ class Selection:
         self._random = random
         self._from_last = from_last
         self._n_series = len(examples.batch)
+        self._n_classes = int(examples.strata.max()) + 1
         self._length = _usual_length(examples.batch, settings.interpolate)
 
         room = max(_MOST_SAMPLED_VALUES // (examples.batch.channels * self._length), 16)
@@ -282,7 +283,7 @@ class Selection:
         """Return the number of bands for a candidate that is built in full."""
         if self._settings.n_bands is not None:
             return self._settings.n_bands
-        if self._n_series > 2000:
+        if self._n_series > max(2000, 10 * self._n_classes):
             table = _USUAL_BANDS["large"]
         elif self._n_series <= 300 and self._length <= 200:
             table = _USUAL_BANDS["small"]
