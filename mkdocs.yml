@@ -12,13 +12,18 @@ exclude_docs: |
 
 nav:
   - Overview: index.md
+  - Whole jobs:
+      - From vibration to a live model: vibration.md
+      - From metrics to a backtested alarm: alarms.md
+      - From a log to a forecast: forecasting.md
+      - Filling gaps: gaps.md
   - Guides:
       - Reading files: reading.md
       - Recordings and windows: recordings.md
       - Classifying and regressing: models.md
       - Explaining a prediction: explanations.md
       - Live signals: streams.md
-      - Anomalies and gaps: anomalies.md
+      - Anomalies: anomalies.md
       - Drawing images: encodings.md
       - Training a vision model: vision.md
       - Exporting images: export.md

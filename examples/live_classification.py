@@ -26,6 +26,7 @@ def main():
 
     sensor_is_unplugged = np.full(200, np.nan)
     feed = np.concatenate([vibration("healthy", 400), sensor_is_unplugged, vibration("worn", 400)])
+    # The stream holds the last value at first, and that flat stretch draws a NoveltyWarning.
     live = model.stream(hop=100)
     for sample in feed:
         state = live.push(sample)
