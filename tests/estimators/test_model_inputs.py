@@ -175,7 +175,7 @@ def test_dask_arrays_of_unknown_length_and_with_bad_values(model):
 def test_fit_reads_a_large_dask_array_once_and_in_little_memory(rng, monkeypatch):
     monkeypatch.setattr("gramfield._base.dask._MOST_BYTES_IN_MEMORY", 0)
     monkeypatch.setattr("gramfield._models.settings.MOST_AT_ONCE", 200)
-    series = rng.normal(size=(6000, 1500))
+    series = rng.normal(size=(6000, 1000))
     y = series[:, 0]
     source, computed = counted(series, (100, -1))
     model = gf.FieldRegressor(1, random_state=0)

@@ -237,9 +237,12 @@ class Selection:
         self, candidate: Candidate, validation: Validation | None
     ) -> tuple[Array, Validation]:
         """Return a probe's held-out outputs. The first probe sets the folds for the others."""
-        n_bands = max(2 * _PROBE_BANDS, math.ceil(len(candidate.sources) / 2))
-        if candidate.kind == "fields" and len(self.default_sources) == 1:
-            n_bands = _PROBE_BANDS
+        is_one_signal = candidate.kind == "fields" and len(self.default_sources) == 1
+        usual = min(
+            _PROBE_BANDS if is_one_signal else 2 * _PROBE_BANDS,
+            self._settings.n_bands or MOST_BANDS,
+        )
+        n_bands = max(usual, math.ceil(len(candidate.sources) / 2))
         reader = self.build(candidate, min(n_bands, MOST_BANDS))
         ridge = self._ridge(self._features(reader), reader.view == "linear")
         validation = validation or self._validation(ridge)
