@@ -178,7 +178,8 @@ def test_fit_reads_a_large_dask_array_once_and_in_little_memory(rng, monkeypatch
     series = rng.normal(size=(6000, 1000))
     y = series[:, 0]
     source, computed = counted(series, (100, -1))
-    model = gf.FieldRegressor(1, random_state=0)
+    # The first fit of a process also makes LAPACK take its work buffer.
+    model = gf.FieldRegressor(1, random_state=0).fit(series[:20], y[:20])
     tracemalloc.start()
     with dask.config.set(scheduler="synchronous"):
         model.fit(source, y)

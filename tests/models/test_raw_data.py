@@ -156,7 +156,7 @@ def test_channels_that_carry_nothing_get_no_bands(rng, walks):
     X, y = waves(rng, 140, 64)
     X = with_walks(rng, X, walks)
     model = fitted(X, y, 40, channels_first=True)
-    assert model.channel_weights_[-1] > 0.8
+    assert model.channel_weights_[-1] > 0.9
     assert model.score(X[40:], y[40:]) > 0.95
 
 

@@ -208,8 +208,13 @@ class Selection:
 
         skills = np.array([validation.skills(held_outs[source]) for source in chosen])
         overall = skills.mean(axis=1)
-        # A channel may be strong on the whole, or for just one class or target.
-        is_strong = (overall >= overall.max() / 4) | (skills.max(axis=1) >= skills.max() / 2)
+        # By chance, the best of many useless sources has about this skill for one output.
+        chance = 2 * np.log(len(chosen)) / len(self._targets)
+        is_strong = overall >= min(
+            overall.max(), overall.max() / 4 + chance / np.sqrt(skills.shape[1])
+        )
+        # A channel may also be strong for just one class or target.
+        is_strong |= skills.max(axis=1) >= skills.max() / 2 + chance
         if may_drop and not is_strong.all():
             proposals.append((every.take(np.flatnonzero(is_strong)), overall[is_strong]))
         return proposals
