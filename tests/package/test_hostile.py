@@ -202,7 +202,8 @@ def outcome_of(entry, X, options):
 def test_every_public_name_is_tried():
     tried = {name.split()[0] for name in ENTRIES}
     # These take files, and the tests of saving and of the readers give them bad ones.
-    assert set(gf.__all__) - tried == {"__version__", "datasets", "plot", "load", "save"}
+    take_files = {"datasets", "plot", "load", "save"}
+    assert set(gf.__all__) - tried == take_files | {"__version__", "NoveltyWarning"}
 
 
 @pytest.mark.parametrize("name", ENTRIES)

@@ -30,7 +30,9 @@ def outcomes(tmp_path_factory):
 
 
 @on_linux
-@pytest.mark.parametrize("name", sorted(set(gf.__all__) - {"__version__", "plot"}))
+@pytest.mark.parametrize(
+    "name", sorted(set(gf.__all__) - {"__version__", "plot", "NoveltyWarning"})
+)
 def test_under_any_cap_the_result_is_right_or_a_memory_error(outcomes, name):
     entries = [entry for entry in outcomes if name in entry.split()]
     assert entries, "every public name needs an entry in capped.py"

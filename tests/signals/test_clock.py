@@ -21,6 +21,9 @@ STEPS = {
 }
 
 
+pytestmark = pytest.mark.filterwarnings("ignore::gramfield.NoveltyWarning")
+
+
 def recording(steps, rng, holes=(170,)):
     milliseconds = np.cumsum(steps) + 9000 * np.searchsorted(holes, range(len(steps)), "right")
     times = pd.Timestamp("2024-05-01") + pd.to_timedelta(milliseconds, unit="ms")

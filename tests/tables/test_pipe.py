@@ -112,3 +112,11 @@ def test_later_rows_keep_the_unit_and_the_date_format_of_the_first(size, unit, l
     with pytest.raises(InputError, match=f"line 5, column 2: '{last}'"):
         chunks.extend(read_pipe(Pipe(f"time,p\n{rows}02/02/2024,{last}\n".encode(), size), 2))
     assert joined(chunks, "times")[-1] == np.datetime64("2024-02-01")
+
+
+@SIZES
+def test_both_encodings_of_an_accent_are_one_name(size):
+    spellings = ["caf\u00e9", "cafe\u0301"] * 3
+    text = "run,v,label\n" + "".join(f"{word},0.5,{word}\n" for word in spellings)
+    chunks = list(read_pipe(Pipe(text.encode(), size), 1))
+    assert {chunk.id for chunk in chunks} == set(joined(chunks, "labels")) == {spellings[0]}

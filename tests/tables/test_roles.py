@@ -5,6 +5,7 @@ import re
 import tracemalloc
 from pathlib import Path
 
+import gramfield as gf
 import numpy as np
 import pandas as pd
 import pytest
@@ -304,3 +305,32 @@ def test_a_clock_of_large_integers_is_exact_beside_other_large_numbers(write, st
     rows = [f"{1e17 * (row % 3)},{time}\n\n" for row, time in enumerate(times)]
     path = write("energy,time\n" + "".join(rows), "a.csv")
     assert_array_equal(as_recordings(path)[0].times, times)
+
+
+@pytest.mark.parametrize("is_file", [False, True])
+@pytest.mark.parametrize(
+    ("cells", "fault"),
+    [
+        (np.arange(60.0), "counts the rows"),
+        (np.where(np.arange(60) == 9, np.nan, np.arange(60)), "counts the rows"),
+        (np.tile([1.0, 2.0, 3.0], 20), "tell devices"),
+        (np.repeat([1.0, 2.0, 3.0], 20), "tell devices"),
+        (np.full(60, 4711023.0), "may be an id"),
+    ],
+)
+def test_bookkeeping_that_is_stored_as_floats_is_no_channel(cells, fault, is_file, rng):
+    source = pd.DataFrame({"k": cells, "flow": rng.normal(size=60), "heat": rng.normal(size=60)})
+    if is_file:
+        source.to_csv("a.csv", index=False)
+        source = "a.csv"
+    with pytest.raises(ValueError, match=f"'k'.*{fault}"):
+        gf.windows(source, 4)
+    assert gf.windows(source, 4, columns=["k", "flow"], id=None).channels == ("k", "flow")
+
+
+def test_files_that_encode_an_accent_differently_have_one_class(write):
+    paths = [
+        write("v,label\n" + f"0.5,{word}\n" * 4, name)
+        for name, word in [("a.csv", "caf\u00e9"), ("b.csv", "cafe\u0301")]
+    ]
+    assert gf.windows(paths, 4).y.tolist() == ["caf\u00e9"] * 2

@@ -124,3 +124,44 @@ def test_ids_labels_and_several_values_beside_the_sensors():
 def test_sensors_need_a_clock():
     with pytest.raises(ValueError, match="needs a clock"):
         read_signal(stacked(a=[1.0, 2], b=[1.0, 2]).drop(columns="time"), channel="sensor")
+
+
+def test_the_grid_does_not_depend_on_later_rows(rng):
+    clocks = {name: rng.exponential(1, 300).cumsum() for name in "abc"}
+    table = stacked(**clocks).sort_values("time")
+    whole = read_signal(table, channel="sensor")
+    start = read_signal(table[:400], channel="sensor")[:, :-5]
+    assert_array_equal(start, whole[:, : start.shape[1]])
+
+
+def test_readings_after_the_grids_last_time_are_counted():
+    own = np.arange(20.0)
+    with pytest.warns(UserWarning, match="2 reading.*after the last time"):
+        read_signal(stacked(a=own, b=own + 0.25, c=own + 0.5), channel="sensor")
+
+
+@pytest.mark.parametrize("sensor", "ab")
+@pytest.mark.parametrize("offset", [0, 0.25])
+@pytest.mark.parametrize("given_as", ["column", "gaps", "array", "intervals"])
+def test_a_label_on_one_of_a_samples_rows_is_kept(sensor, offset, given_as, rng):
+    table = stacked(a=np.arange(200.0), b=np.arange(200.0) + offset)
+    is_incident = (table["sensor"] == sensor) & (table["time"] // 1 == 150)
+    (time,) = table["time"][is_incident]
+    table["value"] = rng.normal(size=400)
+    detector = gf.FieldDetector(random_state=0).fit(table, channel="sensor")
+    table.loc[is_incident, "value"] = 50
+    labels = "label"
+    if given_as == "array":
+        labels = is_incident.to_numpy()
+    elif given_as == "intervals":
+        labels = pd.DataFrame({"start": [time - 0.1], "end": [time + 0.1]})
+    else:
+        table["label"] = np.where(is_incident, 1, 0 if given_as == "column" else nan)
+    result = detector.evaluate(table, labels, channel="sensor")
+    assert (result.n_incidents, result.caught) == (1, 1)
+
+
+def test_a_change_of_class_stays_at_its_time():
+    table = stacked(a=np.arange(20.0), b=np.arange(20.0) + 0.5)
+    table["label"] = np.where(table["time"] < 3, "rare", "usual")
+    assert gf.windows(table, 1, 1, channel="sensor").y.tolist() == ["rare"] * 3 + ["usual"] * 17

@@ -100,6 +100,7 @@ class FieldDetector(Savable, BaseEstimator):
         _normal_ticks=ArrayOf(np.int64, "kept"),
         _is_dated=Flag(),
         _is_suspect=Flag(),
+        _has_grid=Optional(Flag()),
         # A file of format 2 has none, and it is learnt from `normal_` as the file is opened.
         _model=Optional(Part(Model)),
     )
@@ -110,6 +111,8 @@ class FieldDetector(Savable, BaseEstimator):
 
     n_samples_seen_: int
     step_: float | None
+    #: Whether the history's sensors had their own clocks.
+    _has_grid = False
 
     def __init__(self, random_state: Seed = None, *, n_jobs: int | None = None) -> None:
         self.random_state = random_state
@@ -255,6 +258,7 @@ class FieldDetector(Savable, BaseEstimator):
             self.channel_names_ = np.array(names, object)
         self.n_samples_seen_ = _count_samples(given.tracks)
         self.step_ = given.step
+        self._has_grid = given.has_grid
         if self.n_samples_seen_ < _FEWEST_SAMPLES:
             raise _too_short(self.n_channels_, self.n_samples_seen_)
         self._learn(history, is_suspect)

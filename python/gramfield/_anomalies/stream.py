@@ -10,8 +10,10 @@ from .._base import checks
 from .._base.arrays import to_floats
 from .._base.state import ArrayOf, Integer, Nested, Optional, Savable, State, require
 from .._base.types import Array
-from .._signals.clock import CLOCK, Clock, check_max_gap
-from .._signals.sliding import as_sample, read_rows
+from .._signals.arrivals import read_rows
+from .._signals.clock import CLOCK, PACE_STEPS, Clock, check_max_gap
+from .._signals.sliding import as_sample
+from .._tables.grid import LIVE_GRID, LiveGrid
 from .events import ALARM_GAP, Event, Findings, check_threshold
 from .tracks import lay_out, warn_of_other_rate, with_channels
 
@@ -49,9 +51,10 @@ class DetectorStream(Savable):
         seen=Integer(),
         monitor=Optional(ArrayOf(np.uint32, None)),
         clock=Optional(CLOCK),
+        grid=Optional(LIVE_GRID),
         last_tick=Optional(Integer(least=-(2**62), most=2**62)),
         quiet_from=Optional(Integer()),
-        # In place of the four above, a file of format 2 has the samples that lead up to them.
+        # In place of the five above, a file of format 2 has the samples that lead up to them.
         recent=Optional(ArrayOf(np.float64, "channels", None, finite=False)),
     )
 
@@ -72,6 +75,8 @@ class DetectorStream(Savable):
         """Forget every sample, as after a break in the signal."""
         self._monitor = _core.Monitor(self.detector._model.core)
         self._clock: Clock | None = None
+        # No score waits for later rows, unless the history needed a grid too.
+        self._grid = LiveGrid(PACE_STEPS if self.detector._has_grid else None)
         self._last_tick = -1
         #: The sample from which a high score is a new alarm.
         self._quiet_from = 0
@@ -99,7 +104,9 @@ class DetectorStream(Savable):
     def extend(self, values: Any, **options: Any) -> Array:
         """Take `(T,)`, `(C, T)` or a frame with time down its rows, and return the `T` scores.
 
-        The options are those of `windows` that choose columns.
+        The options are those of `windows` that choose columns. Sensors with their own clocks give
+        one score for each sample of their grid, once no later row can change that. `final=True`
+        says that no rows follow.
         """
         return self._take(values, options, wants_bands=False).scores
 
@@ -126,7 +133,10 @@ class DetectorStream(Savable):
         ]
 
     def _take(self, values: Any, options: dict[str, Any], wants_bands: bool) -> Findings:
-        rows = with_channels(read_rows(values, self._channels.names, **options), self._channels)
+        final = checks.flag("final", options.pop("final", False))
+        grid = copy.copy(self._grid)
+        rows = read_rows(values, self._channels.names, self._channels.number, grid, final, options)
+        rows = with_channels(rows, self._channels)
         step = self.detector.step_
         clock = copy.copy(self._clock) or Clock(step if rows.unit else None, self.max_gap)
         track, new_paces = lay_out(rows, clock, step, self._last_tick)
@@ -138,6 +148,7 @@ class DetectorStream(Savable):
             monitor = self.detector._monitor_for(track)
         threads = checks.threads(self.detector.n_jobs)
         report = monitor.take(track.values, track.ticks, True, wants_bands, threads)
+        self._grid = grid
         if len(track.ticks):
             self._monitor = monitor
             self._clock = None if rows.times is None and self._clock is None else clock
@@ -154,6 +165,7 @@ class DetectorStream(Savable):
             "seen": self.n_seen,
             "monitor": self._monitor.state(),
             "clock": copy.copy(self._clock),
+            "grid": self._grid,
             "last_tick": self._last_tick,
             "quiet_from": self._quiet_from,
         }
@@ -168,6 +180,7 @@ class DetectorStream(Savable):
                 require(state.get(name) is not None, name, "be there")
             stream._monitor.restore(np.ascontiguousarray(state["monitor"]))
             stream._clock = state.get("clock")
+            stream._grid = state.get("grid") or stream._grid
             stream._last_tick = state["last_tick"]
             stream._quiet_from = state["quiet_from"]
         stream.n_seen = state["seen"]

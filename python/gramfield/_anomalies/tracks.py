@@ -66,6 +66,8 @@ class Input(NamedTuple):
     is_list: bool
     #: The seconds between samples that the ticks count, if they are known.
     step: float | None
+    #: Whether any sensors were put on a grid.
+    has_grid: bool
 
     def by_rows(self, scores: list[Array]) -> Array | list[Array]:
         """Return the scores of each track's samples as one array for each source, row by row."""
@@ -103,7 +105,8 @@ def read(
                     warn_of_other_rate(own_step, step)
             tracks.append(lay_out(recording, clock, step)[0])
         sources.append((len(recordings), part.sample_of_rows()))
-    return Input(tracks, sources, len(parts) > 1 or is_list(source), step)
+    has_grid = any(part.row_order is not None for part in parts)
+    return Input(tracks, sources, len(parts) > 1 or is_list(source), step, has_grid)
 
 
 def warn_of_other_rate(pace: float | None, step: float) -> None:

@@ -20,6 +20,7 @@ from .._base.errors import InputError, option, warn_caller
 from .._base.memory import require_memory
 from .._base.state import ArrayOf, Flag, Integer, Labels, Optional, Part, Real, State, Unchecked
 from .._base.types import Array
+from .._tables.times import join_times
 
 #: By default a hole is longer than this many usual steps, so that weekends in daily prices pass.
 USUAL_MAX_GAP = 10
@@ -234,9 +235,8 @@ class Clock:
     def longest_step(self, pace: Any) -> Any:
         """Return the longest step that is no hole, at a pace."""
         longest = self._max_gap.seconds or self._max_gap.samples * pace
-        return longest * (
-            1 + 1e-6
-        )  # A step of exactly `max_gap` is no hole, however it is rounded.
+        # A step of exactly `max_gap` is no hole, however it is rounded.
+        return longest * (1 + 1e-6)
 
     def advance(self, times: Array, unit: float | None) -> Steps:
         """Take the next rows' times, whose ticks are `unit` seconds long if that is known."""
@@ -388,18 +388,6 @@ def _undo_set_back(steps: Array, paces: Any, seconds: float) -> None:
     rows = np.flatnonzero(steps < 0)
     usual = np.broadcast_to(paces, len(steps))[rows]
     steps[rows[np.abs(steps[rows] + seconds - usual) <= usual / 2]] += seconds
-
-
-def join_times(earlier: Array, later: Array) -> Array:
-    """Return the times of two arrivals as one array, in the finer of their units."""
-    kinds = {times.dtype.kind if times.dtype.kind in "Mm" else "f" for times in (earlier, later)}
-    if len(kinds) > 1:
-        raise InputError(
-            f"the clock had times such as {earlier[-1]}, but now has {later[0]}; a stream follows "
-            "one recording, so reset it before another",
-            option="time",
-        )
-    return np.concatenate([earlier, later])
 
 
 class Resampled(NamedTuple):

@@ -10,7 +10,9 @@ import numpy as np
 from .._base.errors import option, warn_caller
 from .._base.state import ArrayOf, Flag, Integer, Labels, Optional, Part, Real, State, Unchecked
 from .._base.types import Array
-from .clock import CLOCK, Clock, has_other_rate, join_times, resample, usual_step
+from .._tables.grid import LIVE_GRID, LiveGrid
+from .._tables.times import join_times
+from .clock import CLOCK, Clock, has_other_rate, resample, usual_step
 from .cutting import Cut
 
 
@@ -41,6 +43,8 @@ class Feed:
     step: float | None
     #: Whether to resample even rows that usually have that step.
     always_resamples: bool
+    #: What lines up a frame's sensors, before their rows come here.
+    grid: LiveGrid = dataclasses.field(default_factory=lambda: LiveGrid(None))
 
     #: None until the first rows have come.
     clock: Clock | None = None
@@ -71,6 +75,7 @@ class Feed:
         max_gap=Unchecked(),
         step=Optional(Real()),
         always_resamples=Flag(),
+        grid=Optional(LIVE_GRID),
         clock=Optional(CLOCK),
         unit=Optional(Real()),
         kept_values=Optional(ArrayOf(np.generic, "channels", "kept", finite=False)),

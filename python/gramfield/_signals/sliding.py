@@ -3,23 +3,22 @@
 import copy
 import threading
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
 from .._base import checks
-from .._base.arrays import MAX_CHANNELS, as_channels, is_frame, is_instance, real_array
+from .._base.arrays import MAX_CHANNELS, as_channels, is_instance, real_array
 from .._base.batch import Windowing
-from .._base.errors import InputError, option
+from .._base.errors import InputError
 from .._base.state import Savable
 from .._base.types import Array
+from .._tables.grid import LiveGrid
 from .._tables.inputs import is_table
-from .clock import PACE_STEPS, check_max_gap, may_repeat_hour
+from .arrivals import read_rows
+from .clock import PACE_STEPS, check_max_gap
 from .cutting import TOLERATED_SHARE, Cut, check_cut, warn_of_unused
 from .feed import Feed, Piece
-
-if TYPE_CHECKING:
-    from .._tables.recordings import Recording
 
 _Result = TypeVar("_Result")
 
@@ -83,6 +82,7 @@ class SlidingWindow(Savable):
             max_gap=self.max_gap,
             step=None if fitted is None else fitted.step,
             always_resamples=fitted is not None and fitted.rate is not None,
+            grid=LiveGrid(checked_after=self.window),
         )
         self._feed = self._unused_feed
         self._lock = threading.Lock()
@@ -145,24 +145,31 @@ class SlidingWindow(Savable):
 
         `take` passes (channels, time) to the engine, and changes nothing if it raises.
         """
-        if type(values) is not np.ndarray or reading_options:
-            samples, times, unit = _samples_and_times(values, names, reading_options)
+        grid = self._feed.grid
+        is_array = type(values) is np.ndarray
+        ends_grid = final is True and grid.grid is not None
+        if reading_options or ends_grid or (not is_array and _may_have_clock(values)):
+            grid = copy.copy(grid)
+            is_last = checks.flag("final", final)
+            rows = read_rows(values, names, self._channels, grid, is_last, reading_options)
+            samples, times, unit = rows.values, rows.times, rows.unit
         else:
             samples, times, unit = as_channels(values), None, None
         self._check_channels(samples)
-        if times is None and final is False:
+        if times is None and final is False and grid is self._feed.grid:
             # As with `push`, the feed has no part in this. It notices the samples by their count.
             taken = _Taken(self._feed.n_before_break, self._engine.seen, samples.shape[1], None)
             results = [take(samples)]
             self._last_taken = [taken]
             return results
-        return self._feed_rows(samples, times, unit, take, checks.flag("final", final))
+        return self._feed_rows(samples, times, unit, grid, take, checks.flag("final", final))
 
     def _feed_rows(
         self,
         samples: Array,
         times: Array | None,
         unit: float | None,
+        grid: LiveGrid,
         take: Callable[[Array], _Result],
         final: bool,
     ) -> list[_Result]:
@@ -173,6 +180,7 @@ class SlidingWindow(Savable):
             )
         try:
             feed = copy.copy(self._feed)
+            feed.grid = grid
             feed.catch_up(self._engine.seen)
             pieces = feed.take(samples, times, unit, final)
             # One call of the engine is all or nothing by itself, but a break takes two.
@@ -260,49 +268,9 @@ class SlidingWindow(Savable):
         self._resume(*saved)
 
 
-def _samples_and_times(
-    values: Any, names: Collection[str] | None, options: dict[str, Any]
-) -> tuple[Array, Array | None, float | None]:
-    """Return (channels, time) and, if there is a clock, its times and their unit."""
-    is_timed = is_instance(getattr(values, "index", None), "pandas", "DatetimeIndex")
-    if not (is_table(values) or is_timed or options):
-        return as_channels(values), None, None
-    rows = read_rows(values, names, **options)
-    return rows.values, rows.times, rows.unit
-
-
-def read_rows(values: Any, names: Collection[str] | None = None, **options: Any) -> "Recording":
-    """Return the next rows of one recording. A frame gives the channels of those `names`."""
-    from .._tables.recordings import Recording, load_piece, load_recordings
-
-    if isinstance(values, Recording):
-        return values
-    if is_frame(values):
-        part = load_piece(values, None if names is None else list(names), **options)
-    else:
-        options.setdefault("label", None)
-        part, *others = load_recordings(values, **options)
-        if others:
-            raise InputError("a stream follows one recording, but this is a list of several")
-    if len(part.order.bounds) > 2:
-        raise InputError(
-            f"{part.source} holds {len(part.order.bounds) - 1:,} recordings, told apart by their "
-            f"ids. Give each a stream of its own, or pass {option('id', None)} to join them",
-            option="id",
-        )
-    return _in_time_order(next(part.split()))
-
-
-def _in_time_order(rows: "Recording") -> "Recording":
-    """Sort the rows of one call, unless their one step back may be the end of summer time."""
-    times = rows.times
-    if times is None or not (falls := np.flatnonzero(times[1:] < times[:-1])).size:
-        return rows
-    if len(falls) == 1 and may_repeat_hour(times[falls[0]], times[falls[0] + 1]):
-        return rows
-    is_newest_first = not (times[1:] > times[:-1]).any()
-    order = np.arange(len(times))[::-1] if is_newest_first else np.argsort(times, kind="stable")
-    return rows._replace(values=rows.values[:, order], times=times[order], labels=None, rows=order)
+def _may_have_clock(values: Any) -> bool:
+    index = getattr(values, "index", None)
+    return is_table(values) or is_instance(index, "pandas", "DatetimeIndex")
 
 
 def as_sample(value: Any, n_channels: int, names: Collection[str] | None = None) -> Array:

@@ -227,7 +227,7 @@ class _Suspects:
         is_chosen = "columns" in roles.given
         spare = [c for c in roles.spare if is_chosen or c in roles.channels]
         texts = [c for c in spare if c in table.kinds and not table.has_units(c)]
-        integers = table.integer_columns(spare)
+        integers = table.whole_columns(spare)
         # One column may hold the numbers of some sensors and the words of others.
         if not is_chosen and not (roles.channel and len(roles.channels) == 1):
             self.faults = dict.fromkeys(texts, "is neither a number nor a time")
@@ -243,9 +243,8 @@ class _Suspects:
             self._find_device(texts, integers, counters)
 
     def _find_device(self, texts: list[int], integers: list[int], counters: list[int]) -> None:
-        if (
-            self._times is None and counters
-        ):  # Where one starts again it shows runs, as a clock does.
+        # Where a counter starts again it shows runs, as a clock does.
+        if self._times is None and counters:
             self._times = self._cells(counters[0])
         # A device needs some other column that it could have measured.
         measured = set(self._roles.channels) - set(counters)
@@ -279,11 +278,13 @@ class _Suspects:
     def _counts(self, column: int) -> bool:
         """Return whether a column moves by one same step, except where it starts again."""
         steps = steps_of(self._cells(column)[:_JUDGED_ROWS])
-        step = np.median(steps) if len(steps) >= _FEWEST_ROWS - 1 else 0
+        known = steps[steps == steps]
+        step = np.median(known) if len(known) >= _FEWEST_ROWS - 1 else 0
         # In a table with its newest row first, a counter runs down.
         if self._times is not None and self._times[0] > self._times[: len(steps) + 1][-1]:
             step, steps = -step, -steps
-        if step != 1 and (step <= 0 or len(steps) < _LONG_RAMP):
+        is_float = self._table.text is None and self._table.frame[column].dtype.kind == "f"
+        if step <= 0 or ((step != 1 or is_float) and len(steps) < _LONG_RAMP):
             return False
         onward = steps[steps >= 0]
         return bool(np.mean(steps == step) > 0.7 and np.mean(onward == step) > 0.9)

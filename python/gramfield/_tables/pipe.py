@@ -14,6 +14,7 @@ from .._base.types import Array
 from . import sensors
 from .channels import doubt_channels, plan_recordings, refuse_infinity, warn_of_shared_times
 from .files import not_text, unknown_encoding
+from .grid import LiveGrid, Samples, is_outer_merge
 from .layout import HEAD_LINES, Layout, find_layout, split_rows
 from .options import ReadOptions
 from .recordings import Recording
@@ -35,7 +36,7 @@ def read_pipe(pipe: Any, first_rows: int = 30, **keywords: Any) -> Iterator[Reco
     options = ReadOptions.of(keywords)
     arrivals = _arrivals(pipe, options.encoding)
     text, layout, fault = _await_layout(arrivals, options, first_rows)
-    reader = _Reader(layout, options)
+    reader = _Reader(layout, options, first_rows)
     try:
         yield from reader.feed(text.split("\n", layout.skipped_lines)[-1])
         if fault:
@@ -108,8 +109,9 @@ def _await_layout(
 class _Reader:
     """Reads each arrival with the layout and the roles of the first."""
 
-    def __init__(self, layout: Layout, options: ReadOptions) -> None:
+    def __init__(self, layout: Layout, options: ReadOptions, first_rows: int) -> None:
         self._layout = layout
+        self._first_rows = first_rows
         self._options = options
         #: The lines of a row whose quoted cell is still open, and the number of the first.
         self._rest = ""
@@ -117,8 +119,7 @@ class _Reader:
         self._first: Table | None = None
         self._last_time: Any = None
         self._sensor_units: dict[str, Any] = {}
-        #: Each id's grid and its latest rows, where the sensors have their own clocks.
-        self._grids: dict[Any, tuple[sensors.LiveGrid, Recording]] = {}
+        self._grids: dict[Any, _RecordingGrid] = {}
 
     def feed(self, text: str, is_last: bool = False) -> Iterator[Recording]:
         """Yield the rows that some more lines complete."""
@@ -193,7 +194,10 @@ class _Reader:
                 roles=self._names,
                 unit=None if clock is None else clock.unit,
             )
-            pieces += [piece] if cells is None else self._on_grid(piece, cells[:, start:end])
+            if piece.id not in self._grids:
+                self._grids[piece.id] = _RecordingGrid(self._first_rows)
+            own_cells = None if cells is None else cells[:, start:end]
+            pieces += self._grids[piece.id].take(piece, own_cells)
         return pieces
 
     def _settle(self, table: Table) -> None:
@@ -212,21 +216,20 @@ class _Reader:
         self._roles = roles
         self._label = roles.one_label(table)
         self._names = roles.names(table)
-        self._is_merged = False
         if roles.channel:
             names = self._wanted or sensors.sensor_names(table, roles)
             self._names = self._names._replace(channels=tuple(names))
         elif order.clock is not None:
             values = order.arrange(table.numbers(roles.channels))
-            self._is_merged = sensors.is_outer_merge(values, order.clock.times)
-            warn_of_shared_times(table, roles, order.clock.times)
+            if not is_outer_merge(values, order.clock.times):
+                warn_of_shared_times(table, roles, order.clock.times)
         is_named = table.is_named or roles.channel
         self._channels = tuple(map(str, self._names.channels)) if is_named else None
         roles.given.add("id")  # Later rows must not take that role away.
         self._first = table
 
     def _values(self, table: Table) -> tuple[Array | None, Array]:
-        """Return each cell's sensor, if the sensors have their own clocks, and its value."""
+        """Return each cell's sensor, if each row has one, and its value."""
         roles = self._roles
         if not roles.channel:
             values = table.numbers(roles.channels)
@@ -234,7 +237,7 @@ class _Reader:
             for column, own in zip(roles.channels, values, strict=True):
                 if not np.isnan(own).all():  # Bare numbers may not take on a unit later.
                     table.units.setdefault(column, "")
-            return sensors.merged_sensors(values) if self._is_merged else None, values
+            return None, values
         names = self._names.channels
         cells, values = sensors.read_sensors(table, roles, names, self._sensor_units)
         if not self._wanted and (cells < 0).any():
@@ -253,24 +256,49 @@ class _Reader:
         self._last_time = clock.times[-1]
         return clock
 
-    def _on_grid(self, piece: Recording, cells: Array) -> list[Recording]:
-        assert piece.times is not None
-        readings = sensors.as_readings(piece.times, cells, piece.values)
-        if piece.labels is not None:  # A reading needs no row here, but must carry its label.
-            readings = readings._replace(rows=piece.labels[readings.rows])
-        grid, _ = self._grids.get(piece.id) or (sensors.LiveGrid(len(self._names.channels)), None)
-        self._grids[piece.id] = grid, piece
-        return _samples_of(piece, grid.extend(readings))
-
     def flush(self) -> Iterator[Recording]:
-        """Yield the samples that were waiting for more readings of their time."""
-        for grid, piece in self._grids.values():
-            yield from _samples_of(piece, grid.extend(None))
+        """Yield the samples that were waiting for more readings."""
+        for grid in self._grids.values():
+            yield from grid.finish()
 
 
-def _samples_of(piece: Recording, found: tuple[sensors.Readings, Array] | None) -> list[Recording]:
-    if found is None:
-        return []
-    lasts, values = found
-    labels = None if piece.labels is None else lasts.rows
-    return [piece._replace(values=values, times=lasts.times, labels=labels)]
+class _RecordingGrid:
+    """Puts the rows of one id on a grid, if they need one. A sample has its last row's label."""
+
+    def __init__(self, first_rows: int) -> None:
+        self._grid = LiveGrid(first_rows)
+        #: The latest rows, with the labels of all that may still give a sample.
+        self._latest: Recording | None = None
+        self._first_row = 0
+
+    def take(self, rows: Recording, cells: Array | None) -> list[Recording]:
+        """Return the samples that some more rows complete."""
+        if rows.times is None:
+            return [rows]
+        if cells is None:
+            samples = self._grid.take_rows(rows.times, rows.values, final=False)
+        else:
+            count = len(rows.roles.channels)
+            samples = self._grid.take_readings(count, rows.times, cells, rows.values, final=False)
+        earlier = None if self._latest is None else self._latest.labels
+        if rows.labels is not None and earlier is not None and len(earlier):
+            rows = rows._replace(labels=np.concatenate([earlier, rows.labels]))
+        self._latest = rows
+        return self._as_recordings(samples)
+
+    def finish(self) -> list[Recording]:
+        """Return the last samples."""
+        return self._as_recordings(self._grid.finish())
+
+    def _as_recordings(self, samples: Samples | None) -> list[Recording]:
+        rows = self._latest
+        if rows is None or samples is None or len(samples.times) == 0:
+            return []
+        found = rows._replace(values=samples.values, times=samples.times)
+        if rows.labels is None:
+            return [found]
+        labels = rows.labels[samples.rows - self._first_row]
+        first_waiting = self._grid.first_waiting_row
+        self._latest = rows._replace(labels=rows.labels[first_waiting - self._first_row :])
+        self._first_row = first_waiting
+        return [found._replace(labels=labels)]

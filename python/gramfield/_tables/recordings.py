@@ -12,8 +12,9 @@ import numpy as np
 from .._base import checks
 from .._base.arrays import as_channels, check_signal_channels, is_frame, is_instance
 from .._base.errors import InputError, option
+from .._base.labels import is_quantity
 from .._base.types import Array
-from . import sensors
+from . import grid, sensors
 from .channels import (
     Plan,
     are_simultaneous,
@@ -30,7 +31,7 @@ from .intervals import Intervals, is_intervals, read_intervals
 from .options import Column, ReadOptions, is_auto
 from .roles import RoleNames, find_roles
 from .table import Keys, Table
-from .times import Order, Times, group_by_id, read_ids, sort_by_time, with_clock
+from .times import Order, Times, group_by_id, read_ids, run_starts, sort_by_time, with_clock
 
 
 class Recording(NamedTuple):
@@ -66,6 +67,8 @@ class Recordings(NamedTuple):
     id_columns: Sequence[int] = ()
     #: Where sensors were put on a grid, the sample that each row of the source belongs to.
     row_samples: Array | None = None
+    #: There too, the order of all the rows. `order` then has only each sample's last.
+    row_order: Order | None = None
 
     def sample_of_rows(self) -> Array:
         """Return the position in `values` of each row of the source."""
@@ -73,6 +76,13 @@ class Recordings(NamedTuple):
             return self.row_samples
         rows = self.order.rows
         return np.arange(self.values.shape[1]) if rows is None else np.argsort(rows)
+
+    def with_labels(self, labels: Keys) -> "Recordings":
+        """Return the recordings with labels, given one for each row of the source."""
+        rows = self.order.rows
+        if rows is not None and self.row_order is not None:
+            rows = _labelling_rows(labels, rows, self.row_order, self.sample_of_rows())
+        return self._replace(labels=labels if rows is None else labels.take(rows))
 
     def split(self) -> Iterator[Recording]:
         """Yield each recording, as views."""
@@ -92,6 +102,33 @@ class Recordings(NamedTuple):
                 roles=self.roles,
                 unit=None if clock is None else clock.unit,
             )
+
+
+def _labelling_rows(labels: Keys, last_rows: Array, order: Order, samples: Array) -> Array:
+    """Return the row that labels each sample of a grid.
+
+    That is its last row, unless another has a rarer label, which would otherwise vanish there.
+    """
+    import pandas as pd
+
+    classes = np.where(labels.is_missing, 0, 1 + pd.factorize(labels.codes)[0])
+    sizes = np.bincount(classes).astype(float)
+    if is_quantity(labels.values(~labels.is_missing)):
+        sizes[:] = 1
+    sizes[0] = np.inf
+    commonness = sizes[classes]
+
+    rows = order.arrange(np.arange(len(classes)))
+    starts = run_starts([classes[rows], order.recordings], len(rows))
+    is_seen = np.logical_or.reduceat(np.isin(rows, last_rows), starts)
+    unseen = rows[np.repeat(~is_seen, np.diff(starts, append=len(rows)))]
+    rarer = unseen[commonness[unseen] < commonness[last_rows[samples[unseen]]]]
+    # For each sample, the rarest of those comes first, and of equals the latest.
+    rarer = rarer[np.argsort(-commonness[rarer], kind="stable")][::-1]
+    relabelled, firsts = np.unique(samples[rarer], return_index=True)
+    chosen = last_rows.copy()
+    chosen[relabelled] = rarer[firsts]
+    return chosen
 
 
 def as_recordings(source: Any, **options: Any) -> list[Recording]:
@@ -134,10 +171,36 @@ def load_piece(frame: Any, channels: Sequence[str] | None = None, **keywords: An
     """
     options = ReadOptions.of({"label": None} | keywords)
     table = frame if isinstance(frame, Table) else Table.of_frame(frame, options)
-    if options.channel is not None:
-        return _of_table(table, replace(options, columns=options.columns or channels), _Purpose())
     if options.columns is None and channels is not None and table.is_named:
         options = replace(options, columns=list(channels))
+    plan = _plan_piece(table, options)
+    return _assemble(plan, plan.table.numbers(plan.roles.channels))
+
+
+def load_sensor_piece(
+    frame: Any, fitted: Sequence[str] | None, seen: Sequence[str], **keywords: Any
+) -> tuple[Recordings, Array]:
+    """Return a few rows with one sensor each, not yet on a grid, and the channel of each value.
+
+    The channels are those that `columns` names, or the `fitted` ones, or else those `seen` in
+    earlier rows and then any new ones.
+    """
+    options = ReadOptions.of({"label": None} | keywords)
+    table = Table.of_frame(frame, options)
+    columns, wanted = sensors.split_columns(table, options)
+    plan = _plan_piece(table, replace(options, columns=columns))
+    table, roles, order = plan
+    names = wanted or list(fitted or ())
+    if table.height == 0:
+        empty = _assemble(plan, np.empty((1, 0)))
+        return empty._replace(channels=tuple(names or seen)), np.empty((1, 0), np.intp)
+    sensors.prepare_piece(plan, names)
+    names = names or list(dict.fromkeys([*seen, *sensors.sensor_names(table, roles)]))
+    cells, values = sensors.read_sensors(table, roles, names, {})
+    return _assemble(plan, values)._replace(channels=tuple(names)), order.arrange(cells)
+
+
+def _plan_piece(table: Table, options: ReadOptions) -> Plan:
     table, roles = recording_roles(table, options)
     if table.height == 0:
         order = Order(None, np.zeros(2, np.intp), None, None)
@@ -145,7 +208,7 @@ def load_piece(frame: Any, channels: Sequence[str] | None = None, **keywords: An
         order = with_clock(table, roles, group_by_id(table, read_ids(table, roles)), False)
     if not roles.channels:
         raise table.doubt("columns", f"it has no column of values; pass {option('columns')}")
-    return _assemble(Plan(table, roles, order), table.numbers(roles.channels))
+    return Plan(table, roles, order)
 
 
 def read_signal(
@@ -340,9 +403,7 @@ def _load(
         return recordings
     rows = recordings.row_samples
     height = recordings.values.shape[1] if rows is None else len(rows)
-    keys = Keys.of(_one_a_sample("label", labels, height))
-    rows = recordings.order.rows
-    return recordings._replace(labels=keys if rows is None else keys.take(rows))
+    return recordings.with_labels(Keys.of(_one_a_sample("label", labels, height)))
 
 
 def _is_labelled(series: Any) -> bool:
@@ -383,8 +444,8 @@ def _of_table(table: Table, options: ReadOptions, purpose: _Purpose) -> Recordin
     recordings = _assemble(plan, values)
     if order.clock is None:
         return recordings
-    if not purpose.keep_rows and sensors.is_outer_merge(recordings.values, order.clock.times):
-        return _on_grid(recordings, sensors.merged_sensors(values), values, len(values))
+    if not purpose.keep_rows and grid.is_outer_merge(recordings.values, order.clock.times):
+        return _on_grid(recordings, grid.merged_sensors(values), values, len(values))
     if purpose.call != "read_signal":
         warn_of_shared_times(table, roles, order.clock.times)
     return recordings
@@ -429,33 +490,39 @@ def _on_grid(recordings: Recordings, cells: Array, values: Array, count: int) ->
     samples = []
     row_samples = np.empty(len(rows), np.intp)
     bounds = [0]
+    n_unused = 0
     for start, end in itertools.pairwise(order.bounds):
         span = slice(start, end)
-        readings = sensors.as_readings(times[span], cells[:, rows[span]], values[:, rows[span]])
-        if len(readings.times):
-            lasts, own = sensors.on_grid(readings, sensors.find_rhythm(readings, count))
-            taken = readings.rows[lasts]
-        else:
+        own_grid = grid.Grid.of(count)
+        own, _, taken = own_grid.take(
+            times[span], cells[:, rows[span]], values[:, rows[span]], final=True
+        )
+        n_unused += own_grid.n_unused
+        if len(taken) == 0:
             taken, own = np.zeros(1, np.intp), np.full((count, 1), np.nan)
         later = np.searchsorted(np.maximum.accumulate(taken), np.arange(end - start))
         row_samples[rows[span]] = bounds[-1] + later.clip(max=len(taken) - 1)
         places.append(start + taken)
         samples.append(own)
         bounds.append(bounds[-1] + len(taken))
+    grid.warn_of_last_readings(recordings.source, n_unused)
     chosen = np.concatenate(places)
-    return recordings._replace(
+    on_grid = recordings._replace(
         values=np.concatenate(samples, axis=1),
         order=Order(rows[chosen], np.array(bounds), order.ids, Times(times[chosen], unit)),
-        labels=None if recordings.labels is None else recordings.labels.take(chosen),
         row_samples=row_samples,
+        row_order=order,
     )
+    check_signal_channels(on_grid.values.shape)
+    labels = recordings.labels
+    return on_grid if labels is None else on_grid.with_labels(labels.take(np.argsort(rows)))
 
 
 def _with_intervals(parts: list[Recordings], source: Any, options: ReadOptions) -> list[Recordings]:
     """Give each sample the label of the interval that holds its time, or else its row's number."""
     id_name = " ".join(map(str, parts[0].roles.id))
     intervals = read_intervals(source, options.dayfirst, id_name)
-    labelled = [part._replace(labels=_interval_labels(part, intervals)) for part in parts]
+    labelled = [_label_by_time(part, intervals) for part in parts]
     found = (part.labels for part in labelled if part.labels is not None)
     is_marked = (keys.codes if intervals.labels is None else ~keys.is_missing for keys in found)
     if len(intervals.start) and not any(marks.any() for marks in is_marked):
@@ -471,10 +538,16 @@ def _with_intervals(parts: list[Recordings], source: Any, options: ReadOptions) 
     return labelled
 
 
-def _interval_labels(part: Recordings, intervals: Intervals) -> Keys:
-    each = [intervals.label(_times_or_rows(one), one.id, one.unit) for one in part.split()]
+def _label_by_time(part: Recordings, intervals: Intervals) -> Recordings:
+    # On a grid, a brief interval may hold a row but no sample.
+    order = part.row_order or part.order
+    rows = part._replace(order=order)
+    each = [intervals.label(_times_or_rows(one), one.id, one.unit) for one in rows.split()]
     codes = np.concatenate([keys.codes for keys in each])
-    return Keys(codes, np.concatenate([keys.is_missing for keys in each]), intervals.labels)
+    labels = Keys(codes, np.concatenate([keys.is_missing for keys in each]), intervals.labels)
+    if part.row_order is None:
+        return part._replace(labels=labels)
+    return part.with_labels(labels if order.rows is None else labels.take(np.argsort(order.rows)))
 
 
 def _times_or_rows(recording: Recording) -> Array:

@@ -90,10 +90,10 @@ class Keys(NamedTuple):
 
     @classmethod
     def of_text(cls, words: Sequence[str], missing: frozenset[str] = MISSING_TEXT) -> Self:
-        """Take text as it is. An accent can be encoded in two ways, which are one name here."""
+        """Take text as it is, with one spelling of each accent."""
         firsts: dict[str, int] = {}
-        forms = (unicodedata.normalize("NFC", word) for word in words)
-        codes = np.array([firsts.setdefault(form, k) for k, form in enumerate(forms)], np.int32)
+        spelt = one_spelling(words, {})
+        codes = np.array([firsts.setdefault(word, k) for k, word in enumerate(spelt)], np.int32)
         return cls(codes, np.array([word in missing for word in words], bool), np.array(words))
 
     @staticmethod
@@ -107,6 +107,8 @@ class Keys(NamedTuple):
         # Each part's names get their codes among the names of all.
         own_names = [part.codes if part.names is None else part.names for part in parts]
         codes, names = pd.factorize(np.concatenate(own_names))
+        if all(isinstance(name, str) for name in names):
+            codes = Keys.of_text(list(names)).codes[codes]
         own_codes = np.split(codes, np.cumsum([len(own) for own in own_names[:-1]]))
         pairs = zip(own_codes, parts, strict=True)
         joined = [own if part.names is None else own[part.codes] for own, part in pairs]
@@ -127,6 +129,14 @@ class Keys(NamedTuple):
             return values
         gap: Any = np.nan if values.dtype.kind in "fiu" else None
         return np.where(self.is_missing, gap, values)
+
+
+def one_spelling(words: Sequence[str], known: dict[str, str]) -> list[str]:
+    """Spell each word as it first was. Unicode has two ways to encode an accent."""
+    return [
+        word if word.isascii() else known.setdefault(unicodedata.normalize("NFC", word), word)
+        for word in words
+    ]
 
 
 def are_whole(values: Array) -> bool:
@@ -174,6 +184,8 @@ class Table:
         #: The unit or the date format that a column has shown. A pipe's later rows must keep it.
         self.units: dict[int, str] = {}
         self.time_formats: dict[int, Any] = {}
+        #: The first spelling of each name, which a pipe's later rows are given too.
+        self.spellings: dict[str, str] = {}
         #: Whether the file is named as those of the UCR archive are, whose labels come first.
         self.is_archive = False
 
@@ -218,7 +230,7 @@ class Table:
             table._find_kinds()
         else:
             table.kinds, table.units = first.kinds, first.units
-            table.time_formats = first.time_formats
+            table.time_formats, table.spellings = first.time_formats, first.spellings
         return table
 
     def _find_kinds(self) -> None:
@@ -494,21 +506,15 @@ class Table:
         if len(longest) > _LONGEST_LABEL:
             row = (codes == words.index(longest)).argmax()
             raise self.error(row, f"{quoted(longest)} is too long for a label", column)
+        words = one_spelling(words, self.spellings)
         if column in self.declared_labels:
             return declared_keys(words, self.declared_labels[column]).take(codes)
         return Keys.of_words(words, self.decimal, as_written).take(codes)
 
-    def integer_columns(self, columns: Sequence[int]) -> list[int]:
-        """Return those of some columns that are integers, by their type or as they are written."""
+    def whole_columns(self, columns: Sequence[int]) -> list[int]:
+        """Return those of some columns that hold whole numbers, even if typed as floats."""
         kinds = [dtype.kind for dtype in self.frame.dtypes]
-        first = next((row for row in self.text.head if any(row)), []) if self.text else []
-
-        def is_written_so(column: int) -> bool:
-            # An empty row, though it has been left out since, made pandas take them as floats.
-            is_digits = "".join(first[column : column + 1]).strip().isdecimal()
-            return is_digits and not self.frame[column].hasnans and self.is_whole(column)
-
-        return [c for c in columns if kinds[c] in "iu" or (kinds[c] == "f" and is_written_so(c))]
+        return [c for c in columns if kinds[c] in "iu" or (kinds[c] == "f" and self.is_whole(c))]
 
     def is_whole(self, column: int) -> bool:
         """Return whether a column has cells, and none of them is a number with a fraction."""

@@ -308,6 +308,18 @@ def after_midnights(times: Array, last: Any) -> Array:
     return moved + _DAY if moved[0] - last < _WRAP else moved
 
 
+def join_times(earlier: Array, later: Array) -> Array:
+    """Return the times of two arrivals as one array, in the finer of their units."""
+    kinds = {times.dtype.kind if times.dtype.kind in "Mm" else "f" for times in (earlier, later)}
+    if len(kinds) > 1:
+        raise InputError(
+            f"the clock had times such as {earlier[-1]}, but now has {later[0]}; a stream follows "
+            "one recording, so reset it before another",
+            option="time",
+        )
+    return np.concatenate([earlier, later])
+
+
 def steps_of(times: Array) -> Array:
     """Return the steps from each time to the next as floats, in the times' own unit."""
     steps = np.diff(times)

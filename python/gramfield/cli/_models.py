@@ -15,7 +15,6 @@ from .._base.errors import InputError, option
 from .._base.labels import FEW_CLASSES, hardly_repeat, is_quantity
 from .._base.types import Array
 from .._io.outputs import FileOutput
-from .._signals.model_stream import ModelStream
 from .._tables.files import format_of
 from .._tables.recordings import Recording
 from . import _reading
@@ -313,7 +312,7 @@ class _WindowPrinter:
         self._columns = _ResultColumns(model, arguments.proba)
         self._has_header = arguments.proba
         self._is_live = _reading.is_live(arguments.input)
-        self.window = ModelStream(model, window=arguments.window).window
+        self.window = model.stream(window=arguments.window).window
         trained = getattr(model, "windowing_", None)
         usual_hop = max(1, self.window // 2) if trained is None else trained.hop
         hop = usual_hop if arguments.hop is None else arguments.hop
@@ -351,15 +350,13 @@ class _WindowPrinter:
 
     def _stream(self, id: Any, method: str) -> Any:
         if (id, method) not in self._streams:
-            self._streams[id, method] = ModelStream(self._model, method=method, **self._options)
+            self._streams[id, method] = self._model.stream(method=method, **self._options)
         return self._streams[id, method]
 
     def _count_far(self, rows: Recording, final: bool) -> None:
         stream = self._stream(rows.id, "novelty")
-        with warnings.catch_warnings():
-            warnings.simplefilter(
-                "ignore"
-            )  # The other stream has had the same to say of the clock.
+        # The other stream has had the same to say of the clock.
+        with warnings.catch_warnings(action="ignore"):
             novelty = stream.extend(rows, final=final)
         count = count_far(novelty)
         # A pipe may never end, so its first such window is reported at once.
