@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from gramfield._signals.clock import Clock
+from gramfield._signals.clock import Clock, survey, usual_step
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -49,3 +49,24 @@ def test_weekends_are_not_skipped_rows_but_a_missing_day_is():
     days = np.arange("2024-01-01", "2024-04-01", dtype="datetime64[D]")
     assert not Clock(86400.0).advance(days[np.is_busday(days)], 86400.0).skipped.any()
     assert Clock(86400.0).advance(np.delete(days, 50), 86400.0).skipped.nonzero()[0] == [50]
+
+
+@pytest.mark.filterwarnings("ignore:the clock steps back")
+@given(st.lists(st.lists(RUNS, max_size=3), min_size=1, max_size=5), st.sampled_from([None, 1]))
+def test_recordings_surveyed_together_equal_a_clock_for_each(recordings, max_gap):
+    each = [np.cumsum([0, *(s for s, count in runs for _ in range(count))]) for runs in recordings]
+    bounds = np.cumsum([0, *map(len, each)])
+    found = survey(np.concatenate(each), bounds, 1.0, max_gap)
+    breaks = []
+    for number, times in enumerate(each):
+        step = usual_step(times, 1.0)
+        if step is None:
+            assert np.isnan(found.steps[number])
+            continue
+        steps = Clock(step, max_gap, keeps_step=True).advance(times, 1.0)
+        breaks += (bounds[number] + np.flatnonzero(steps.is_break)).tolist()
+        assert found.steps[number] == step
+        assert found.is_even[number] == (np.diff(times)[~steps.is_break[1:]] == step).all()
+        changes_rate = any(step != pace <= (max_gap or 10) * step for _, pace in steps.new_paces)
+        assert (found.n_at_other_rate[number] > 0) == changes_rate
+    assert found.breaks.tolist() == breaks

@@ -12,6 +12,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .._base import checks
 from .._base.arrays import LARGEST_EXACT_INTEGER, to_floats
@@ -27,7 +28,7 @@ USUAL_MAX_GAP = 10
 #: The pace is judged anew after each block of this many steps.
 PACE_STEPS = 30
 #: This many blocks are first checked together, since a change of pace is rare.
-_BLOCKS_AT_ONCE = 512
+_BLOCKS_AT_ONCE = 2048
 #: A whole recording is judged from at most about this many steps, spread over its length.
 _SAMPLED_STEPS = 10_000
 #: A clock is even if every step that is no hole is within this share of the usual one.
@@ -126,12 +127,19 @@ def _elapsed(earlier: Array, later: Array, unit: float | None) -> Array:
     """Return the seconds between times. They are subtracted first, to keep all their digits."""
     if later.dtype.kind == "u":
         return _elapsed(earlier.astype(np.int64), later.astype(np.int64), unit)
-    return (as_ticks(later) - as_ticks(earlier)) * np.float64(seconds_per_tick(later, unit))
+    steps = (as_ticks(later) - as_ticks(earlier)).astype(np.float64, copy=False)
+    steps *= seconds_per_tick(later, unit)
+    return steps
+
+
+def _stride(n_rows: int) -> int:
+    """Return how far apart the sampled steps are. It is odd, as two devices may take turns."""
+    return (1 + n_rows // _SAMPLED_STEPS) | 1
 
 
 def _sample_of_steps(times: Array, unit: float | None) -> Array:
     """Return some of the steps at which a clock moves forward, from all over the recording."""
-    stride = (1 + len(times) // _SAMPLED_STEPS) | 1  # Odd, as two devices may take turns.
+    stride = _stride(len(times))
     steps = _elapsed(times[:-1:stride], times[1::stride], unit)
     if not (steps > 0).any():
         steps = _elapsed(times[:-1], times[1:], unit)
@@ -146,7 +154,7 @@ def _median_and_spread(steps: Array) -> tuple[Array, Array]:
     return median, (ordered[..., last - last // 4] - ordered[..., last // 4]) / median
 
 
-def _is_other_pace(median: Any, spread: Any, pace: float) -> Any:
+def _is_other_pace(median: Any, spread: Any, pace: Any) -> Any:
     """Return whether steps are clearly not at a pace. Irregular ones must be further from it."""
     ratio = np.maximum(median / pace, pace / median)
     return is_other_rate(np.maximum(ratio * np.exp(-spread), 1), 1)
@@ -335,45 +343,101 @@ CLOCK = Part(Clock)
 
 
 class Survey(NamedTuple):
-    """What the times of a whole recording show."""
+    """What the times of some whole recordings show."""
 
-    #: The usual step, or None if the clock never moves.
-    step: float | None
+    #: Each one's usual step, or NaN if its clock never moves.
+    steps: Array
     #: The rows that follow a hole.
     breaks: Array
-    is_even: bool
-    #: The number of rows, between the holes, that clearly come at another rate.
-    n_at_other_rate: int = 0
+    is_even: Array
+    #: The number of each one's rows, between the holes, that clearly come at another rate.
+    n_at_other_rate: Array
 
 
-def survey(times: Array, unit: float | None, max_gap: Any) -> Survey:
-    """Follow a whole recording, and judge its holes by its median step."""
-    step = usual_step(times, unit)
-    no_rows = np.zeros(0, np.intp)
-    if step is None:
-        return Survey(None, no_rows, len(times) < 2)
+def survey(times: Array, bounds: Array, unit: float | None, max_gap: Any) -> Survey:
+    """Follow the recordings between some bounds, and judge each one's holes by its median step.
+
+    Most clocks always move forward at one pace. Those are judged together, and the rest by `Clock`.
+    """
+    steps = _elapsed(times[:-1], times[1:], unit)
+    firsts = bounds[:-1]
+    n_steps = (np.diff(bounds) - 1).clip(0)
+    shortest, longest = _extremes(steps, firsts, n_steps)
+    moves_on = (n_steps > 0) & (shortest > 0)
+    usual = np.full(len(firsts), np.nan)
+    spans = zip(firsts[moves_on].tolist(), n_steps[moves_on].tolist(), strict=True)
+    usual[moves_on] = [_median_step(steps[first : first + count]) for first, count in spans]
+
+    limits = np.broadcast_to(Clock(max_gap=max_gap).longest_step(usual), len(usual))
+    has_holes = moves_on & (longest > limits)
+    is_even = _is_usual(shortest / usual) & _is_usual(longest / usual) & ~has_holes
+    is_even |= n_steps == 0
+    is_plain = is_even | (moves_on & ~has_holes)
+    doubted = np.flatnonzero(is_plain & ~is_even)
+    is_plain[doubted] = _keep_pace(steps, firsts[doubted], n_steps[doubted], usual[doubted])
+
+    breaks = [np.zeros(0, np.intp)]
+    n_at_other_rate = np.zeros(len(firsts), np.intp)
+    for number in np.flatnonzero(~is_plain):
+        own = times[bounds[number] : bounds[number + 1]]
+        if step := usual_step(own, unit):
+            usual[number] = step
+            rows, is_even[number], n_at_other_rate[number] = _follow(own, unit, step, max_gap)
+            breaks.append(bounds[number] + rows)
+    return Survey(usual, np.concatenate(breaks), is_even, n_at_other_rate)
+
+
+def _extremes(steps: Array, firsts: Array, counts: Array) -> Array:
+    """Return the shortest and the longest of each run of steps, or NaN for a run of none."""
+    extremes = np.full((2, len(firsts)), np.nan)
+    edges = np.column_stack([firsts, firsts + counts])[counts > 0].ravel()
+    if len(edges):
+        for row, extreme in zip(extremes, (np.minimum, np.maximum), strict=True):
+            row[counts > 0] = extreme.reduceat(steps[: edges[-1]], edges[:-1])[::2]
+    return extremes
+
+
+def _median_step(steps: Array) -> float:
+    """Return what `usual_step` would, for steps that all move forward."""
+    sample = np.sort(steps[:: _stride(len(steps) + 1)])
+    return _without_rounding(sample[(len(sample) - 1) // 2])
+
+
+def _keep_pace(steps: Array, firsts: Array, counts: Array, paces: Array) -> Array:
+    """Return whether each run of steps is without a block at another pace than its own."""
+    n_blocks = counts // PACE_STEPS
+    runs = np.repeat(np.arange(len(firsts)), n_blocks)
+    numbers = np.arange(len(runs)) - (np.cumsum(n_blocks) - n_blocks)[runs]
+    starts = firsts[runs] + PACE_STEPS * numbers
+    keeps_pace = np.ones(len(firsts), bool)
+    for first in range(0, len(runs), _BLOCKS_AT_ONCE):
+        own = runs[first : first + _BLOCKS_AT_ONCE]
+        blocks = sliding_window_view(steps, PACE_STEPS)[starts[first : first + _BLOCKS_AT_ONCE]]
+        keeps_pace[own[_is_other_pace(*_median_and_spread(blocks), paces[own])]] = False
+    return keeps_pace
+
+
+def _follow(times: Array, unit: float | None, step: float, max_gap: Any) -> tuple[Array, bool, int]:
+    """Return one recording's breaks, whether it is even, and its rows at another rate."""
     clock = Clock(step, max_gap, keeps_step=True)
-    longest = clock.longest_step(step)
-    # Most clocks are even, which their shortest and their longest step are enough to show.
-    ticks = np.diff(as_ticks(times))
-    extremes = np.array([ticks.min(), ticks.max()]) * seconds_per_tick(times, unit)
-    if are_even(extremes / step) and extremes[1] <= longest:
-        return Survey(step, no_rows, True)
-
     steps = clock.advance(times, unit)
-    is_even = are_even(steps.lengths[1:][~steps.is_break[1:]])
     ends = [row for row, _ in steps.new_paces[1:]] + [len(times) + PACE_STEPS]
     n_at_other_rate = sum(
         end - row
         for (row, pace), end in zip(steps.new_paces, ends, strict=False)
-        if pace != step and pace <= longest
+        if pace != step and pace <= clock.longest_step(step)
     )
-    return Survey(step, np.flatnonzero(steps.is_break), is_even, n_at_other_rate)
+    is_even = are_even(steps.lengths[1:][~steps.is_break[1:]])
+    return np.flatnonzero(steps.is_break), is_even, n_at_other_rate
+
+
+def _is_usual(lengths: Array) -> Array:
+    return np.abs(lengths - 1) <= _EVEN_TOLERANCE
 
 
 def are_even(lengths: Array) -> bool:
     """Return whether steps, measured in usual ones, are all as good as equal."""
-    return bool((np.abs(lengths - 1) <= _EVEN_TOLERANCE).all())
+    return len(lengths) == 0 or bool(_is_usual(np.array([lengths.min(), lengths.max()])).all())
 
 
 def may_repeat_hour(before: Any, after: Any) -> bool:

@@ -382,16 +382,12 @@ def _lay_out(parts: list[Recordings], max_gap: Any, spans: list[Span], rate: Any
         raise needs_clock("max_gap", parts[0].source)
 
     step = None
-    surveys = []
     if clock is not None:
-        bounds = timeline.recordings
-        surveys = [
-            survey(clock.times[start:end], clock.unit, max_gap)
-            for start, end in itertools.pairwise(bounds)
-        ]
-        breaks = [start + each.breaks for start, each in zip(bounds[:-1], surveys, strict=True)]
-        timeline = timeline._replace(stretches=np.sort(np.concatenate([bounds, *breaks])))
-        step = _step_of_median_row(surveys, np.diff(bounds))
+        found = survey(clock.times, timeline.recordings, clock.unit, max_gap)
+        timeline = timeline._replace(
+            stretches=np.sort(np.append(timeline.recordings, found.breaks))
+        )
+        step = _step_of_median_row(found.steps, np.diff(timeline.recordings))
     if clock is None or clock.unit is None or step is None:
         if durations:
             raise needs_clock(durations[0], parts[0].source)
@@ -399,17 +395,16 @@ def _lay_out(parts: list[Recordings], max_gap: Any, spans: list[Span], rate: Any
     if rate is not None:
         return _resampled(timeline, clock, rate)
 
-    own_steps = np.array([each.step or step for each in surveys])
-    if are_even(own_steps / step) and all(each.is_even for each in surveys):
+    if found.is_even.all() and are_even(np.nan_to_num(found.steps / step, nan=1)):
         return timeline._replace(step=step)
     if durations:
         resampled = _resampled(timeline, clock, 1 / step)
         _warn_of_merged_rows(timeline, resampled, durations[0])
         return resampled
-    odd_one = _first_at_other_rate(timeline, clock, surveys, step)
+    odd_one = _first_at_other_rate(timeline, clock, found, step)
     if odd_one is None:
         return timeline._replace(step=step)
-    name = parts[0].source if len(surveys) == 1 else f"recording {timeline.ids[odd_one]}"
+    name = parts[0].source if len(found.steps) == 1 else f"recording {timeline.ids[odd_one]}"
     warn_caller(
         f"{name} has rows at another rate than the usual one every {step:g} s, so all rows are "
         f"resampled to that. To choose the rate, pass {option('rate')}; to take the rows as they "
@@ -419,15 +414,18 @@ def _lay_out(parts: list[Recordings], max_gap: Any, spans: list[Span], rate: Any
 
 
 def _first_at_other_rate(
-    timeline: _Timeline, clock: Times, surveys: list[Survey], step: float
+    timeline: _Timeline, clock: Times, found: Survey, step: float
 ) -> int | None:
     """Return the first recording whose windows would clearly cover another length of time."""
-    for number, (start, end) in enumerate(itertools.pairwise(timeline.recordings)):
-        if surveys[number].n_at_other_rate > TOLERATED_SHARE * (end - start):
+    bounds = timeline.recordings
+    lengths = np.diff(bounds)
+    changes_rate = found.n_at_other_rate > TOLERATED_SHARE * lengths
+    # A few irregular steps may look steady by chance.
+    for number in np.flatnonzero(changes_rate | (lengths > PACE_STEPS)).tolist():
+        if changes_rate[number]:
             return number
-        # A few irregular steps may look steady by chance.
-        is_suspect = end - start > PACE_STEPS and is_other_rate(surveys[number].step, step)
-        if is_suspect and has_other_rate(clock.times[start:end], clock.unit, step):
+        times = clock.times[bounds[number] : bounds[number + 1]]
+        if is_other_rate(found.steps[number], step) and has_other_rate(times, clock.unit, step):
             return number
     return None
 
@@ -445,9 +443,8 @@ def _warn_of_merged_rows(before: _Timeline, after: _Timeline, duration: str) -> 
         )
 
 
-def _step_of_median_row(surveys: list[Survey], lengths: Array) -> float | None:
+def _step_of_median_row(steps: Array, lengths: Array) -> float | None:
     """Return the recordings' usual step, with each counting by its length."""
-    steps = np.array([each.step or np.nan for each in surveys])
     order = np.argsort(steps)[: np.count_nonzero(~np.isnan(steps))]
     if len(order) == 0:
         return None

@@ -26,8 +26,8 @@ _SPREADSHEET_DAYS = 30_000, 60_000
 _DIGIT_FORMATS = {8: "", 10: "%H", 12: "%H%M", 14: "%H%M%S", 17: "%H%M%S%f"}
 #: Moving a row or a block into place breaks the sequence of rows in at most this many places.
 _BREAKS_PER_FALL = 4
-#: Numbering this many values in Python takes as long as importing pandas to do it.
-_MANY_RUNS = 1 << 20
+#: More values than this are numbered by pandas. Fewer are not worth importing it for.
+_MANY_RUNS = 1 << 16
 
 
 class Times(NamedTuple):
