@@ -20,7 +20,8 @@ from .._linear.head import Past, Rows
 from .._linear.ridge import Ridge
 from .bank import LEAST_DEVIATION
 from .examples import Examples, outputs_for, sample_rows, weights_standing_for
-from .fitting import Fit, Trial, fit_at_once, learn_familiarity, validation_for
+from .fitting import Fit, Fitter, Trial, learn_familiarity, validation_for
+from .forecasting import fit_forecast
 from .history import FORGOTTEN, MOST_SERIES, History
 from .linear_view import Moments
 from .novelty import greatest_class_median, traits_of
@@ -75,9 +76,8 @@ class Learner(NamedTuple):
         count = len(examples.batch)
         with progress(None, count, "fit", self.verbose, unit="series", delay=delay) as bar:
             selection = Selection(examples, self.settings, random)
-            fit, _ = fit_at_once(
-                examples.take(first), n_classes, self.settings, random, selection, bar
-            )
+            fitter = Fitter(examples.take(first), n_classes, self.settings, random, bar)
+            fit, _ = _fit_at_once(fitter, selection)
             seen = first
             for part in later:
                 past = self._sampled_past(fit, examples, seen, min(most, _PART) // 2, random)
@@ -201,9 +201,8 @@ class Learner(NamedTuple):
         examples = self._as_training_set(remembered, history)
         random = check_random_state(self.seed)
         selection = Selection(examples, self.settings, random)
-        fresh, challenge = fit_at_once(
-            examples, len(history.totals), self.settings, random, selection
-        )
+        fitter = Fitter(examples, len(history.totals), self.settings, random)
+        fresh, challenge = _fit_at_once(fitter, selection)
 
         features = self._rows(fit, examples).features
         ridge = Ridge(features, examples.weights, fit.head.power, self.settings.threads)
@@ -239,6 +238,14 @@ class Learner(NamedTuple):
         # If the model forgets, the examples count for fewer series than they are.
         weights *= min(history.count, len(weights)) / weights.sum()
         return examples._replace(weights=weights)
+
+
+def _fit_at_once(fitter: Fitter, selection: Selection) -> tuple[Fit, Trial]:
+    ensemble = fit_forecast(fitter, selection)
+    if ensemble is None:
+        readers, _ = selection.shortlist(fitter.settings.views)
+        ensemble = fitter.fit_readers(readers, fitter.examples.targets)
+    return fitter.join(ensemble)
 
 
 def _cut_into_parts(strata: Array, most: int, random: np.random.RandomState) -> list[Array]:

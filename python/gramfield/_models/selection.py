@@ -127,14 +127,18 @@ class Selection:
             kinds = kinds if self._settings.are_views_named else kinds[:1]
             candidates = [Candidate(kind, sources, np.ones(len(sources))) for kind in kinds]
             weights = np.ones(len(kinds))
-        return [self.build(each, self._n_bands(each)) for each in candidates], weights
+        return [self._build(each, self._n_bands(each)) for each in candidates], weights
 
-    def build(self, candidate: Candidate, n_bands: int = 0) -> Reader:
+    def latest_values(self, sources: Sources) -> LatestValues:
+        """Return a reader of the latest values of some sources."""
+        n_lags = LatestValues.usual_lags(len(sources), self._length)
+        return LatestValues(sources, *self._profiles.scales(sources), n_lags)
+
+    def _build(self, candidate: Candidate, n_bands: int) -> Reader:
         """Return a candidate's reader, with scales that suit the sample."""
         kind, sources, shares = candidate
         if kind == "latest":
-            n_lags = LatestValues.usual_lags(len(sources), self._length)
-            return LatestValues(sources, *self._profiles.scales(sources), n_lags)
+            return self.latest_values(sources)
         if kind == "moments":
             return Moments(sources, *self._profiles.scales(sources), Moments.can_pair(len(sources)))
 
@@ -248,7 +252,7 @@ class Selection:
             self._settings.n_bands or MOST_BANDS,
         )
         n_bands = max(usual, math.ceil(len(candidate.sources) / 2))
-        reader = self.build(candidate, min(n_bands, MOST_BANDS))
+        reader = self._build(candidate, min(n_bands, MOST_BANDS))
         ridge = self._ridge(self._features(reader), reader.view == "linear")
         validation = validation or self._validation(ridge)
         return validation.tune(ridge, np.arange(len(self._targets))).held_out, validation
