@@ -146,7 +146,7 @@ def test_a_correction_that_is_anchored_by_the_whole_past_equals_one_fit(problem)
 
     head = Head(*solve(25), penalties, WIDTH, find_centroids(old, 1), 1.0)
     past = Past(25, old.weights.sum(keepdims=True), old)
-    corrected = head.corrected(past, new, targets[25:], None)
+    corrected = head.corrected(past, new, targets[25:], 10, None)
     assert_allclose(corrected.coef, solve(COUNT).coef, atol=1e-3)
     assert_allclose(corrected.centroids[0], np.average(features, 0, weights), atol=1e-5)
 

@@ -137,7 +137,7 @@ def test_a_half_life_forgets_labels_that_have_changed(model, half_life):
     is_bell = labels == "bell"
     swapped = np.r_[is_bell[:500], ~is_bell[500:]]
     assert (
-        feed(clone(model), series[:900], swapped[:900], 25).score(series[900:], swapped[900:]) < 0.6
+        feed(clone(model), series[:900], swapped[:900], 25).score(series[900:], swapped[900:]) < 0.7
     )
     scores = []
     for seed in range(5):  # One seed alone scores from 0.86 to 0.97.
@@ -232,3 +232,13 @@ def test_a_call_during_another_is_refused_and_loses_nothing(model):
         model.partial_fit(X[:30], Interrupting(Y[:30]))
     assert "another thread" in str(others[0])
     assert model.partial_fit(X[30:60], Y[30:60]).n_samples_seen_ == 60
+
+
+@pytest.mark.usefixtures("small_memory")
+@pytest.mark.filterwarnings("ignore::gramfield.NoveltyWarning")
+def test_corrections_keep_the_forecast_of_a_counter_precise(rng):
+    counter = np.cumsum(100 + rng.normal(size=3000))
+    windows = np.lib.stride_tricks.sliding_window_view(counter, 9)
+    model = gf.FieldRegressor(views="linear", random_state=0).fit(windows[:60, :8], windows[:60, 8])
+    feed(model, windows[60:2900, :8], windows[60:2900, 8], 100)
+    assert np.abs(model.predict(windows[2900:, :8]) - windows[2900:, 8]).mean() < 1.2

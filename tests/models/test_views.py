@@ -118,3 +118,12 @@ def test_everything_works_with_every_view(rng, views):
     assert [each.shape for each in evidence] == [x.shape for x in ragged[:3]]
     totals = [each.sum() + model.intercept_[1] for each in evidence]
     assert_allclose(totals, model.decision_function(ragged[:3])[:, 1], atol=1e-3)
+
+
+@pytest.mark.parametrize("other", [np.zeros, np.random.default_rng(1).standard_normal])
+def test_a_forecast_stays_one_beside_a_target_that_is_none(rng, other):
+    walk = rng.normal(0.3, 1, 4000).cumsum()
+    X = np.lib.stride_tricks.sliding_window_view(walk, 33)[::4]
+    y = np.c_[X[:, -1], other(len(X))]
+    model = gf.FieldRegressor(4, random_state=0).fit(X[:700, :-1], y[:700])
+    assert rmse(model.predict(X[700:, :-1])[:, 0], y[700:, 0]) < 1.1

@@ -75,14 +75,21 @@ class Head:
         """Return the outputs for float32 features, with one row an example."""
         return Solution(self.coef, self.intercept).predict(features, threads)
 
-    def corrected(self, past: Past, new: Rows, outputs: Array, threads: int | None) -> Self:
-        """Return the head after it has learnt to give `outputs` for `new` examples."""
+    def corrected(
+        self, past: Past, new: Rows, outputs: Array, n_precise: int, threads: int | None
+    ) -> Self:
+        """Return the head after it has learnt to give `outputs` for `new` examples.
+
+        `n_precise` is as in `Ridge`.
+        """
         anchors = self._anchors(past)
         count = len(anchors.weights)
         features = np.concatenate([anchors.features, new.features])
         weights = np.concatenate([anchors.weights, new.weights])
         # The intercept is penalised like a feature of the usual length.
-        ridge = Ridge(features, weights, self.power, threads, intercept_power=1.0)
+        ridge = Ridge(
+            features, weights, self.power, threads, intercept_power=1.0, n_precise=n_precise
+        )
 
         lacking = max(0.0, past.n_examples - count) / max(count, _FEWEST_ANCHORS)
         residuals = outputs - self.predict(new.features, threads)

@@ -65,8 +65,8 @@ class Ridge:
     """Minimises `sum(weights * residuals**2) + penalty * power * sum(coef**2)`.
 
     `power` is the usual squared length of a row of the float32 `features`. The intercept is the
-    coefficient of a constant feature whose square is `intercept_power` times that. `is_precise`
-    suits a few features that must be fitted closely: their products are then not rounded.
+    coefficient of a constant feature whose square is `intercept_power` times that. The products
+    of the last `n_precise` features are not rounded, which suits a few that are fitted closely.
     """
 
     def __init__(
@@ -76,16 +76,21 @@ class Ridge:
         power: float,
         threads: int | None,
         intercept_power: float = FREE_INTERCEPT,
-        is_precise: bool = False,
+        n_precise: int = 0,
     ) -> None:
         self._features = features
         self.weights = np.maximum(weights, _LEAST_WEIGHT)
         self._power = power
-        self._least_penalty = 0.0 if is_precise else _LEAST_PENALTY
         self._threads = threads
         self._constant = intercept_power * power
         #: The inner products of the rows, without the constant feature.
-        self.kernel = algebra.gram(features, threads, is_precise)
+        self.kernel = np.zeros((len(features), len(features)))
+        n_rounded = features.shape[1] - n_precise
+        if n_rounded:
+            self.kernel = algebra.gram(np.ascontiguousarray(features[:, :n_rounded]), threads)
+        self._least_penalties = _LEAST_PENALTY * self.kernel.diagonal()
+        if n_precise:
+            self.kernel += algebra.gram(features[:, n_rounded:], threads, precise=True)
 
     def solve(self, targets: Array, penalties: Array) -> Solution:
         """Fit `targets`, of shape (examples, outputs), with a penalty for each output.
@@ -99,7 +104,7 @@ class Ridge:
             for penalty in np.unique(penalties):
                 outputs = penalties == penalty
                 system = kernel if penalty == penalties.max() else kernel.copy()
-                factor = self._factorise(system, self.weights, penalty)
+                factor = self._factorise(system, slice(None), self.weights, penalty)
                 dual[:, outputs] = _solve_factorised(factor, targets[:, outputs])
         coef = algebra.mix(dual.T, self._features, self._threads)
         return Solution(coef.astype(np.float32), self._constant * dual.sum(axis=0))
@@ -118,7 +123,7 @@ class Ridge:
 
         @functools.cache
         def residuals(index: int) -> Array:
-            factor = self._factorise(kernel.copy(), weights[:, 0], PENALTIES[index])
+            factor = self._factorise(kernel.copy(), rows, weights[:, 0], PENALTIES[index])
             return _held_out_residuals(factor, targets, folds)
 
         def error(outputs: slice, index: int) -> float:
@@ -144,7 +149,7 @@ class Ridge:
     def held_out(self, targets: Array, folds: list[Fold], penalty: float) -> Array:
         """Return every example's outputs from the model that is fitted without its fold."""
         with algebra.one_blas_thread():
-            factor = self._factorise(self.kernel.copy(), self.weights, penalty)
+            factor = self._factorise(self.kernel.copy(), slice(None), self.weights, penalty)
             return targets - _held_out_residuals(factor, targets, folds)
 
     def kernel_of(self, rows: Array) -> Array:
@@ -153,9 +158,12 @@ class Ridge:
             return self.kernel
         return self.kernel[np.ix_(rows, rows)]
 
-    def _factorise(self, kernel: Array, weights: Array, penalty: float) -> Array:
-        """Add the intercept and the penalty to a kernel, and factorise it, all in place."""
-        least = self._least_penalty * kernel.diagonal()
+    def _factorise(
+        self, kernel: Array, rows: Array | slice, weights: Array, penalty: float
+    ) -> Array:
+        """Add the intercept and the penalty to the kernel of `rows`, and factorise it in place."""
+        # Even unrounded products carry some error, which the penalty must exceed.
+        least = self._least_penalties[rows] + 1e-12 * kernel.diagonal()
         kernel += self._constant
         kernel.flat[:: len(kernel) + 1] += np.maximum(penalty * self._power / weights, least)
         return _cholesky(kernel)

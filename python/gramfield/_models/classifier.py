@@ -11,8 +11,8 @@ from .._base.arrays import is_dask
 from .._base.errors import InputError, option
 from .._base.state import ArrayOf, Flag, Labels, Real, State, require
 from .._base.types import Array, Missing, Seed
+from .._estimators.arguments import accuracy
 from .._estimators.base import atomic_fit, atomic_update
-from .._estimators.inputs import accuracy
 from .._linear import calibration
 from .._linear.decisions import one_for_each_class, targets_of
 from .history import History

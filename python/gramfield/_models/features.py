@@ -17,12 +17,12 @@ from .._base.errors import InputError
 from .._base.labels import as_labels, find_classes, hardly_repeat, is_quantity
 from .._base.state import Part, Savable, State, require
 from .._base.types import Array, Missing, Seed
-from .._estimators.base import INPUT_STATE, SeriesEstimator, atomic_fit, check_values
-from .._estimators.inputs import (
+from .._estimators.arguments import (
     as_groups,
     as_targets,
     refuse_channels_last,
 )
+from .._estimators.base import INPUT_STATE, SeriesEstimator, atomic_fit, check_values
 from .._estimators.names import require_same_names
 from .bands import FIELDS, FILTERS, TAPS
 from .bank import FeatureBank

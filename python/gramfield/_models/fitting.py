@@ -180,9 +180,8 @@ class Fitter:
         standardiser = Standardiser.of(reader, features, threads)
         squared_lengths = standardiser.apply(features, threads)
         power = float(squared_lengths.mean()) or 1.0
-        ridge = Ridge(
-            features, examples.weights, power, threads, is_precise=reader.view == "linear"
-        )
+        n_precise = reader.n_features if reader.view == "linear" else 0
+        ridge = Ridge(features, examples.weights, power, threads, n_precise=n_precise)
         validation = validation or validation_for(examples, self.validated_rows, ridge)
 
         outputs = outputs_for(examples.targets, self._n_classes)

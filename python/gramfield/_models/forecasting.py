@@ -22,9 +22,12 @@ from .views import Reader, Standardiser, raw_features
 #: of the error of predicting its mean.
 _MOST_ERROR = 0.97
 
+#: What stands for the channel of a target that continues none.
+_NO_CHANNEL = -1
+
 
 def fit_forecast(fitter: Fitter, selection: Selection) -> Ensemble | None:
-    """Fit the targets as a forecast, or return None if they are not one."""
+    """Fit the targets as a forecast, or return None if none of them is one."""
     settings = fitter.settings
     if not fitter.examples.is_regression or "linear" not in settings.views:
         return None
@@ -53,10 +56,11 @@ def _fit_linear_forecast(fitter: Fitter, selection: Selection) -> Ensemble | Non
     sources = selection.default_sources
     every = selection.latest_values(sources)
     continued = _continued_channels(_last_values(fitter, every), targets)
-    if continued is None:
+    is_continued = continued != _NO_CHANNEL
+    if not is_continued.any():
         return None
 
-    own = selection.latest_values(sources.take(np.unique(continued)))
+    own = selection.latest_values(sources.take(np.unique(continued[is_continued])))
     may_drop = fitter.settings.may_drop_channels
     readers = [every, own] if may_drop and len(own.sources) < len(sources) else [every]
     start = functools.partial(_start_from_last_values, continued, targets, fitter.settings.threads)
@@ -66,8 +70,8 @@ def _fit_linear_forecast(fitter: Fitter, selection: Selection) -> Ensemble | Non
     linear = Ensemble(members, weights, validation)
 
     errors = np.abs(validation.wanted - linear.held_out).mean(axis=0)
-    is_forecast = np.all(errors < _MOST_ERROR * np.abs(validation.wanted).mean(axis=0))
-    return linear if is_forecast else None
+    is_skilful = errors < _MOST_ERROR * np.abs(validation.wanted).mean(axis=0)
+    return linear if np.any(is_continued & is_skilful) else None
 
 
 def _start_from_last_values(
@@ -102,7 +106,8 @@ def _repeating_last_values(
     centre = np.average(examples.targets, axis=0, weights=examples.weights)
     power = float(squared_lengths.mean()) or 1.0
     centroids = find_centroids(Rows(features, examples.strata, examples.weights), 1)
-    head = Head(coef, intercept - centre, penalties, power, centroids, inverse_temperature=1.0)
+    intercept = np.where(continued == _NO_CHANNEL, 0.0, intercept - centre)
+    head = Head(coef, intercept, penalties, power, centroids, inverse_temperature=1.0)
     fitted = head.predict(features, threads)
 
     rows = fitter.validated_rows
@@ -121,10 +126,11 @@ def _last_values(fitter: Fitter, reader: LatestValues) -> Array:
 
 
 @np.errstate(all="ignore")
-def _continued_channels(last_values: Array, targets: Array) -> Array | None:
-    """Return the channel of which each target is a later value, or None if some target has none.
+def _continued_channels(last_values: Array, targets: Array) -> Array:
+    """Return the channel of which each target is a later value, or `_NO_CHANNEL`.
 
-    Such a channel's last values are distributed as the target is, to within a quarter of its range.
+    Such a channel's last values are distributed as the target is, to within a quarter of its range,
+    or else they are nearer to the target than its own mean is.
     """
     shares = (0.1, 0.5, 0.9)
     of_channels = np.quantile(last_values, shares, axis=0)
@@ -132,11 +138,12 @@ def _continued_channels(last_values: Array, targets: Array) -> Array | None:
     for target in targets.T:
         quantiles = np.quantile(target, shares)
         departures = np.abs(of_channels - quantiles[:, None]).max(axis=0)
-        (alike,) = np.nonzero(departures < (quantiles[-1] - quantiles[0]) / 4)
-        if len(alike) == 0:
-            return None
-        changes = np.abs(last_values[:, alike] - target[:, None]).mean(axis=0)
-        channels.append(alike[changes.argmin()])
+        changes = np.abs(last_values - target[:, None]).mean(axis=0)
+        is_alike = departures < (quantiles[-1] - quantiles[0]) / 4
+        is_alike |= changes < np.abs(target - target.mean()).mean()
+        channels.append(
+            np.where(is_alike, changes, np.inf).argmin() if is_alike.any() else _NO_CHANNEL
+        )
     return np.array(channels)
 
 
@@ -150,4 +157,5 @@ def _last_value_model(
     scale = standardiser.scale[columns]
     coef = np.zeros((len(continued), reader.n_features), np.float32)
     coef[np.arange(len(continued)), columns] = units / np.where(scale > 0, scale, np.inf)
+    coef[continued == _NO_CHANNEL] = 0
     return Solution(coef, reader.centres[sources] + units * standardiser.means[columns])

@@ -223,7 +223,7 @@ class History:
         """Return whether the reservoir holds some of each class that has not been forgotten."""
         return bool(np.all((self._held() > 0) | (self.totals <= FORGOTTEN * self.mean_weight)))
 
-    def is_sampled(self) -> bool:
+    def represents_past(self) -> bool:
         """Return whether the reservoir was drawn from nearly all of the past."""
         return self.unsampled <= (1 - _NEARLY_ALL) * self.totals.sum()
 
@@ -231,7 +231,7 @@ class History:
         """Return the share of each class's weight that the reservoir holds."""
         return self._held() / self.totals.clip(np.finfo(float).tiny)
 
-    def is_held(self) -> bool:
+    def holds_whole_past(self) -> bool:
         """Return whether the reservoir holds nearly all of the past that still counts."""
         lacking = _NEARLY_ALL * self.totals - self._held()
         return bool(np.all(lacking <= FORGOTTEN * self.mean_weight))

@@ -48,7 +48,7 @@ _REFITTED_SHARE = 0.05
 _REVIEWED_SHARE = 0.25
 
 #: A model's loss falls about as the number of its examples to the minus this power.
-_LEARNING_RATE = 0.25
+_LEARNING_CURVE_EXPONENT = 0.25
 
 #: At a terminal, a fit shows its progress once it has taken this many seconds.
 _PROGRESS_DELAY = 2.0
@@ -92,7 +92,7 @@ class Learner(NamedTuple):
         seed = check_random_state(self.seed).randint(2**31, dtype=np.int64)
         random = np.random.default_rng([seed, history.n_seen])
         count = len(examples.batch)
-        at_once = count if history.is_held() else MOST_SERIES
+        at_once = count if history.holds_whole_past() else MOST_SERIES
         for first in range(0, count, at_once):
             part = examples.take(slice(first, first + at_once))
             fit, history = self._take_in(fit, history, part, random)
@@ -110,7 +110,7 @@ class Learner(NamedTuple):
         decayed = examples._replace(weights=examples.weights * np.exp(log_decays))
         recent = decayed.take(slice(np.searchsorted(log_decays, math.log(FORGOTTEN)), None))
 
-        if fit is None or (before.is_held() and history.has_grown(_REFITTED_SHARE)):
+        if fit is None or (before.holds_whole_past() and history.has_grown(_REFITTED_SHARE)):
             remembered = before.stand_ins(MOST_SERIES, random)
             everything = recent if remembered is None else remembered.followed_by(recent)
             return self.fit(everything, history), history.reviewed()
@@ -149,7 +149,8 @@ class Learner(NamedTuple):
 
     def _corrected(self, fit: Fit, past: Past, examples: Examples) -> Fit:
         outputs = outputs_for(examples.targets, len(past.totals))
-        head = fit.head.corrected(past, self._rows(fit, examples), outputs, self.settings.threads)
+        new = self._rows(fit, examples)
+        head = fit.head.corrected(past, new, outputs, fit.views.n_linear, self.settings.threads)
         return fit._replace(head=head)
 
     def _ready_for_young_classes(self, fit: Fit, history: History, recent: Examples) -> Fit:
@@ -166,12 +167,12 @@ class Learner(NamedTuple):
         traits = traits_of(young.batch, self.settings.interpolate, self.settings.threads)
         is_apart = fit.familiarity.sets_apart(traits, young.strata)
         if is_apart.any() and not history.has_every_class() and "linear" in self.settings.views:
-            fit = self._reading_moments(fit, young, is_apart)
+            fit = self._with_level_features(fit, young, is_apart)
         squared_lengths = _squared_lengths(self._rows(fit, young).features)
         familiarity = fit.familiarity.widened(squared_lengths, traits, young.strata)
         return fit._replace(familiarity=familiarity)
 
-    def _reading_moments(self, fit: Fit, young: Examples, is_apart: Array) -> Fit:
+    def _with_level_features(self, fit: Fit, young: Examples, is_apart: Array) -> Fit:
         """Add the levels and sizes that set young classes apart, as features.
 
         These are the only features whose usual values in the old classes are known without series.
@@ -205,17 +206,23 @@ class Learner(NamedTuple):
         fresh, challenge = _fit_at_once(fitter, selection)
 
         features = self._rows(fit, examples).features
-        ridge = Ridge(features, examples.weights, fit.head.power, self.settings.threads)
+        ridge = Ridge(
+            features,
+            examples.weights,
+            fit.head.power,
+            self.settings.threads,
+            n_precise=fit.views.n_linear,
+        )
         validation = validation_for(examples, challenge.rows, ridge)
         penalties, held_out = validation.tune(ridge, challenge.rows)
         # The present model has learnt from more than the reservoir holds, so its loss is lower than
         # its views achieve here.
-        advantage = history.held_shares()[validation.classes] ** _LEARNING_RATE
+        advantage = history.held_shares()[validation.classes] ** _LEARNING_CURVE_EXPONENT
         present_loss = np.sum(advantage * validation.errors_by_class(held_out))
         fresh_loss = np.sum(challenge.validation.errors_by_class(challenge.held_out))
         if fresh_loss < CLEARLY_LOWER * present_loss:
             return fresh
-        if not history.is_sampled():
+        if not history.represents_past():
             return fit
 
         head = dataclasses.replace(

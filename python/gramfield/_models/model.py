@@ -14,8 +14,8 @@ from .._base.errors import bad_option
 from .._base.memory import allocate
 from .._base.state import Nested, Part, Savable, State
 from .._base.types import Array, Missing, Seed
+from .._estimators.arguments import as_groups, as_sample_weights, refuse_channels_last
 from .._estimators.base import INPUT_STATE, WINDOWING_STATE, SeriesEstimator, check_values
-from .._estimators.inputs import as_groups, as_sample_weights, refuse_channels_last
 from .._linear.head import Head
 from .._signals.model_stream import StreamMixin
 from .examples import Examples

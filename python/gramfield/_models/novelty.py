@@ -25,7 +25,8 @@ _QUANTILE = 0.99
 _LENGTH_MARGIN = 1.2
 _TRAIT_MARGIN = 2.0
 
-#: The quantile of a small sample is only its greatest. This over its size widens a margin.
+#: The quantile of a small sample is only its greatest value, so with n series each margin is
+#: multiplied by `1 + _SMALL_SAMPLE / n`.
 _SMALL_SAMPLE = 10
 
 #: A typical member of any class, however rare, has at most this novelty.

@@ -12,8 +12,8 @@ from .._base.batch import Batch
 from .._base.errors import InputError
 from .._base.state import Flag, State, require
 from .._base.types import Array, Missing, Seed
+from .._estimators.arguments import as_targets
 from .._estimators.base import atomic_fit, atomic_update
-from .._estimators.inputs import as_targets
 from .history import History
 from .model import MODEL_STATE, FieldModel
 from .novelty import warn_of_far_series

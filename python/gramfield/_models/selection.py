@@ -169,7 +169,7 @@ class Selection:
                 held_out, validation = self._probe(candidate, validation)
                 found.append(held_out)
             assert validation is not None
-            # Where both sets are needed, the first is taken, which holds every channel.
+            # If the two proposals know different things, the first wins: it has every channel.
             margin = min(_LEAST_GAIN, (1 - CLEARLY_LOWER) * validation.loss(found[0]))
             best = _best_of(validation, found, margin)[0]
             winners.append(candidates[best])
@@ -229,8 +229,14 @@ class Selection:
         The probe sees a source's finest changes, and its level at a middling scale. Four bands told
         real channels from random walks no better than these two.
         """
-        kinds = (np.array([True, False]), np.array([0, 4]), np.array([0.1, 0.55]))
-        probe = draw_filters(np.zeros((2, 2), np.int64), *kinds, self._length, self._random)
+        probe = draw_filters(
+            signals=np.zeros((2, 2), np.int64),
+            is_change=np.array([True, False]),
+            lag=np.array([0, 4]),
+            scale=np.array([0.1, 0.55]),
+            length=self._length,
+            random=self._random,
+        )
         held_outs = []
         for first in range(0, len(self._cleanings), _SOURCES_AT_ONCE):
             sources = self._cleanings.take(slice(first, first + _SOURCES_AT_ONCE))
@@ -265,7 +271,8 @@ class Selection:
 
     def _ridge(self, features: Array, is_precise: bool) -> Ridge:
         power = float(np.einsum("ij,ij->", features, features)) / len(features) or 1.0
-        return Ridge(features, self._weights, power, self._settings.threads, is_precise=is_precise)
+        n_precise = features.shape[1] if is_precise else 0
+        return Ridge(features, self._weights, power, self._settings.threads, n_precise=n_precise)
 
     def _validation(self, ridge: Ridge) -> Validation:
         return Validation(self._targets, self._weights, self._probed.groups, ridge.kernel)

@@ -105,6 +105,11 @@ class Views:
         """The number of features of one series."""
         return len(self.standardiser.means)
 
+    @property
+    def n_linear(self) -> int:
+        """The number of the last features, which are those of the linear view."""
+        return self.n_features - sum(bank.n_features for bank in self.banks)
+
     def are_standardised(self, n_channels: int) -> Array:
         """Return whether each series of each channel is standardised before it is read."""
         channels = [reader.sources.channel[reader.sources.standardize] for reader in self.readers]

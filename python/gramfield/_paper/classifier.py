@@ -26,8 +26,8 @@ from .._base.state import (
     require,
 )
 from .._base.types import Array, Fields, Learnt, Missing, Range, Scaling, Seed
+from .._estimators.arguments import as_groups, refuse_channels_last
 from .._estimators.base import INPUT_STATE, WINDOWING_STATE, atomic_fit, check_values
-from .._estimators.inputs import as_groups, refuse_channels_last
 from .._fields.options import image_options, is_learnt
 from .._fields.pooled import learn_limits
 from .._linear.decisions import targets_of
@@ -35,7 +35,7 @@ from .._linear.svm import MAX_GRAM_EXAMPLES, warn_not_converged
 from .extractor import FeatureExtractor, Inputs
 from .linear_classifier import LinearClassifier
 from .network import HELD_OUT_PARTS, TiledCNN
-from .search import Candidate, GridPoint, SearchResult, Validation, as_cv_results, grid_axis, search
+from .search import GridPoint, Scoring, SearchResult, as_cv_results, grid_axis, search
 from .splits import TrainingSet
 
 # The paper's fields and its grid.
@@ -256,12 +256,12 @@ class TiledCNNClassifier(Savable, LinearClassifier):
         searched = training.take(sample)
         splits = searched.splits(checks.count("cv", self.cv, least=2), random)
         candidates = map(
-            Candidate,
+            GridPoint,
             (self._extractor(point, network) for point in grid),
             self._inputs(pretraining_set, grid),
             self._inputs(searched.batch, grid),
         )
-        validation = Validation(searched.labels, len(self.classes_), c_values, splits)
+        validation = Scoring(searched.labels, len(self.classes_), c_values, splits)
         return search(candidates, len(grid), validation, self.verbose)
 
     def _refit(

@@ -8,8 +8,8 @@ from sklearn.base import ClassifierMixin
 from .._base import checks
 from .._base.batch import Batch
 from .._base.types import Array
+from .._estimators.arguments import accuracy
 from .._estimators.base import SeriesEstimator
-from .._estimators.inputs import accuracy
 from .._linear.algebra import project
 from .._linear.decisions import winners
 from .._signals.model_stream import StreamMixin
