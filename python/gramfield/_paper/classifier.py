@@ -35,7 +35,15 @@ from .._linear.svm import MAX_GRAM_EXAMPLES, warn_not_converged
 from .extractor import FeatureExtractor, Inputs
 from .linear_classifier import LinearClassifier
 from .network import HELD_OUT_PARTS, TiledCNN
-from .search import GridPoint, Scoring, SearchResult, as_cv_results, grid_axis, search
+from .search import (
+    GridPoint,
+    PreparedPoint,
+    Scoring,
+    SearchResult,
+    as_cv_results,
+    grid_axis,
+    search,
+)
 from .splits import TrainingSet
 
 # The paper's fields and its grid.
@@ -256,7 +264,7 @@ class TiledCNNClassifier(Savable, LinearClassifier):
         searched = training.take(sample)
         splits = searched.splits(checks.count("cv", self.cv, least=2), random)
         candidates = map(
-            GridPoint,
+            PreparedPoint,
             (self._extractor(point, network) for point in grid),
             self._inputs(pretraining_set, grid),
             self._inputs(searched.batch, grid),

@@ -27,7 +27,7 @@ class Scoring(NamedTuple):
     splits: list[Split]
 
 
-class GridPoint(NamedTuple):
+class PreparedPoint(NamedTuple):
     """One point of the grid, whose network has yet to be pretrained."""
 
     extractor: FeatureExtractor
@@ -43,7 +43,7 @@ class SearchResult(NamedTuple):
 
 
 def search(
-    candidates: Iterable[GridPoint], count: int, validation: Scoring, verbose: bool | None
+    candidates: Iterable[PreparedPoint], count: int, validation: Scoring, verbose: bool | None
 ) -> SearchResult:
     """Score `count` candidates, on whichever of joblib's backends is active."""
     backend, _ = get_active_backend()
@@ -62,7 +62,7 @@ def search(
     return SearchResult(networks, np.array([score.accuracies for score in scores]))
 
 
-def _score(candidate: GridPoint, validation: Scoring) -> tuple[TiledCNN, SvmScores]:
+def _score(candidate: PreparedPoint, validation: Scoring) -> tuple[TiledCNN, SvmScores]:
     extractor = candidate.extractor
     extractor.network.fit(extractor.images(candidate.pretraining_inputs.series))
     svm = extractor.svm(candidate.inputs, validation.labels, validation.n_classes)
