@@ -37,7 +37,7 @@ from ._signals.windows import windows as windows
 
 # isort: split
 # A model's `stream` method returns these. Without "as" they are not public, but they can be saved.
-from ._anomalies.stream import DetectorStream  # noqa: F401
+from ._anomalies.detector_stream import DetectorStream  # noqa: F401
 from ._signals.model_stream import ModelStream  # noqa: F401
 
 __version__: str

@@ -24,6 +24,8 @@ def clocks(kind, rng):
         return np.delete(steady, np.r_[40:47, 90:93]), steady[::2] + 0.5, steady[:70:3] + 0.25
     if kind == "overtaken":
         return steady[::2], np.arange(60.1, 150, 0.5)
+    if kind == "late":
+        return steady, steady[20:] + 0.25
     if kind == "coarse":
         return steady // 3, steady[::2] // 3
     return [rng.exponential(step, int(150 / step)).cumsum() for step in (1, 1.1, 3)]
@@ -46,7 +48,7 @@ def pieces(table, size):
 
 
 CASES = [
-    *itertools.product(["offset", "slower", "outages", "irregular"], [False, True]),
+    *itertools.product(["offset", "slower", "outages", "late", "irregular"], [False, True]),
     ("overtaken", False),
     ("coarse", False),
 ]

@@ -8,7 +8,6 @@ import gramfield as gf
 import numpy as np
 import pandas as pd
 import pytest
-from gramfield._tables.recordings import as_recordings
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -82,10 +81,9 @@ def test_each_recording_of_a_list_is_a_group():
     assert w.y.tolist() == ["up", "up", "down"]
     pd.DataFrame({"x": [1, 2], "y": [3, 4], "label": "a"}).to_csv("one.csv", index=False)
     pd.DataFrame({"y": [7, 8], "x": [5, 6], "label": "b"}).to_csv("two.csv", index=False)
-    for source in (["one.csv", "two.csv"], as_recordings(["one.csv", "two.csv"])):
-        w = gf.windows(source, 2)
-        assert_array_equal(w, [[[1, 2], [3, 4]], [[5, 6], [7, 8]]])
-        assert (w.groups.tolist(), w.y.tolist()) == (["one.csv", "two.csv"], ["a", "b"])
+    w = gf.windows(["one.csv", "two.csv"], 2)
+    assert_array_equal(w, [[[1, 2], [3, 4]], [[5, 6], [7, 8]]])
+    assert (w.groups.tolist(), w.y.tolist()) == (["one.csv", "two.csv"], ["a", "b"])
     with pytest.warns(UserWarning, match="recording 1 has no labels"):
         assert len(gf.windows(["one.csv", pd.DataFrame({"x": [1, 2], "y": 0})], 2)) == 1
 

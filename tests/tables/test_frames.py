@@ -7,8 +7,7 @@ import gramfield as gf
 import numpy as np
 import pandas as pd
 import pytest
-from gramfield._tables.inputs import as_batch, as_signal
-from gramfield._tables.recordings import as_recordings
+from gramfield.datasets import read_series, read_signal
 from numpy.testing import assert_array_equal
 
 
@@ -19,6 +18,13 @@ def frame(request):
     return library.table if request.param == "pyarrow" else library.DataFrame
 
 
+def streamed(table, n_channels, **options):
+    """Return the samples that a stream takes from a frame."""
+    live = gf.Stream(64, n_channels=n_channels)
+    live.extend(table, **options)
+    return live.series()
+
+
 DAYS = [datetime.datetime(2023, 1, day) for day in (3, 1, 2)]
 
 
@@ -27,19 +33,21 @@ def test_a_frame_of_series_is_no_signal_unless_it_is_a_streams_piece(frame):
     with pytest.raises(ValueError, match=r"separate series.*time=None"):
         gf.datasets.read_signal(table)
     assert gf.datasets.read_signal(table, time=None).shape == (40, 2)
-    assert as_signal(table).shape == (40, 2)
+    assert streamed(table, 40).shape == (40, 2)
 
 
-def test_a_frame_without_names_gives_its_channels_by_position():
+def test_a_frame_without_names_gives_its_channels_by_position(rng):
     table = pd.DataFrame([[1.0, 2.0], [3.0, 4.0]])
-    assert as_signal(table, channels=["flow", "heat"]).tolist() == [[1, 3], [2, 4]]
+    history = pd.DataFrame(rng.normal(size=(100, 2)), columns=["flow", "heat"])
+    detector = gf.FieldDetector(random_state=0).fit(history)
+    assert_array_equal(detector.stream().extend(table), detector.stream().extend(table.T.values))
 
 
 def test_a_signal_has_time_down_its_rows(frame):
     columns = {"id": ["a"] * 3, "when": DAYS, "x": [3, 1, None], "y": [6.5, 4.5, 5.5]}
     table = frame(columns | {"label": [1, 0, 0]})
-    assert_array_equal(as_signal(table), [[1, np.nan, 3], [4.5, 5.5, 6.5]])
-    assert_array_equal(as_signal(table, ["y"]), [[4.5, 5.5, 6.5]])
+    assert_array_equal(read_signal(table), [[1, np.nan, 3], [4.5, 5.5, 6.5]])
+    assert_array_equal(streamed(table, 1, columns=["y"]), [[4.5, 5.5, 6.5]])
 
 
 @pytest.mark.parametrize(
@@ -53,33 +61,31 @@ def test_a_signal_has_time_down_its_rows(frame):
     ],
 )
 def test_every_type_of_time_is_a_clock(frame, times):
-    (recording,) = as_recordings(
-        frame({"when": times, "v": [decimal.Decimal(k) for k in (3, 1, 2)]})
-    )
-    assert recording.values.tolist() == [[1, 2, 3]]
-    assert recording.times.dtype.kind in "Mm"
+    w = gf.windows(frame({"when": times, "v": [decimal.Decimal(k) for k in (3, 1, 2)]}), 3)
+    assert w[0].tolist() == [[1, 2, 3]]
+    assert w.start.dtype.kind in "Mm"
 
 
 def test_cells_that_hold_series(frame):
     u = [[1.0, 2.0], [3.0, 4.0, 5.0]]
     v = [[6.0, 7.0], [8.0, 9.0, 0.0]]
-    batch = as_batch(frame({"u": u, "v": v, "label": ["a", "b"]}))
-    assert [series.tolist() for series in batch.series] == [
+    table = frame({"u": u, "v": v, "label": ["a", "b"]})
+    X, y = read_series(table)
+    assert [series.tolist() for series in X] == [
         [[1, 2], [6, 7]],
         [[3, 4, 5], [8, 9, 0]],
     ]
-    assert batch.y.tolist() == ["a", "b"]
-    assert batch.channel_names == ("u", "v")
+    assert y.tolist() == ["a", "b"]
+    assert gf.FieldClassifier().fit(table).channel_names_.tolist() == ["u", "v"]
 
 
 def test_a_frame_of_samples_has_one_series_a_row(frame):
     columns = {"t0": [1.0, 4], "t1": [2.0, 5], "t2": [3.0, 6]}
     for others in ({}, {"subject": ["a", "a"], "label": [0, 1]}):
-        batch = as_batch(frame(columns | others))
-        assert batch.series[:, 0].tolist() == [[1, 2, 3], [4, 5, 6]]
-        assert batch.column_names == ("t0", "t1", "t2")
-    assert batch.take([1]).y.tolist() == [1]
-    assert batch.take([1]).groups.tolist() == ["a"]
+        table = frame(columns | others)
+        assert_array_equal(gf.paa(table, 3), [[1, 2, 3], [4, 5, 6]])
+        assert gf.FieldEncoder().fit(table).feature_names_in_.tolist() == ["t0", "t1", "t2"]
+    assert read_series(table)[1].tolist() == [0, 1]
 
 
 def test_a_recording_is_refused_as_a_batch(frame):
@@ -88,8 +94,8 @@ def test_a_recording_is_refused_as_a_batch(frame):
 
 
 def test_a_list_of_frames_has_one_series_each(frame):
-    batch = as_batch([frame({"x": [1, 2], "y": [3, 4]}), frame({"y": [7, 8], "x": [5, 6]})])
-    assert [series.tolist() for series in batch.series] == [[[1, 2], [3, 4]], [[5, 6], [7, 8]]]
+    tables = [frame({"x": [1, 2], "y": [3, 4]}), frame({"y": [7, 8], "x": [5, 6]})]
+    assert_array_equal(gf.paa(tables, 2), [[[1, 2], [3, 4]], [[5, 6], [7, 8]]])
 
 
 @pytest.mark.parametrize("names", [["id", "time"], ["instances", "timepoints"], [None, None]])
@@ -97,20 +103,20 @@ def test_an_index_of_ids_and_times(names):
     index = pd.MultiIndex.from_tuples([("b", 1), ("b", 0), ("a", 0), ("a", 1)], names=names)
     table = pd.DataFrame({"var_0": [2, 1, 5, 6], "var_1": [4, 3, 7, 8]}, index)
     expected = [[[1, 2], [3, 4]], [[5, 6], [7, 8]]]
-    assert_array_equal(as_batch(table).series, expected)
+    assert_array_equal(gf.paa(table, 2), expected)
     assert_array_equal(gf.windows(table, 2), expected)
     assert gf.windows(table, 2).groups.tolist() == ["b", "a"]
 
 
 def test_other_indices_leave_the_rows_as_they_are():
     table = pd.DataFrame([[1, 2, 3], [4, 5, 6]], pd.Index([9, 7], name="sample"))
-    assert as_batch(table).series[:, 0].tolist() == [[1, 2, 3], [4, 5, 6]]
-    assert as_signal(table.rename_axis(None)).tolist() == [[1, 4], [2, 5], [3, 6]]
+    assert gf.paa(table, 3).tolist() == [[1, 2, 3], [4, 5, 6]]
+    assert streamed(table.rename_axis(None), 3).tolist() == [[1, 4], [2, 5], [3, 6]]
 
 
 def test_a_series_is_one_channel_whatever_its_name():
-    (recording,) = as_recordings(pd.Series([3, 1, 2], DAYS, name="target"))
-    assert (recording.values.tolist(), recording.channels) == ([[1, 2, 3]], ("target",))
+    w = gf.windows(pd.Series([3, 1, 2], DAYS, name="target"), 3)
+    assert (w[0].tolist(), w.channels) == ([[1, 2, 3]], ("target",))
 
 
 def test_arrays_do_not_import_pandas(python):
@@ -125,8 +131,8 @@ def test_arrays_do_not_import_pandas(python):
 @pytest.mark.parametrize("dtype", [object, "Float64", "category"])
 def test_a_missing_sample_of_any_type_is_nan(dtype):
     column = pd.Series([1.5, pd.NA, None], dtype=dtype)
-    assert_array_equal(as_signal(pd.DataFrame({"v": column})), [[1.5, np.nan, np.nan]])
-    assert_array_equal(as_signal(column.tolist()), [[1.5, np.nan, np.nan]])
+    assert_array_equal(gf.windows(pd.DataFrame({"v": column}), 3)[0], [[1.5, np.nan, np.nan]])
+    assert_array_equal(gf.windows(column.tolist(), 3)[0], [[1.5, np.nan, np.nan]])
 
 
 def test_windows_do_not_change_with_their_frame():

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from gramfield._base.errors import InputError
 from gramfield._tables.pipe import read_pipe
 from gramfield._tables.recordings import as_recordings
 from numpy.testing import assert_array_equal
@@ -48,7 +47,7 @@ def test_a_row_is_delivered_before_the_next_is_read():
 def test_every_row_above_a_fault_is_delivered(size, good_rows, bad):
     chunks = read_pipe(Pipe(b"a,b\n" + b"0.5,2\n" * good_rows + bad + b"\n0.5,2\n", size))
     delivered = []
-    with pytest.raises(InputError, match=f"line {good_rows + 2}"):
+    with pytest.raises(ValueError, match=f"line {good_rows + 2}"):
         delivered.extend(sample for chunk in chunks for sample in chunk.values.T.tolist())
     assert delivered == [[0.5, 2]] * good_rows
 
@@ -59,7 +58,7 @@ def test_a_late_gap_in_quotes():
 
 
 def test_a_pipe_without_samples():
-    with pytest.raises(InputError, match="ended before any sample"):
+    with pytest.raises(ValueError, match="ended before any sample"):
         next(read_pipe(Pipe(b"\n", 1)))
 
 
@@ -73,7 +72,7 @@ def test_a_quoted_cell_may_hold_line_breaks(size):
     table = pd.DataFrame({"v": np.arange(20) + 0.5, "label": labels})
     text = table.to_csv(index=False, lineterminator="\n")
     chunks = []
-    with pytest.raises(InputError, match=f"line {text.count(chr(10)) + 1}, column 1"):
+    with pytest.raises(ValueError, match=f"line {text.count(chr(10)) + 1}, column 1"):
         chunks.extend(read_pipe(Pipe(f"{text}ERR,ok\n".encode(), size), 3))
     assert joined(chunks, "labels").tolist() == labels
 
@@ -81,7 +80,7 @@ def test_a_quoted_cell_may_hold_line_breaks(size):
 @SIZES
 def test_a_quote_that_is_never_closed_is_named(size):
     chunks = []
-    with pytest.raises(InputError, match="line 5: a quote"):
+    with pytest.raises(ValueError, match="line 5: a quote"):
         chunks.extend(read_pipe(Pipe(b'v,label\n1.5,a\n2.5,a\n3.5,a\n4.5,"b\n5.5,a\n', size), 3))
     assert joined(chunks, "values").tolist() == [[1.5, 2.5, 3.5]]
 
@@ -109,7 +108,7 @@ def test_sensors_in_a_pipe_get_the_grid_of_their_file(size, options, write):
 def test_later_rows_keep_the_unit_and_the_date_format_of_the_first(size, unit, last):
     rows = "".join(f"{day}/2024,1.5{unit}\n" for day in ("30/01", "31/01", "01/02"))
     chunks = []
-    with pytest.raises(InputError, match=f"line 5, column 2: '{last}'"):
+    with pytest.raises(ValueError, match=f"line 5, column 2: '{last}'"):
         chunks.extend(read_pipe(Pipe(f"time,p\n{rows}02/02/2024,{last}\n".encode(), size), 2))
     assert joined(chunks, "times")[-1] == np.datetime64("2024-02-01")
 

@@ -9,9 +9,7 @@ import gramfield as gf
 import numpy as np
 import pandas as pd
 import pytest
-from gramfield._base.errors import InputError
 from gramfield._tables import headings
-from gramfield._tables.recordings import as_recordings
 from gramfield._tables.series import contents, load_series
 from gramfield.datasets import read_series, read_signal, read_trajectories
 from numpy.testing import assert_array_equal, assert_equal
@@ -33,7 +31,8 @@ def tracks(path, **options):
 
 
 def recordings(path, **options):
-    return [recording.values.tolist() for recording in as_recordings(path, **options)]
+    w = gf.windows(path, 1, 1, **options)
+    return [np.hstack(list(w[w.groups == id])).tolist() for id in dict.fromkeys(w.groups)]
 
 
 SIGNALS = {
@@ -163,7 +162,7 @@ DOUBTS = [
 @pytest.mark.parametrize(("read", "text", "advice", "expected"), DOUBTS)
 def test_doubt_is_an_error_whose_advice_works(read, text, advice, expected, write):
     ((name, value),) = advice.items()
-    with pytest.raises(InputError, match=re.escape(f"{name}={value!r}")):
+    with pytest.raises(ValueError, match=re.escape(f"{name}={value!r}")):
         read(write(text))
     assert_equal(read("a.csv", **advice), expected)
 
@@ -191,7 +190,7 @@ def test_doubt_is_an_error_whose_advice_works(read, text, advice, expected, writ
     ids=lambda value: value[:30] if isinstance(value, str) else None,
 )
 def test_errors_name_the_cause_and_the_place(read, text, message, write):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(ValueError, match=message):
         read(write(text))
 
 
@@ -207,7 +206,7 @@ def test_rows_that_may_be_misread_are_named(write):
 
 def test_skip_rows_reads_what_nothing_else_does(write):
     write("note\n" * 500 + "9,9\na,b\n1,2\n3,4\n")
-    with pytest.raises(InputError, match="skip_rows"):
+    with pytest.raises(ValueError, match="skip_rows"):
         read_signal("a.csv")
     assert signal("a.csv", skip_rows=501) == [[1, 3], [2, 4]]
     assert signal("a.csv", skip_rows=503, header=False, delimiter=",") == [[3], [4]]
@@ -244,12 +243,10 @@ def test_what_a_file_holds(text, expected, write):
 
 
 def test_the_roles_can_be_seen(write):
-    (recording,) = as_recordings(write("Time,run,flow,label\n1,a,5,up\n0,a,3,\n"))
-    assert str(recording.roles) == "time: Time; id: run; label: label; channels: flow"
-    assert recording.rows.tolist() == [1, 0]
-    assert recording.labels.tolist() == [None, "up"]
-    (recording,) = as_recordings(write("a,note,b\n1,x,2\n"), skip_columns=["note"])
-    assert recording.channels == ("a", "b")
+    w = gf.windows(write("Time,run,flow,label\n1,a,5,up\n0,a,3,\n"), 1, 1)
+    assert str(w.roles) == "time: Time; id: run; label: label; channels: flow"
+    assert (w.start.tolist(), w.y.tolist()) == ([1], ["up"])
+    assert gf.windows(write("a,note,b\n1,x,2\n"), 1, skip_columns=["note"]).channels == ("a", "b")
     found = load_series(write("id,subject,t0,t1\n1,ann,1,2\n2,ann,3,4\n3,bo,5,6\n"))
     assert found.groups.tolist() == ["ann", "ann", "bo"]
     assert str(found.roles) == "time: none; id: id, subject; label: none; samples: t0, t1"
@@ -275,14 +272,14 @@ def test_skipping_many_columns_by_name(write):
 def test_compressed_and_parquet_files(write):
     write(gzip.compress(b"time,v\n1,2.5\n0,1.5\n"), "a.csv.gz")
     assert signal("a.csv.gz") == [1.5, 2.5]
-    with pytest.raises(InputError, match="not a whole gzip file"):
+    with pytest.raises(ValueError, match="not a whole gzip file"):
         read_signal(write(Path("a.csv.gz").read_bytes()[:-6], "b.csv.gz"))
     pytest.importorskip("pyarrow")
     pd.DataFrame({"v": [2.5, 1.5]}, pd.to_datetime(["2023-01-06", "2023-01-05"])).to_parquet(
         "a.parquet"
     )
     assert_array_equal(read_signal("a.parquet"), [1.5, 2.5])
-    with pytest.raises(InputError, match="not a whole Parquet file"):
+    with pytest.raises(ValueError, match="not a whole Parquet file"):
         read_signal(write("a,b\n1,2\n", "b.parquet"))
 
 
@@ -292,7 +289,7 @@ def test_a_compressed_file_past_the_limit_is_refused_without_being_kept(write, m
     # The file states only the size of its last part.
     path = write(gzip.compress(b"1\n" * limit) + gzip.compress(b"2\n"), "a.csv.gz")
     tracemalloc.start()
-    with pytest.raises(InputError, match="limit for text"):
+    with pytest.raises(ValueError, match="limit for text"):
         read_signal(path)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
@@ -304,7 +301,7 @@ def test_a_clock_of_large_integers_is_exact_beside_other_large_numbers(write, st
     times = start + 3 * np.arange(20_000)
     rows = [f"{1e17 * (row % 3)},{time}\n\n" for row, time in enumerate(times)]
     path = write("energy,time\n" + "".join(rows), "a.csv")
-    assert_array_equal(as_recordings(path)[0].times, times)
+    assert_array_equal(gf.windows(path, 1, 1).start, times)
 
 
 @pytest.mark.parametrize("is_file", [False, True])

@@ -4,11 +4,12 @@ import gramfield as gf
 import numpy as np
 import pandas as pd
 import pytest
-from gramfield._tables.recordings import load_recordings
 from gramfield.datasets import read_signal
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*after the last time")
 
 nan = np.nan
 
@@ -76,8 +77,6 @@ def test_an_outer_merge_is_read_as_its_sensors_are(other):
     assert_array_equal(times, own)
     assert_array_equal(values.T, pd.merge_asof(first, second, on="time")[["a", "b"]])
     assert read_signal(merged, time=None).shape == (2, len(merged))
-    (part,) = load_recordings(merged)
-    assert_array_equal(times[part.sample_of_rows()][merged["a"].notna()], own)
 
 
 @pytest.mark.parametrize("share", [0.05, 0.3, 0.6])

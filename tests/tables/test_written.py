@@ -5,10 +5,10 @@ import datetime
 import math
 from pathlib import Path
 
+import gramfield as gf
 import numpy as np
 import pandas as pd
 import pytest
-from gramfield._tables.recordings import as_recordings
 from gramfield.datasets import read_series
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -70,16 +70,14 @@ ROWS = st.lists(
 def test_recordings_come_back_in_time_order(save, rows, dialect):
     names = ["timestamp", "subject", "steps", "heat_index", "label"]
     save(dict(zip(names, map(list, zip(*rows, strict=True)), strict=True)), *dialect)
-    recordings = as_recordings("a.csv", time="timestamp")
-    assert [recording.id for recording in recordings] == list(dict.fromkeys(row[1] for row in rows))
-    for recording in recordings:
-        expected = sorted(row for row in rows if row[1] == recording.id)
-        assert recording.channels == ("steps", "heat_index")
-        assert_array_equal(
-            recording.times, np.array([row[0] for row in expected], "datetime64[us]")
-        )
-        assert_array_equal(recording.values.T, [row[2:4] for row in expected])
-        assert recording.labels.tolist() == [row[4] for row in expected]
+    w = gf.windows("a.csv", 1, 1, time="timestamp")
+    ids = list(dict.fromkeys(row[1] for row in rows))
+    expected = sorted(rows, key=lambda row: (ids.index(row[1]), row))
+    assert w.channels == ("steps", "heat_index")
+    assert_array_equal(w.start, np.array([row[0] for row in expected], "datetime64[us]"))
+    assert w.groups.tolist() == [row[1] for row in expected]
+    assert_array_equal(np.asarray(w)[:, :, 0], [row[2:4] for row in expected])
+    assert w.y.tolist() == [row[4] for row in expected]
 
 
 @WRITERS
@@ -88,6 +86,6 @@ def test_a_table_of_many_blocks_comes_back(save, rng):
     values[rng.random(values.shape) < 0.05] = np.nan
     labels = rng.choice(["a,b", "two\nlines", "plain"], values.shape[1]).tolist()
     save({"u": values[0], "v": values[1], "label": labels}, ",", False)
-    (recording,) = as_recordings("a.csv")
-    assert_array_equal(recording.values, values)
-    assert recording.labels.tolist() == labels
+    w = gf.windows("a.csv", 1, 1)
+    assert_array_equal(np.asarray(w)[:, :, 0].T, values)
+    assert w.y.tolist() == labels

@@ -26,9 +26,9 @@ from .._base.state import (
 )
 from .._base.types import Seed
 from .._estimators.base import atomic_fit, atomic_update
+from .detector_stream import DetectorStream
 from .events import Backtest, Event, Findings, backtest, check_threshold, in_incident
-from .normal import History, Model
-from .stream import DetectorStream
+from .normal import NormalHistory, NormalModel
 from .tracks import Channels, Input, Track, read
 
 #: The fewest samples of a history, and the fewest values of each channel, that show a limit.
@@ -102,7 +102,7 @@ class FieldDetector(Savable, BaseEstimator):
         _is_suspect=Flag(),
         _has_grid=Optional(Flag()),
         # A file of format 2 has none, and it is learnt from `normal_` as the file is opened.
-        _model=Optional(Part(Model)),
+        _model=Optional(Part(NormalModel)),
     )
 
     # scikit-learn would take any first argument that is not called X for metadata.
@@ -140,7 +140,7 @@ class FieldDetector(Savable, BaseEstimator):
             self._start(read(recording, options), is_suspect=False)
             return self
         tracks = self._read(recording, options).tracks
-        self._learn(History.of([self._history, *tracks]), is_suspect=False)
+        self._learn(NormalHistory.of([self._history, *tracks]), is_suspect=False)
         self.n_samples_seen_ += _count_samples(tracks)
         return self
 
@@ -238,8 +238,8 @@ class FieldDetector(Savable, BaseEstimator):
         return Channels(self.n_channels_, None if names is None else tuple(names))
 
     @property
-    def _history(self) -> History:
-        return History(self.normal_, self._normal_ticks, self._is_dated)
+    def _history(self) -> NormalHistory:
+        return NormalHistory(self.normal_, self._normal_ticks, self._is_dated)
 
     def _require_fitted(self) -> None:
         if "normal_" not in vars(self):
@@ -251,7 +251,7 @@ class FieldDetector(Savable, BaseEstimator):
 
     def _start(self, given: Input, is_suspect: bool) -> None:
         """Learn from nothing but what is `given`."""
-        history = History.of(given.tracks)
+        history = NormalHistory.of(given.tracks)
         self.n_channels_ = len(history.values)
         names = given.tracks[0].recording.channels
         if names is not None:
@@ -263,7 +263,7 @@ class FieldDetector(Savable, BaseEstimator):
             raise _too_short(self.n_channels_, self.n_samples_seen_)
         self._learn(history, is_suspect)
 
-    def _learn(self, history: History, is_suspect: bool) -> None:
+    def _learn(self, history: NormalHistory, is_suspect: bool) -> None:
         self._require_enough_values(history)
         random = check_random_state(self.random_state)
         model, patch_counts = self._model_of(history, is_suspect, random)
@@ -271,7 +271,9 @@ class FieldDetector(Savable, BaseEstimator):
         self.normal_, self._normal_ticks, self._is_dated, _ = history.excerpt(patch_counts)
         self._is_suspect = is_suspect
 
-    def _model_of(self, history: History, is_suspect: bool, random: Any) -> tuple[Model, Any]:
+    def _model_of(
+        self, history: NormalHistory, is_suspect: bool, random: Any
+    ) -> tuple[NormalModel, Any]:
         channels, length = history.values.shape
         size = channels * (_BYTES_PER_CHANNEL + _BYTES_PER_VALUE * length)
         size += min(channels, _CHANNELS_AT_ONCE) * _BYTES_PER_SAMPLE * length
@@ -279,7 +281,7 @@ class FieldDetector(Savable, BaseEstimator):
         require_memory(size, job, "choose fewer")
         return history.learn(self.step_, is_suspect, random, checks.threads(self.n_jobs))
 
-    def _require_enough_values(self, history: History) -> None:
+    def _require_enough_values(self, history: NormalHistory) -> None:
         names = self._channels.names
         for channel, values in enumerate(history.values):
             count = np.count_nonzero(~np.isnan(values))

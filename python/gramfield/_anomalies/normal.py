@@ -21,7 +21,7 @@ _PIECE = 2048
 _DAY = 86_400.0
 
 
-class Model:
+class NormalModel:
     """The core's detector, in a form that can be saved and pickled."""
 
     #: The core's `Tables` says what each array means, and checks that they fit together.
@@ -57,10 +57,10 @@ class Model:
         return self.core.tables()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.tables,)
+        return NormalModel, (self.tables,)
 
 
-class History(NamedTuple):
+class NormalHistory(NamedTuple):
     """Normal recordings end to end, with breaks between them."""
 
     #: (channels, time).
@@ -72,7 +72,7 @@ class History(NamedTuple):
     starts: Sequence[int] = (0,)
 
     @classmethod
-    def of(cls, parts: Sequence[Any]) -> "History":
+    def of(cls, parts: Sequence[Any]) -> "NormalHistory":
         """Join tracks, or earlier histories."""
         if len(parts) == 1:
             return cls(parts[0].values, parts[0].ticks, parts[0].is_dated)
@@ -98,21 +98,21 @@ class History(NamedTuple):
         is_suspect: bool,
         random: np.random.RandomState,
         threads: int | None,
-    ) -> tuple[Model, Array]:
+    ) -> tuple[NormalModel, Array]:
         """Return the model, and for each column the number of its patches that start there."""
         day = _DAY / step if step and self.is_dated else 0.0
         draws = random.standard_exponential(len(self.ticks) + 1).astype(np.float32)
         core, patch_counts = _core.Detector.learn(
             self.values, self.ticks, day, is_suspect, self.starts, draws, threads
         )
-        return Model.around(core), patch_counts
+        return NormalModel.around(core), patch_counts
 
-    def excerpt(self, patch_counts: Array) -> "History":
+    def excerpt(self, patch_counts: Array) -> "NormalHistory":
         """Return a copy of bounded size: pieces from all over, and those with the rarest shapes."""
         channels, length = self.values.shape
         count = int(np.clip(_KEPT_VALUES // channels, *_KEPT_SAMPLES)) // _PIECE
         if length <= count * _PIECE:
-            return History(self.values.copy(), self.ticks.copy(), self.is_dated)
+            return NormalHistory(self.values.copy(), self.ticks.copy(), self.is_dated)
         starts = np.arange(0, length, _PIECE)
         # The model remembers more patches from where the shapes are unlike the rest.
         worth = np.add.reduceat(patch_counts, starts, dtype=np.float64)
@@ -124,7 +124,7 @@ class History(NamedTuple):
         columns = np.concatenate([np.pad(span, (0, BREAK), "edge") for span in spans])[:-BREAK]
         values = self.values.take(columns, axis=1)
         values[:, 1:][:, np.diff(columns) == 0] = np.nan
-        return History(values, self.ticks[columns], self.is_dated)
+        return NormalHistory(values, self.ticks[columns], self.is_dated)
 
     def _spread_pieces(self, starts: Array, count: int) -> Array:
         """Return evenly spaced pieces, and the fullest of each channel that is scarce there."""

@@ -12,7 +12,7 @@ from .._base.types import Array
 from .._signals.clock import as_span
 from .._tables.files import read_frame
 from .._tables.inputs import is_table
-from .._tables.options import ReadOptions
+from .._tables.read_options import ReadOptions
 from .._tables.recordings import Recordings, load_recordings
 from .filling import Filler
 from .rewriting import cells, with_columns, with_skipped_rows

@@ -26,71 +26,55 @@ def read_rows(
 
     This advances `grid`, which lines up a frame's sensors if they have their own clocks.
     """
-    rows = _read(values, names, n_channels, grid, final, options)
-    if rows.times is not None:
-        grid.unit = rows.unit
-    elif final and rows.values.shape[1] == 0 and (last := grid.finish()):
-        return rows._replace(values=last.values, times=last.times, unit=grid.unit)
-    return rows
+    from .._tables.recordings import Recording, load_piece, load_recordings, load_sensor_piece
 
-
-def _read(
-    values: Any,
-    names: Collection[str] | None,
-    n_channels: int,
-    grid: LiveGrid,
-    final: bool,
-    options: dict[str, Any],
-) -> "Recording":
-    from .._tables.recordings import Recording, load_piece, load_recordings
-
+    fitted = None if names is None else list(names)
+    samples = None
     if isinstance(values, Recording):
-        return values
-    if not is_frame(values):
-        part, *others = load_recordings(values, **{"label": None} | options)
+        rows = values
+    elif not is_frame(values):
+        options.setdefault("label", None)
+        part, *others = load_recordings(values, **options)
         if others:
             raise InputError("a stream follows one recording, but this is a list of several")
-        return _in_time_order(part)
-    fitted = None if names is None else list(names)
-    if options.get("channel") is not None:
-        return _read_sensors(values, fitted, n_channels, grid, final, options)
-    rows = _in_time_order(load_piece(values, fitted, **options))
-    # The caller refuses another number of channels.
-    if rows.times is None or len(rows.values) != n_channels:
+        rows = _in_time_order(part)
+    elif options.get("channel") is None:
+        rows = _in_time_order(load_piece(values, fitted, **options))
+        # The caller refuses another number of channels.
+        if rows.times is not None and len(rows.values) == n_channels:
+            samples = grid.take_rows(rows.times, rows.values, final)
+    else:
+        seen = [] if grid.names is None else grid.names.tolist()
+        part, sensors = load_sensor_piece(values, fitted, seen, **options)
+        rows = _in_time_order(part)
+        grid.names = np.array(rows.channels, str)
+        rows = _for_channels(rows, n_channels)
+        if rows.times is not None:
+            sensors = sensors if rows.rows is None else sensors[:, rows.rows]
+            samples = grid.take_readings(n_channels, rows.times, sensors, rows.values, final)
+
+    if rows.times is not None:
+        grid.unit = rows.unit
+    elif final and rows.values.shape[1] == 0:
+        samples = grid.finish()
+    if samples is None:
         return rows
-    samples = grid.take_rows(rows.times, rows.values, final)
-    return rows._replace(values=samples.values, times=samples.times, labels=None, rows=None)
+    return rows._replace(
+        values=samples.values, times=samples.times, unit=grid.unit, labels=None, rows=None
+    )
 
 
-def _read_sensors(
-    frame: Any,
-    fitted: list[str] | None,
-    n_channels: int,
-    grid: LiveGrid,
-    final: bool,
-    options: dict[str, Any],
-) -> "Recording":
-    """Return the samples that some rows with one sensor each complete."""
-    from .._tables.recordings import load_sensor_piece
-
-    seen = [] if grid.names is None else grid.names.tolist()
-    part, sensors = load_sensor_piece(frame, fitted, seen, **options)
-    rows = _in_time_order(part)
-    names = list(rows.channels or ())
+def _for_channels(rows: "Recording", n_channels: int) -> "Recording":
+    """Check that rows with one sensor each fit a stream. Some sensors may be yet to report."""
+    names = rows.channels or ()
     if len(names) > n_channels:
         raise InputError(
             f"the stream has {n_channels} channel(s), but the rows have {', '.join(names)}; "
             f"choose among them with {option('columns')}",
             option="columns",
         )
-    grid.names = np.array(names, str)
-    rows = rows._replace(channels=rows.channels if len(names) == n_channels else None)
-    if rows.times is None:  # There are no rows.
-        return rows._replace(values=np.empty((n_channels, 0)))
-    if rows.rows is not None:
-        sensors = sensors[:, rows.rows]
-    samples = grid.take_readings(n_channels, rows.times, sensors, rows.values, final)
-    return rows._replace(values=samples.values, times=samples.times, labels=None, rows=None)
+    values = rows.values if rows.values.shape[1] else np.empty((n_channels, 0))
+    return rows._replace(values=values, channels=names if len(names) == n_channels else None)
 
 
 def _in_time_order(part: "Recordings") -> "Recording":

@@ -12,6 +12,7 @@ from .. import _core
 from .._base import checks
 from .._base.arrays import (
     BLOCK_VALUES,
+    as_channels,
     check_signal_channels,
     exceeds_float64,
     is_dask,
@@ -36,7 +37,7 @@ from .._base.types import (
 )
 from .._fields.drawing import BatchImages
 from .._fields.options import DEFAULT, ImageOptions, image_options
-from .._tables.inputs import as_signal, is_table
+from .._tables.inputs import is_table
 from .cutting import Cut, check_cut, hold_gaps, holds, view_windows, with_nan_for_gaps
 
 #: A signal that must be converted is read at least this many windows' length at a time, so that
@@ -301,7 +302,7 @@ def _cut_signal(
             "to gramfield.windows, and the result to gramfield.encode"
         )
     cut = check_cut(window, hop)
-    signal = _as_lazy_signal(signal) if is_dask(signal) else as_signal(signal)
+    signal = _as_lazy_signal(signal) if is_dask(signal) else as_channels(signal)
     channels, length = signal.shape
     if length < cut.window <= channels:
         raise InputError(

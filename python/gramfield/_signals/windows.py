@@ -20,7 +20,7 @@ from .._base.errors import InputError, bad_option, option, warn_caller
 from .._base.folds import Split, split
 from .._base.labels import FEW_CLASSES, is_quantity
 from .._base.types import Array
-from .._tables.options import Column
+from .._tables.read_options import Column
 from .._tables.recordings import Recordings, load_recordings
 from .._tables.table import Keys
 from .._tables.times import Times, number_by_appearance

@@ -14,7 +14,7 @@ from .._base.errors import InputError, option, warn_caller
 from .._base.types import Array
 from .cells import is_gap, is_number, may_mark_gap, quoted
 from .headings import TIME_STEMS, Role, role_of, stem_of, words_of
-from .options import ReadOptions, as_list
+from .read_options import ReadOptions, as_list
 from .roles import Roles, find_roles
 from .table import MANY_COLUMNS, Content, Table, advice, are_whole
 from .times import Order, group_by_id, group_rows, is_steady, read_ids, steps_of, with_clock

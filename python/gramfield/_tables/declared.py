@@ -17,7 +17,7 @@ from .cells import GAP_SPELLINGS, number, quoted
 from .files import not_text, read_text
 from .headings import Role, role_of
 from .layout import Layout
-from .options import ReadOptions
+from .read_options import ReadOptions
 from .roles import find_roles
 from .table import Table, declared_keys
 from .text import DelimitedText, read_csv

@@ -23,7 +23,7 @@ from .._base.memory import require_memory
 from .._base.types import Array
 from .cells import quoted
 from .layout import HEAD_LINES, find_layout
-from .options import ReadOptions
+from .read_options import ReadOptions
 from .roles import find_roles
 from .table import Content, Table
 from .text import DelimitedText

@@ -439,13 +439,18 @@ class LiveGrid:
         # Until a channel lacks a value after having had one, a grid would change nothing.
         is_plain = (has == np.logical_or.accumulate(has, axis=1)).all(axis=0)
         # Sensors on their own clocks do not all report together twice in a row.
-        is_full = has.all(axis=0)
+        is_full = np.asarray(has.all(axis=0))
         doubted = 1 + np.flatnonzero(is_full[1:] & is_full[:-1]).min(initial=_MOST_DOUBTED_ROWS)
         is_shared = doubted < len(times) or len(values) < 2
+        first_readings = has.argmax(axis=1)[has.any(axis=1)] if len(times) else np.zeros(0, int)
         while self.checked_after is not None:
             end = min(self.checked_after, doubted, len(times))
-            n_plain = np.logical_and.accumulate(is_plain[:end]).sum()
-            self.n_passed = int(max(self.n_passed, n_plain) if self.is_waiting else end)
+            # A sensor that starts late may have a clock of its own too.
+            starts = first_readings[(first_readings >= self.n_passed) & (first_readings < end)]
+            if not self.is_waiting:
+                self.n_passed = int(starts.min(initial=end))
+                self.is_waiting = len(starts) > 0
+            self.n_passed += int(np.logical_and.accumulate(is_plain[self.n_passed : end]).sum())
             is_last = end < self.checked_after
             if is_last and not (is_shared or final):
                 return False

@@ -1,17 +1,15 @@
-"""The caller's input, as a batch of series or as a signal.
+"""The caller's input, as a batch of series, and whether it is a table.
 
 The readers are imported only when a frame or a file needs them, to keep `import gramfield` quick.
 """
 
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .._base.arrays import as_channels, is_frame, is_instance
+from .._base.arrays import is_frame, is_instance
 from .._base.batch import Batch, BatchSource
-from .._base.types import Array
 
 
 def as_batch(X: Any, single_points: bool = False) -> Batch:
@@ -40,18 +38,6 @@ def is_table(value: Any) -> bool:
         or is_instance(first, f"{__package__}.table", "Table")
         or is_instance(first, f"{__package__}.recordings", "Recording")
     )
-
-
-def as_signal(signal: Any, channels: Sequence[str] | None = None) -> Array:
-    """Return one recording as (channels, time). A frame gives those of its columns, if named."""
-    if type(signal) is np.ndarray or not is_frame(signal):
-        return as_channels(signal)
-    from .recordings import load_piece, only_signal
-
-    piece = load_piece(signal, channels)
-    values = only_signal(piece)
-    clock = piece.order.clock
-    return values if clock is None else values[:, np.argsort(clock.times, kind="stable")]
 
 
 def _first(value: Any) -> Any:

@@ -12,7 +12,7 @@ from .._base.errors import InputError
 from .._base.types import Array
 from .files import open_table
 from .headings import Role, plain, role_of, unit_of, words_of
-from .options import ReadOptions
+from .read_options import ReadOptions
 from .table import Keys, Table
 from .times import Times, read_clock, steps_of
 

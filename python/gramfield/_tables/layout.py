@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 from .._base.errors import InputError, option
 from .cells import is_date, is_gap, is_number, number, quoted, split_unit
 from .headings import Role, role_of
-from .options import ReadOptions
+from .read_options import ReadOptions
 
 #: The layout is judged from this many lines, which is more than instruments put above their data.
 HEAD_LINES = 150
@@ -78,7 +78,7 @@ def find_layout(source: str, data: bytes, options: ReadOptions) -> Layout:
 
     names = options.headings("columns", "time", "id", "label", "channel", "skip_columns")
     has_header = True if names and options.header is None else options.header
-    head = Head(source, rows, is_spaced=delimiter == " ")
+    head = FirstRows(source, rows, is_spaced=delimiter == " ")
     start, headings = _find_start(head, has_header, names, has_titles=options.skip_rows is None)
     decimal = options.decimal or find_decimal(source, rows[start:], delimiter)
     return Layout(delimiter, quote, decimal, records[start].line - 1, headings, has_terminator)
@@ -220,14 +220,14 @@ def find_decimal(source: str, rows: Sequence[Sequence[str]], delimiter: str) -> 
     return next(("," if "," in cell else "." for cell in doubtful.values()), None)
 
 
-class Fit(NamedTuple):
+class Agreement(NamedTuple):
     """How a row compares with the data, in the columns of numbers and dates."""
 
     fitting: int
     misfits: list[str]
 
 
-class Head:
+class FirstRows:
     """The first rows of a file, and what the lowest of them show of its data."""
 
     def __init__(self, source: str, rows: list[Row], is_spaced: bool) -> None:
@@ -261,7 +261,7 @@ class Head:
             elif any(cells) and 2 * len(words) <= len(cells):
                 self.number_columns.append(column)
 
-    def fit(self, row: Row) -> Fit:
+    def fit(self, row: Row) -> Agreement:
         """Compare a row with the data. A dash counts for nothing, as it may also mean "no unit"."""
         row = _trimmed(row)
         if self.ends_in_text and len(row) > 1 and not is_number(row[-1]):
@@ -271,7 +271,7 @@ class Head:
         misfits = [cell for cell in numbers if not is_number(cell)]
         misfits += [cell for cell in dates if not (is_date(cell) or is_number(cell))]
         filled = sum(cell not in ("", "-") for cell in numbers + dates)
-        return Fit(filled - len(misfits), misfits)
+        return Agreement(filled - len(misfits), misfits)
 
     def is_note(self, row: Row) -> bool:
         """Return whether a row is a comment, or a pair such as `Rate,360` above wider data."""
@@ -318,7 +318,7 @@ class Head:
 
 
 def _find_start(
-    head: Head, has_header: bool | None, names: Collection[str], has_titles: bool
+    head: FirstRows, has_header: bool | None, names: Collection[str], has_titles: bool
 ) -> tuple[int, Row | None]:
     """Return the first row of data, and the headings. The caller has asked for those in `names`."""
     rows = head.rows
@@ -341,7 +341,7 @@ def _find_start(
     raise InputError(f"{head.source} has a header but no row of numbers")
 
 
-def _find_header(head: Head, clean: int, names: Collection[str]) -> int | None:
+def _find_header(head: FirstRows, clean: int, names: Collection[str]) -> int | None:
     """Return the best of the adjacent rows of words that are nearest above the row `clean`."""
     candidates: list[int] = []
     for k in reversed(range(clean)):
@@ -365,7 +365,7 @@ def _find_header(head: Head, clean: int, names: Collection[str]) -> int | None:
     return max(candidates, key=merit) if len(candidates) > 1 else next(iter(candidates), None)
 
 
-def _headings(head: Head, header: int, start: int) -> Row | None:
+def _headings(head: FirstRows, header: int, start: int) -> Row | None:
     headings = head.as_headings(head.rows[header])
     if len(headings) + 1 != head.width:
         return headings
@@ -378,7 +378,7 @@ def _headings(head: Head, header: int, start: int) -> Row | None:
     return None if head.is_spaced else headings
 
 
-def _is_numeric_header(head: Head, start: int) -> bool:
+def _is_numeric_header(head: FirstRows, start: int) -> bool:
     """Return whether a row of numbers is a header, such as pandas's 0, 1, 2 or wavelengths."""
     first = _trimmed(head.rows[start])
     below = [_trimmed(row) for row in head.rows[start + 1 :]]

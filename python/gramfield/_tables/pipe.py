@@ -16,7 +16,7 @@ from .channels import doubt_channels, plan_recordings, refuse_infinity, warn_of_
 from .files import not_text, unknown_encoding
 from .grid import LiveGrid, Samples, is_outer_merge
 from .layout import HEAD_LINES, Layout, find_layout, split_rows
-from .options import ReadOptions
+from .read_options import ReadOptions
 from .recordings import Recording
 from .table import Table
 from .text import DelimitedText

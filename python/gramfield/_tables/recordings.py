@@ -28,7 +28,7 @@ from .channels import (
 )
 from .files import format_of, is_path, open_table, read_npy
 from .intervals import Intervals, is_intervals, read_intervals
-from .options import Column, ReadOptions, is_auto
+from .read_options import Column, ReadOptions, is_auto
 from .roles import RoleNames, find_roles
 from .table import Keys, Table
 from .times import Order, Times, group_by_id, read_ids, run_starts, sort_by_time, with_clock
@@ -170,7 +170,7 @@ def load_piece(frame: Any, channels: Sequence[str] | None = None, **keywords: An
     They are too few for their values to cast doubt on a column.
     """
     options = ReadOptions.of({"label": None} | keywords)
-    table = frame if isinstance(frame, Table) else Table.of_frame(frame, options)
+    table = Table.of_frame(frame, options)
     if options.columns is None and channels is not None and table.is_named:
         options = replace(options, columns=list(channels))
     plan = _plan_piece(table, options)

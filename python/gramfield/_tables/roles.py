@@ -20,7 +20,7 @@ from .headings import (
     plain,
     role_of,
 )
-from .options import is_auto
+from .read_options import is_auto
 from .table import Content, Table
 
 #: Numbers outside these are taken for measurements, and not for the codes of classes.

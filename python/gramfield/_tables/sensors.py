@@ -9,7 +9,7 @@ from .._base.errors import InputError, option
 from .._base.types import Array
 from .cells import is_number, split_unit
 from .channels import Plan, refuse_infinity
-from .options import ReadOptions, as_list
+from .read_options import ReadOptions, as_list
 from .roles import Roles
 from .table import Table
 from .times import group_rows

@@ -17,12 +17,12 @@ from .channels import doubt_channels, is_tall, plan_recordings
 from .declared import read_arff, read_ts
 from .files import format_of, open_table, read_npy
 from .headings import TIME_STEMS, Role, is_counter, plain, stem_of
-from .options import Column, ReadOptions, is_auto
+from .points import holds_tracks, labels_and_groups
+from .read_options import Column, ReadOptions, is_auto
 from .recordings import load_recordings, only_signal
 from .roles import Roles, find_roles
 from .table import MANY_COLUMNS, Content, Table, cut_advice
 from .times import group_rows, sort_by_time
-from .tracks import holds_tracks, labels_and_groups
 from .wide import (
     Series,
     SeriesSet,
@@ -36,8 +36,6 @@ from .wide import (
     stack,
     without_padding,
 )
-
-__all__ = ["SeriesSet", "batch_of_frames", "contents", "load_series", "read_series"]
 
 
 class Shape(Enum):

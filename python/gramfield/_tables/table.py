@@ -28,7 +28,7 @@ from .cells import (
 from .dates import is_iso
 from .headings import STORED_INDEX, Role, role_of
 from .layout import find_decimal
-from .options import Column, ReadOptions
+from .read_options import Column, ReadOptions
 from .text import DelimitedText, is_blank
 
 #: A column's kind is that of most of its first cells. A later cell that differs is an error.
@@ -314,6 +314,8 @@ class Table:
 
     def refuse_short_rows(self, columns: Sequence[int]) -> None:
         """Refuse a row that ends before one of some columns."""
+        if self.text is None:
+            return
         is_short = self.counts <= max(columns, default=-1)
         if is_short.any():
             message = f"the row has too few cells for {self.width} column(s)"

@@ -14,7 +14,7 @@ from .._base.batch import padding
 from .._base.errors import InputError, option
 from .._base.types import Array
 from .headings import CHANNEL_STEMS, plain, stem_of
-from .options import ReadOptions, as_list, is_auto
+from .read_options import ReadOptions, as_list, is_auto
 from .roles import RoleNames, Roles, find_roles
 from .table import Content, Table
 from .text import is_blank

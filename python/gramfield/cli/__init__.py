@@ -63,12 +63,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(arguments: Namespace) -> None:
     module = importlib.import_module(f".{_MODULES[arguments.command]}", __name__)
     command = module.run if arguments.command == "detect" else getattr(module, arguments.command)
-    with contextlib.redirect_stdout(_Output(sys.stdout)):
+    with contextlib.redirect_stdout(_StandardOutput(sys.stdout)):
         command(arguments)
         sys.stdout.flush()
 
 
-class _Output:
+class _StandardOutput:
     """Standard output, whose closed pipe is a `BrokenPipeError` on Windows too."""
 
     def __init__(self, stream: TextIO) -> None:

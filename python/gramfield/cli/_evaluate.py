@@ -15,7 +15,6 @@ from .._base.errors import InputError, option
 from .._base.labels import as_list, encode_labels, is_quantity
 from .._base.progress import progress
 from .._base.types import Array
-from .._signals.windows import Windows
 from . import _models, _reading
 from ._models import error_of
 from ._printing import FigureFile, note, print_report, quoted
@@ -211,7 +210,7 @@ def _cross_validate(examples: LoadedExamples, arguments: Namespace) -> _Outcome:
 
     errors = [error_of(*pair, is_regression) for pair in zip(truths, predictions, strict=True)]
     method = {
-        "n_windows" if examples.noun == "windows" else "n_series": len(examples.X),
+        "n_windows" if examples.are_windows else "n_series": len(examples.X),
         "split": split.description,
         "n_folds": len(errors),
         "fold_spread": float(np.std(errors)),
@@ -225,7 +224,7 @@ def _cross_validate(examples: LoadedExamples, arguments: Namespace) -> _Outcome:
 
 def _last_value_error(X: Any, is_regression: bool) -> float | None:
     """Return the error of repeating the last known label, if these are windows of a forecast."""
-    last = X.last_y if isinstance(X, Windows) else None
+    last = getattr(X, "last_y", None)
     if last is None:
         return None
     if not is_regression:
@@ -331,7 +330,7 @@ def _fixed_split(examples: LoadedExamples, strata: Array | None) -> _Folds | Non
     """Return the folds of examples that depend on each other, or None if they are independent."""
     count = len(examples.X)
     n_groups = count if examples.groups is None else len(set(examples.groups.tolist()))
-    if isinstance(examples.X, Windows):
+    if examples.are_windows:
         if n_groups == 1:
             return _by_time(examples.X.folds(_FOLDS))
         return _by_group(examples.X.folds(min(_FOLDS, n_groups)), n_groups, "recordings")

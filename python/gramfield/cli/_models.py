@@ -15,7 +15,6 @@ from .._base.errors import InputError, option
 from .._base.labels import FEW_CLASSES, hardly_repeat, is_quantity
 from .._base.types import Array
 from .._io.outputs import FileOutput
-from .._tables.files import format_of
 from .._tables.recordings import Recording
 from . import _reading
 from ._printing import note, plain_times, print_rows
@@ -103,7 +102,7 @@ def choose_task(examples: LoadedExamples, arguments: Namespace) -> str:
         return arguments.task
     if is_quantity(y):
         return "regress"
-    if is_numeric and _may_be_counts(y, examples.noun == "windows"):
+    if is_numeric and _may_be_counts(y, examples.are_windows):
         raise InputError(
             f"the labels are {len(np.unique(y)):,} different whole numbers, from {y.min()} to "
             f"{y.max()}, for {len(y):,} {examples.noun}; pass {option('task', 'regress')} if they "
@@ -218,7 +217,7 @@ def _takes_a_recording(model: Any, arguments: Namespace) -> bool:
     if arguments.window is not None or arguments.hop is not None:
         return True
     if getattr(model, "windowing_", None) is not None:
-        return format_of(Path(arguments.input)) not in (".ts", ".arff")
+        return not arguments.input.lower().removesuffix(".gz").endswith((".ts", ".arff"))
     if arguments.input == "-":
         raise InputError(
             f"{arguments.saved} was fitted on whole series; to slide it along a live signal, pass "

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from .._core import VERSION
+from .. import __version__
 from .._fields.options import DEFAULT, FIELDS
 from . import _flags
 
@@ -60,7 +60,7 @@ def make_parser() -> argparse.ArgumentParser:
         ),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action="version", version=f"gramfield {VERSION}")
+    parser.add_argument("--version", action="version", version=f"gramfield {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     _add_evaluate(commands)
     _add_fit(commands)

@@ -13,14 +13,12 @@ import gramfield as gf
 
 from .._base.errors import InputError, option, warn_caller
 from .._base.types import Array
-from .._signals.windows import Windows
 from .._tables import pipe
 from .._tables.files import open_source
 from .._tables.intervals import is_intervals
+from .._tables.points import load_tracks
 from .._tables.recordings import Recording, as_recordings
-from .._tables.roles import RoleNames
-from .._tables.series import SeriesSet, contents, load_series
-from .._tables.tracks import load_tracks
+from .._tables.series import contents, load_series
 from ._parser import DEFAULT_ENCODING
 from ._printing import note, plain_times
 
@@ -60,9 +58,14 @@ class LoadedExamples(NamedTuple):
     are_tracks: bool = False
 
     @property
+    def are_windows(self) -> bool:
+        """Whether `X` is what `gramfield.windows` returns."""
+        return hasattr(self.X, "windowing")
+
+    @property
     def noun(self) -> str:
         """What to call the examples."""
-        if isinstance(self.X, Windows):
+        if self.are_windows:
             return "windows"
         return "tracks" if self.are_tracks else "series"
 
@@ -108,18 +111,18 @@ def read_labelled(paths: Sequence[str], arguments: Namespace) -> LoadedExamples:
     if examples.y is None:
         advice = f"if a column holds them, pass {option('label', 'COLUMN')}"
         raise InputError(f"{paths[0]} has no labels; {advice}", option="label")
-    if not isinstance(examples.X, Windows):
+    if not examples.are_windows:
         return examples
     cut = without_dead_windows(examples.X)
     return LoadedExamples(cut, cut.y, cut.groups)
 
 
-def cut_windows(recordings: list[Recording], arguments: Namespace) -> Windows:
+def cut_windows(recordings: list[Recording], arguments: Namespace) -> Any:
     """Cut recordings as the command's options say."""
     return gf.windows(recordings, arguments.window, **pick(arguments, *CUTTING_OPTIONS))
 
 
-def without_dead_windows(windows: Windows) -> Windows:
+def without_dead_windows(windows: Any) -> Any:
     """Leave out the windows in which a channel has no value, since nothing can fill them."""
     is_dead = windows.dead_channels
     is_left_out = is_dead.any(axis=1)
@@ -170,7 +173,7 @@ def read_series(paths: Sequence[str], arguments: Namespace) -> LoadedExamples:
     return LoadedExamples(X, y, groups, are_tracks)
 
 
-def _load_series_or_tracks(path: str, arguments: Namespace) -> tuple[str, SeriesSet]:
+def _load_series_or_tracks(path: str, arguments: Namespace) -> tuple[str, Any]:
     roles = pick(arguments, *ROLE_OPTIONS, "skip_columns")
     layout = pick(arguments, *LAYOUT_OPTIONS)
     source = open_source(path, **roles, **layout)
@@ -211,7 +214,7 @@ def _check_files(paths: Sequence[str]) -> None:
         seen.add(Path(path).resolve())
 
 
-def _note_roles(roles: list[RoleNames], arguments: Namespace) -> None:
+def _note_roles(roles: list[Any], arguments: Namespace) -> None:
     """Print each different choice of columns once in a command. Some formats have no columns."""
     noted = vars(arguments).setdefault("noted_roles", set())
     for taken in roles:

@@ -11,7 +11,7 @@ from .._base.errors import InputError, option
 from .._base.types import Array
 from .files import open_source
 from .headings import COORDINATE_NAMES, plain
-from .options import Column, is_auto
+from .read_options import Column, is_auto
 from .roles import Roles, find_roles
 from .table import Table, cut_advice
 from .times import Order, group_by_id, read_ids, sort_by_time, with_clock
