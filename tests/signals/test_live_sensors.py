@@ -117,3 +117,21 @@ def test_a_sensor_too_many_is_named_and_changes_nothing(rng):
     with pytest.raises(ValueError, match="a, c, b; choose among them with columns"):
         live.extend(table, **options)
     assert live.n_seen == 0
+
+
+@pytest.mark.parametrize("n_missing", [1, 2, 3])
+def test_a_brief_gap_at_the_start_takes_the_first_value(n_missing, rng):
+    X = rng.normal(size=(20, 2, WINDOW))
+    model = gf.FieldRegressor(views="linear", channels_first=True).fit(X, X[:, 1, 0])
+    signal = rng.normal(size=(2, 14))
+    signal[1, :n_missing] = signal[1, n_missing]
+    expected = model.predict(gf.windows(signal, WINDOW, 1))
+    signal[1, :n_missing] = np.nan
+    if n_missing > 2:
+        expected[:n_missing] = np.nan
+    assert_allclose(model.stream(max_hold=2).extend(signal), expected, atol=1e-4)
+    live = model.stream(max_hold=2)
+    pushed = [live.push(sample) for sample in signal.T[:WINDOW]]
+    assert live.dead_channels == ([1] if n_missing > 2 else [])
+    pushed += [live.push(sample) for sample in signal.T[WINDOW:]]
+    assert_allclose(pushed[WINDOW - 1 :], expected, atol=1e-4)

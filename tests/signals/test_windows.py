@@ -247,3 +247,9 @@ def test_a_model_refuses_windows_at_another_rate():
 def test_any_subset_of_windows_is_drawn_as_its_array_is(rows, dtype, rng):
     w = gf.windows((100 * rng.normal(size=(2, 300))).astype(dtype), 20, 7)[rows]
     assert_array_equal(gf.encode(w, image_size=5), gf.encode(np.asarray(w), image_size=5))
+
+
+def test_the_first_recording_that_is_too_short_is_named():
+    table = pd.DataFrame({"run": list("aaaabbcccc"), "v": np.arange(10) / 4})
+    with pytest.warns(UserWarning, match=r"2 of 10 rows.*1 unbroken stretch is.*in recording b"):
+        gf.windows(table, 4)

@@ -119,3 +119,11 @@ def test_both_encodings_of_an_accent_are_one_name(size):
     text = "run,v,label\n" + "".join(f"{word},0.5,{word}\n" for word in spellings)
     chunks = list(read_pipe(Pipe(text.encode(), size), 1))
     assert {chunk.id for chunk in chunks} == set(joined(chunks, "labels")) == {spellings[0]}
+
+
+@SIZES
+def test_a_recording_does_not_wait_for_readings_once_the_next_has_begun(size):
+    rows = [f"{run},{k // 2},{'ab'[k % 2]},{k}.5\n" for run in "xyz" for k in range(41)]
+    data = "".join(["run,time,sensor,v\n", *rows]).encode()
+    chunks = list(read_pipe(Pipe(data, size), channel="sensor"))
+    assert [chunk.id for chunk in chunks for _ in chunk.times] == sorted("xyz" * 21)

@@ -164,3 +164,14 @@ def test_a_change_of_class_stays_at_its_time():
     table = stacked(a=np.arange(20.0), b=np.arange(20.0) + 0.5)
     table["label"] = np.where(table["time"] < 3, "rare", "usual")
     assert gf.windows(table, 1, 1, channel="sensor").y.tolist() == ["rare"] * 3 + ["usual"] * 17
+
+
+def test_each_id_can_be_a_series():
+    table = stacked(a=np.arange(4.0), b=np.arange(4.0)).assign(value=np.arange(8) / 4)
+    table = pd.concat([table.assign(run=run, label=f"is {run}") for run in "xy"], ignore_index=True)
+    X, y = gf.datasets.read_series(table, channel="sensor")
+    assert_array_equal(X, [np.arange(8).reshape(2, 4) / 4] * 2)
+    assert y.tolist() == ["is x", "is y"]
+    table.loc[15, "label"] = "other"
+    with pytest.raises(ValueError, match="label of series y changes"):
+        gf.datasets.read_series(table, channel="sensor")

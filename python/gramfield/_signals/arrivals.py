@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base.arrays import is_frame
 from .._base.errors import InputError, option
-from .._tables.grid import LiveGrid
+from .._tables.grid import LiveGrid, warn_of_last_readings
 from .clock import may_repeat_hour
 
 if TYPE_CHECKING:
@@ -57,6 +57,8 @@ def read_rows(
         grid.unit = rows.unit
     elif final and rows.values.shape[1] == 0:
         samples = grid.finish()
+    if final:
+        warn_of_last_readings("the stream", grid.n_unused)
     if samples is None:
         return rows
     return rows._replace(

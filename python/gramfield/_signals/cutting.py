@@ -37,13 +37,21 @@ class Cut(NamedTuple):
         return np.arange(begin, begin + self.count_in(end - begin) * self.hop, self.hop)
 
 
-def warn_of_unused(n_unused: int, total: str, n_short: int, window: int, has_holes: bool) -> None:
+def warn_of_unused(
+    n_unused: int, total: str, n_short: int, window: int, has_holes: bool, first_id: Any = None
+) -> None:
     """Say how many rows are in no window. `total` says of how many, as in "1,000 rows"."""
-    message = f"{n_unused:,} of {total} are in no window: they end an unbroken stretch"
+    message = f"{n_unused:,} of {total} are in no window"
     if n_short:
-        message += (
-            f", or lie in one of {n_short:,} with fewer than the {window:,} that a window needs"
+        stretches = (
+            "1 unbroken stretch is" if n_short == 1 else f"{n_short:,} unbroken stretches are"
         )
+        message += f": {stretches} shorter than a window ({window:,} rows)"
+        if first_id is not None:
+            message += f", {'in' if n_short == 1 else 'the first in'} recording {first_id}"
+        message += ", and any other rows are left over at a stretch's end"
+    else:
+        message += ": they are left over at the end of an unbroken stretch"
     if has_holes:
         message += f". Pass a longer {option('max_gap')} to let windows span the holes"
     warn_caller(message)

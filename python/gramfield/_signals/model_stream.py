@@ -1,6 +1,7 @@
 """A fitted model's results for a live signal."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -33,10 +34,10 @@ class ModelStream(SlidingWindow):
     changes nothing. A stream can be pickled and saved, with its model, and it serves one thread at
     a time. It uses the model as that is at each call, so it follows `partial_fit`.
 
-    A NaN repeats its channel's last value, for at most `max_hold` samples in a row. After that,
-    and before its first value, the channel is dead. The result for a window that includes a dead
-    sample is NaN, whatever the method, and results resume once the last such sample has left the
-    window. If the model has `missing="raise"`, a NaN is an error instead.
+    A NaN repeats its channel's last value, for at most `max_hold` samples in a row, and as many at
+    the very start take its first value. In a longer gap the channel is dead. The result for a
+    window that includes a dead sample is NaN, whatever the method, and results resume once the last
+    such sample has left the window. If the model has `missing="raise"`, a NaN is an error instead.
 
     Parameters
     ----------
@@ -118,7 +119,9 @@ class ModelStream(SlidingWindow):
     @property
     def dead_channels(self) -> list[int]:
         """The positions of the channels that have a dead sample in the current window."""
-        return np.flatnonzero(np.isnan(self.series()).any(axis=1)).tolist()
+        recent = self.series()
+        recent = self._with_start_filled(recent, self._engine.seen - recent.shape[1])
+        return np.flatnonzero(np.isnan(recent).any(axis=1)).tolist()
 
     def push(self, sample: Any) -> Any:
         """Take one sample; return the result for the latest window if one is due, or else None.
@@ -130,7 +133,7 @@ class ModelStream(SlidingWindow):
             values = [sample]
         else:
             values = to_floats(as_sample(sample, self._channels, self._channel_names)).tolist()
-        results = self._engine.push(values, self._results_for)
+        results = self._engine.push(values, self._next_results())
         return None if results is None else results[0]
 
     def extend(self, values: Any, *, final: bool = False, **reading_options: Any) -> Array:
@@ -150,7 +153,7 @@ class ModelStream(SlidingWindow):
         return np.concatenate(results) if results else self._no_results.copy()
 
     def _take(self, samples: Array) -> Array | None:
-        return self._engine.extend(to_floats(samples)[None], self._results_for)
+        return self._engine.extend(to_floats(samples)[None], self._next_results())
 
     @property
     def _channel_names(self) -> Array | None:
@@ -158,6 +161,27 @@ class ModelStream(SlidingWindow):
 
     def _apply(self, windows: Array) -> Array:
         return getattr(self.model, self.method)(windows)
+
+    def _next_results(self) -> Callable[[Array, bool], Array]:
+        """Return what gives the results of the windows that fall due next."""
+        if self._engine.seen >= self._cut.window + self.max_hold:
+            return self._results_for
+        start = self.hop * self._cut.count_in(self._engine.seen)
+        return lambda samples, has_nan: self._results_for(
+            self._with_start_filled(samples, start), has_nan
+        )
+
+    def _with_start_filled(self, samples: Array, start: int) -> Array:
+        """Give a brief gap at a signal's start its first value. `samples` begin at `start`."""
+        # The value must lie in the first window, which may not read ahead.
+        reach = min(self.max_hold + 1, self.window) - start
+        if reach <= 0 or not np.isnan(samples[:, :1]).any():
+            return samples
+        filled = samples.copy()
+        for channel in filled:
+            first = np.isnan(channel[:reach]).argmin()
+            channel[:first] = channel[first]
+        return filled
 
     def _results_for(self, samples: Array, has_nan: bool) -> Array:
         """Return a result for each window of (channels, time), in which dead samples are NaN."""

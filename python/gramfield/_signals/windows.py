@@ -552,13 +552,17 @@ def _too_short(timeline: _Timeline, needed: int) -> InputError:
 def _warn_of_unused_rows(timeline: _Timeline, cut: Cut) -> None:
     """Count the samples that are in no window, unless only the recordings' last few are."""
     lengths = np.diff(timeline.stretches)
-    n_short = int(np.count_nonzero((lengths > 0) & (lengths < cut.window)))
+    short_starts = timeline.stretches[:-1][(lengths > 0) & (lengths < cut.window)]
+    n_short = len(short_starts)
     unused = cut.left_over(lengths)
     ends_at_hole = ~np.isin(timeline.stretches[1:], timeline.recordings)
     loses_many = unused[ends_at_hole].sum() > TOLERATED_SHARE * lengths.sum()
     if len(lengths) > 1 and (n_short or loses_many):
         total = f"{lengths.sum():,} {'rows' if timeline.rate is None else 'resampled rows'}"
-        warn_of_unused(unused.sum(), total, n_short, cut.window, bool(ends_at_hole.any()))
+        first_id = None
+        if n_short and len(timeline.ids) > 1:
+            first_id = timeline.ids[timeline.recordings[1:].searchsorted(short_starts[0], "right")]
+        warn_of_unused(unused.sum(), total, n_short, cut.window, bool(ends_at_hole.any()), first_id)
 
 
 def _label(

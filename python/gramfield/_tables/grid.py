@@ -384,6 +384,11 @@ class LiveGrid:
     )
 
     @property
+    def n_unused(self) -> int:
+        """The number of readings after the latest sample."""
+        return 0 if self.grid is None else self.grid.n_unused
+
+    @property
     def first_waiting_row(self) -> int:
         """The first row that may yet be the last of a sample."""
         if self.grid is None or self.grid.kept is None:
@@ -398,8 +403,6 @@ class LiveGrid:
         self.grid = Grid.of(count) if self.grid is None else dataclasses.replace(self.grid)
         self.checked_after = None
         samples = self.grid.take(times, sensors, values, final)
-        if final:
-            warn_of_last_readings("the input", self.grid.n_unused)
         return samples.take(samples.rows >= self.n_passed)
 
     def take_rows(self, times: Array, values: Array, final: bool) -> Samples:

@@ -14,7 +14,7 @@ from .._base.types import Array
 from . import sensors
 from .channels import doubt_channels, plan_recordings, refuse_infinity, warn_of_shared_times
 from .files import not_text, unknown_encoding
-from .grid import LiveGrid, Samples, is_outer_merge
+from .grid import LiveGrid, Samples, is_outer_merge, warn_of_last_readings
 from .layout import HEAD_LINES, Layout, find_layout, split_rows
 from .read_options import ReadOptions
 from .recordings import Recording
@@ -25,6 +25,8 @@ from .times import Order, Times, after_midnights, id_values, read_ids, run_start
 _SOURCE = "the input"
 _LONGEST_LINE = 1 << 22
 _READ_BYTES = 1 << 16
+#: Devices that take turns each write fewer rows than this at a time.
+_LONG_RUN = 30
 
 
 def read_pipe(pipe: Any, first_rows: int = 30, **keywords: Any) -> Iterator[Recording]:
@@ -120,6 +122,9 @@ class _Reader:
         self._last_time: Any = None
         self._sensor_units: dict[str, Any] = {}
         self._grids: dict[Any, _RecordingGrid] = {}
+        #: The grid of the latest row, and whether any id has come back after another.
+        self._current: _RecordingGrid | None = None
+        self._take_turns = False
 
     def feed(self, text: str, is_last: bool = False) -> Iterator[Recording]:
         """Yield the rows that some more lines complete."""
@@ -194,10 +199,7 @@ class _Reader:
                 roles=self._names,
                 unit=None if clock is None else clock.unit,
             )
-            if piece.id not in self._grids:
-                self._grids[piece.id] = _RecordingGrid(self._first_rows)
-            own_cells = None if cells is None else cells[:, start:end]
-            pieces += self._grids[piece.id].take(piece, own_cells)
+            pieces += self._on_grid(piece, None if cells is None else cells[:, start:end])
         return pieces
 
     def _settle(self, table: Table) -> None:
@@ -256,30 +258,47 @@ class _Reader:
         self._last_time = clock.times[-1]
         return clock
 
+    def _on_grid(self, rows: Recording, cells: Array | None) -> list[Recording]:
+        """Return the samples that some rows of one id complete."""
+        ended = []
+        if rows.id in self._grids:
+            self._take_turns |= self._grids[rows.id] is not self._current
+        else:
+            self._grids[rows.id] = _RecordingGrid(self._first_rows)
+            # Where recordings follow one another, the last samples of one need not wait.
+            earlier = self._current
+            if earlier and not self._take_turns and earlier.n_rows >= _LONG_RUN:
+                ended = earlier.finish()
+        self._current = self._grids[rows.id]
+        return ended + self._current.take(rows, cells)
+
     def flush(self) -> Iterator[Recording]:
         """Yield the samples that were waiting for more readings."""
         for grid in self._grids.values():
             yield from grid.finish()
+        warn_of_last_readings(_SOURCE, sum(each.grid.n_unused for each in self._grids.values()))
 
 
 class _RecordingGrid:
     """Puts the rows of one id on a grid, if they need one. A sample has its last row's label."""
 
     def __init__(self, first_rows: int) -> None:
-        self._grid = LiveGrid(first_rows)
+        self.grid = LiveGrid(first_rows)
         #: The latest rows, with the labels of all that may still give a sample.
         self._latest: Recording | None = None
         self._first_row = 0
+        self.n_rows = 0
 
     def take(self, rows: Recording, cells: Array | None) -> list[Recording]:
         """Return the samples that some more rows complete."""
         if rows.times is None:
             return [rows]
+        self.n_rows += len(rows.times)
         if cells is None:
-            samples = self._grid.take_rows(rows.times, rows.values, final=False)
+            samples = self.grid.take_rows(rows.times, rows.values, final=False)
         else:
             count = len(rows.roles.channels)
-            samples = self._grid.take_readings(count, rows.times, cells, rows.values, final=False)
+            samples = self.grid.take_readings(count, rows.times, cells, rows.values, final=False)
         earlier = None if self._latest is None else self._latest.labels
         if rows.labels is not None and earlier is not None and len(earlier):
             rows = rows._replace(labels=np.concatenate([earlier, rows.labels]))
@@ -288,7 +307,7 @@ class _RecordingGrid:
 
     def finish(self) -> list[Recording]:
         """Return the last samples."""
-        return self._as_recordings(self._grid.finish())
+        return self._as_recordings(self.grid.finish())
 
     def _as_recordings(self, samples: Samples | None) -> list[Recording]:
         rows = self._latest
@@ -298,7 +317,7 @@ class _RecordingGrid:
         if rows.labels is None:
             return [found]
         labels = rows.labels[samples.rows - self._first_row]
-        first_waiting = self._grid.first_waiting_row
+        first_waiting = self.grid.first_waiting_row
         self._latest = rows._replace(labels=rows.labels[first_waiting - self._first_row :])
         self._first_row = first_waiting
         return [found._replace(labels=labels)]

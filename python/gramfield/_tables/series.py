@@ -57,6 +57,7 @@ def read_series(
     skip_columns: Sequence[Column] | None = None,
     id: Column | Sequence[Column] | None = "auto",
     time: Column | Sequence[Column] | None = "auto",
+    channel: Column | Sequence[Column] | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
@@ -86,6 +87,9 @@ def read_series(
     id, time : "auto", int, str, a sequence of them, or None
         In a table with one sample a row, the column that tells the series apart, and the clock
         that orders their samples.
+    channel : int, str, a sequence of them, or None
+        In a table with one sensor a row, the column that names the sensor. Each name becomes a
+        channel, and each id a series.
     delimiter : str, optional
         The character between cells, or " " for any white space.
     decimal : {".", ","}, optional
@@ -125,6 +129,7 @@ def read_series(
         skip_columns=skip_columns,
         id=id,
         time=time,
+        channel=channel,
         delimiter=delimiter,
         decimal=decimal,
         header=header,
@@ -140,6 +145,8 @@ def read_series(
 def load_series(source: Any, **keywords: Any) -> SeriesSet:
     """Return what `read_series` does, with the groups and the roles."""
     options = ReadOptions.of(keywords)
+    if options.channel is not None:
+        return _read_sensors(source, keywords)
     table = open_table(source, options)
     if isinstance(table, Path):
         return _read_other_format(table, options)
@@ -177,6 +184,27 @@ def _read_long(table: Table, options: ReadOptions) -> SeriesSet:
     series = [values[:, start:end] for start, end in itertools.pairwise(order.bounds)]
     y, groups = labels_and_groups(table, roles, order, "series")
     return SeriesSet(without_padding(series), y, groups, roles.names(table))
+
+
+def _read_sensors(source: Any, options: dict[str, Any]) -> SeriesSet:
+    """Read a table with one sensor a row."""
+    (part,) = load_recordings(source, **options)
+    X = without_padding([recording.values for recording in part.split()])
+    order = part.order
+    if part.labels is None:
+        return SeriesSet(X, None, order.ids, part.roles)
+    firsts = order.bounds[:-1]
+    codes = part.labels.codes
+    is_odd = part.labels.is_missing | (codes != codes[firsts][order.recordings])
+    if is_odd.any():
+        number = order.recordings[is_odd.argmax()]
+        name = "the series" if order.ids is None else f"series {order.ids[number]}"
+        raise InputError(
+            f"{part.source}: the label of {name} changes or is missing. A recording with a label "
+            f"on each row needs windows: {cut_advice()}",
+            option="window",
+        )
+    return SeriesSet(X, part.labels.values(firsts), order.ids, part.roles)
 
 
 def _read_nested(table: Table, options: ReadOptions) -> SeriesSet:

@@ -372,5 +372,6 @@ class _WindowPrinter:
         if dead and dead != self._dead_channels.get(rows.id):
             names = getattr(self._model, "channel_names_", range(len(rows.values)))
             listed = ", ".join(str(names[channel]) for channel in dead)
-            note(f"gramfield: warning: no values in channel {listed}; results are NA meanwhile")
+            fault = f"no values in channel {listed} for too long to hold the last"
+            note(f"gramfield: warning: {fault}; results are NA meanwhile")
         self._dead_channels[rows.id] = dead_now
