@@ -42,6 +42,12 @@ fn bits_in<S: Simd>(_: S) -> usize {
     8 * <S::u8s as SimdBase<S>>::LEN
 }
 
+/// Whether one register holds sixteen floats. Tiles can then be larger and still fit the registers.
+#[inline(always)]
+pub(crate) fn has_wide_registers<S: Simd>() -> bool {
+    size_of::<S::f32s>() >= size_of::<[f32; 16]>()
+}
+
 /// Compiles the body for every vector level and runs the chosen one. What the body calls
 /// must be `#[inline(always)]`, or it is compiled for the baseline alone.
 macro_rules! vectorized {

@@ -7,7 +7,7 @@ use super::band::{Band, FIELDS, FILTERS, Limits, Times};
 use super::bank::check_layout;
 use super::input::{Input, InputBuffers};
 use super::patches::Path;
-use super::pooling::indicator;
+use super::pooling::minus_one_where;
 use super::responses::{Filters, LANES, PerFilter, ROUNDING, Responder, Visitor};
 use super::source::Signal;
 use crate::error::ensure;
@@ -195,15 +195,15 @@ fn select_quantiles<S: Simd>(
     half: usize,
 ) -> [f32; LANES] {
     let count = responses.len() as f32;
-    let rank = (quantiles.half(simd, half) * count).floor().min(count - 1.0);
+    let rank: i32x16<S> = (quantiles.half(simd, half) * count).floor().min(count - 1.0).to_int();
     // The first bit is the sign. No response is so large that the search could meet a NaN.
     let mut found = i32x16::splat(simd, i32::MIN);
     for bit in (0..i32::BITS).rev() {
         let trial = found ^ (1 << bit);
         let level = float_at(trial);
-        let mut below = f32x16::splat(simd, 0.0);
+        let mut below = i32x16::splat(simd, 0);
         for response in responses {
-            below += indicator(simd, response.half(simd, half).simd_lt(level));
+            below -= minus_one_where(simd, response.half(simd, half).simd_lt(level));
         }
         found = below.simd_le(rank).select(trial, found);
     }

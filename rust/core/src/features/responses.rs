@@ -7,6 +7,7 @@ use super::band::{FIELDS, FILTERS, Field, SIDE, TAPS, Times};
 use super::patches::{LINES, Patches, Path, STRIP};
 use crate::Result;
 use crate::fields::gaf::{difference, summation};
+use crate::simd::has_wide_registers;
 
 /// Responses that are closer than this differ by rounding alone, as on a flat stretch.
 pub(super) const ROUNDING: f32 = 2e-6;
@@ -35,6 +36,16 @@ impl PerFilter {
     #[inline(always)]
     pub fn half<S: Simd>(&self, simd: S, half: usize) -> f32x16<S> {
         f32x16::load_array_ref(simd, &self.0.as_chunks().0[half])
+    }
+
+    /// `WIDTH` halves, from `first`.
+    #[inline(always)]
+    pub fn halves<S: Simd, const WIDTH: usize>(&self, simd: S, first: usize) -> [f32x16<S>; WIDTH] {
+        let mut halves = [self.half(simd, first); WIDTH];
+        for (half, values) in halves.iter_mut().enumerate() {
+            *values = self.half(simd, first + half);
+        }
+        halves
     }
 
     #[inline(always)]
@@ -184,7 +195,7 @@ impl Strip {
     fn respond<S: Simd>(&mut self, simd: S, filters: &Filters, count: usize) {
         for group in 0..count.div_ceil(HELD).min(STRIP / HELD) {
             // Only registers of sixteen lanes can hold the sums of all the filters at once.
-            if size_of::<S::f32s>() == size_of::<f32x16<S>>() {
+            if has_wide_registers::<S>() {
                 self.sum::<S, HALVES>(simd, filters, group * HELD, 0);
             } else {
                 self.sum::<S, 1>(simd, filters, group * HELD, 0);

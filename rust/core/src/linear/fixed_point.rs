@@ -6,8 +6,9 @@
 use fearless_simd::{f32x16, i16x32, i32x16, prelude::*};
 use ndarray::ArrayViewMut2;
 
-use super::{dot_single, has_wide_registers};
+use super::dot_single;
 use crate::Result;
+use crate::simd::has_wide_registers;
 use crate::workers::memory::TryGrow;
 
 /// The features that are rounded and summed together. The models have a multiple of this many.

@@ -74,9 +74,3 @@ fn first_chunks<const N: usize, const CHUNK: usize>(
     }
     chunks
 }
-
-/// Whether one register holds sixteen floats. Tiles can then be larger and still fit the registers.
-#[inline(always)]
-fn has_wide_registers<S: Simd>() -> bool {
-    size_of::<S::f32s>() >= size_of::<[f32; 16]>()
-}

@@ -3,17 +3,19 @@
 use fearless_simd::{f32x8, f64x8, prelude::*};
 use ndarray::{ArrayView2, ArrayViewMut2, Axis};
 
-use super::{dots, first_chunks, has_wide_registers};
+use super::{dots, first_chunks};
 use crate::error::ensure;
-use crate::simd::vectorized;
+use crate::simd::{has_wide_registers, vectorized};
 use crate::workers::memory::TryGrow;
 use crate::{Result, Workers};
 
 /// About this many products are summed in a nanosecond, when one side comes from memory.
 const PRODUCTS_A_NANOSECOND: usize = 8;
 
-/// [`project`] takes this many rows at a time, so that they share one reading of the weights.
-const PROJECTED_ROWS: usize = 4;
+/// [`project`] takes this many rows at a time, so that they share one reading of the weights, and
+/// this many of their columns, so that they stay in the first-level cache meanwhile.
+const PROJECTED_ROWS: usize = 8;
+const PROJECTED_COLUMNS: usize = 768;
 
 /// [`combine_rows`] adds this many rows to a sum for each time that it loads and stores it.
 const COMBINED_ROWS: usize = 8;
@@ -41,54 +43,81 @@ pub fn project(
     let nanoseconds = rows.len().saturating_mul(outputs + 1) / PRODUCTS_A_NANOSECOND;
     let tasks = rows.chunks(PROJECTED_ROWS * width).zip(out.chunks_mut(PROJECTED_ROWS * outputs));
     workers.run(nanoseconds, tasks, |(), (rows, out), _| {
-        vectorized!(simd => project_task(simd, rows, weights, width, out));
+        out.fill(0.0);
+        vectorized!(simd => Projection { rows, weights, width, out }.add_all(simd));
         Ok(())
     })
 }
 
-#[inline(always)]
-fn project_task<S: Simd>(simd: S, rows: &[f32], weights: &[f32], width: usize, out: &mut [f64]) {
-    if rows.len() == PROJECTED_ROWS * width && has_wide_registers::<S>() {
-        let rows: [_; PROJECTED_ROWS] = split_rows(rows, width);
-        return project_rows(simd, rows, weights, out);
-    }
-    for (row, out) in rows.chunks_exact(width).zip(out.chunks_exact_mut(weights.len() / width)) {
-        project_rows(simd, [row], weights, out);
-    }
+/// One task of [`project`].
+struct Projection<'a> {
+    rows: &'a [f32],
+    weights: &'a [f32],
+    width: usize,
+    out: &'a mut [f64],
 }
 
-#[inline(always)]
-fn project_rows<S: Simd, const N: usize>(
-    simd: S,
-    rows: [&[f32]; N],
-    weights: &[f32],
-    out: &mut [f64],
-) {
-    let width = rows[0].len();
-    let outputs = weights.len() / width;
-    for (group, weights) in weights.chunks(4 * width).enumerate() {
-        let out = &mut out[4 * group..];
-        match weights.len() / width {
-            1 => store(dots::<S, N, 1>(simd, rows, split_rows(weights, width)), out, outputs),
-            2 => store(dots::<S, N, 2>(simd, rows, split_rows(weights, width)), out, outputs),
-            3 => store(dots::<S, N, 3>(simd, rows, split_rows(weights, width)), out, outputs),
-            _ => store(dots::<S, N, 4>(simd, rows, split_rows(weights, width)), out, outputs),
+impl Projection<'_> {
+    #[inline(always)]
+    fn add_all<S: Simd>(&mut self, simd: S) {
+        let outputs = self.weights.len() / self.width;
+        for column in (0..self.width).step_by(PROJECTED_COLUMNS) {
+            for output in (0..outputs).step_by(3) {
+                match outputs - output {
+                    1 => self.add_outputs::<S, 1>(simd, output, column),
+                    2 => self.add_outputs::<S, 2>(simd, output, column),
+                    _ => self.add_outputs::<S, 3>(simd, output, column),
+                }
+            }
         }
     }
-}
 
-#[inline(always)]
-fn split_rows<const N: usize>(values: &[f32], width: usize) -> [&[f32]; N] {
-    std::array::from_fn(|row| &values[row * width..][..width])
-}
-
-#[inline(always)]
-fn store<const N: usize, const K: usize>(tile: [[f32; K]; N], out: &mut [f64], stride: usize) {
-    for (row, products) in tile.iter().enumerate() {
-        for (to, &product) in out[row * stride..].iter_mut().zip(products) {
-            *to = product.into();
+    /// Adds to `K` outputs of every row, in the tallest tiles whose sums fit the registers.
+    #[inline(always)]
+    fn add_outputs<S: Simd, const K: usize>(&mut self, simd: S, output: usize, column: usize) {
+        let count = self.rows.len() / self.width;
+        let mut row = 0;
+        while row < count {
+            row += match count - row {
+                4.. if has_wide_registers::<S>() => {
+                    self.add_tile::<S, 4, K>(simd, row, output, column)
+                }
+                2.. => self.add_tile::<S, 2, K>(simd, row, output, column),
+                _ => self.add_tile::<S, 1, K>(simd, row, output, column),
+            };
         }
     }
+
+    /// Adds to `K` outputs of `N` rows, and returns `N`.
+    #[inline(always)]
+    fn add_tile<S: Simd, const N: usize, const K: usize>(
+        &mut self,
+        simd: S,
+        row: usize,
+        output: usize,
+        column: usize,
+    ) -> usize {
+        let rows = pieces::<N>(self.rows, self.width, row, column);
+        let weights = pieces::<K>(self.weights, self.width, output, column);
+        let outputs = self.weights.len() / self.width;
+        for (row, products) in (row..).zip(dots(simd, rows, weights)) {
+            for (to, product) in self.out[row * outputs + output..].iter_mut().zip(products) {
+                *to += f64::from(product);
+            }
+        }
+        N
+    }
+}
+
+/// Up to [`PROJECTED_COLUMNS`] values of each of `N` rows of a matrix, from `row` and `column`.
+#[inline(always)]
+fn pieces<const N: usize>(matrix: &[f32], width: usize, row: usize, column: usize) -> [&[f32]; N] {
+    let length = PROJECTED_COLUMNS.min(width - column);
+    let mut pieces: [&[f32]; N] = [&[]; N];
+    for (row, piece) in (row..).zip(&mut pieces) {
+        *piece = &matrix[row * width + column..][..length];
+    }
+    pieces
 }
 
 /// Fills `out`, of shape (outputs, width), with `coefficients` times `rows`.
