@@ -31,9 +31,9 @@ _REGRESSION_TURN = np.array([(0, 0), (0, 1), (0, 0), (1, 1), (0, 1), (0, 0), (0,
 _DILATION_SKEW = 1.4
 
 #: A band is read this many times in each dilation, and at least this many times in a series of
-#: the training length. Halving both added 0.001 to the mean error.
-_TIMES_PER_DILATION = 8
-_USUAL_TIMES = 128
+#: the training length. With 8 and 128, errors were no lower, and the features took twice as long.
+_TIMES_PER_DILATION = 2
+_USUAL_TIMES = 48
 
 #: In a much shorter series than those of training, it is still read this many times.
 _FEWEST_TIMES = 32
