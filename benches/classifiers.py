@@ -3,14 +3,13 @@
 import argparse
 import functools
 import itertools
-import time
 from pathlib import Path
 
 import gramfield as gf
 import matplotlib.pyplot as plt
 import numpy as np
 from record import data_sets, run_all
-from timing import CORES, duration, header, ratio, row
+from timing import CORES, clock, duration, header, ratio, row
 
 NAMES = ["FieldClassifier", "MiniRocket", "MultiRocket-Hydra", "TiledCNNClassifier"]
 
@@ -46,9 +45,9 @@ def run(folder, seed, name):
         X_train = regular(X_train, length)
         X_test = regular(X_test, length)
     warm_up(name, len(np.atleast_2d(X_train[0])))
-    start = time.perf_counter()
+    start = clock()
     error = np.mean(make(name, seed).fit(X_train, y_train).predict(X_test) != y_test)
-    return error, time.perf_counter() - start
+    return error, clock() - start
 
 
 def draw(names, errors, times, title, path):

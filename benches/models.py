@@ -1,9 +1,10 @@
 """The speed of FieldClassifier and FieldRegressor, beside aeon's MiniRocket.
 
-`classifiers.py` times the classifier on folders of data sets.
+The tables `sets` and `regression` need folders of data sets. `classifiers.py` also gives errors.
 """
 
 import argparse
+import functools
 from pathlib import Path
 
 import gramfield as gf
@@ -14,7 +15,7 @@ from timing import CORES, best_times, duration, header, once, ratio, row
 
 #: The training set's series, channels and points. As many series again are predicted.
 SHAPES = [(20, 1, 60), (301, 1, 333), (40, 1, 3000), (200, 6, 100), (600, 3, 128)]
-SHAPES += [(500, 1, 12), (1000, 1, 24), (2500, 1, 24), (1000, 3, 24), (3000, 2, 10)]
+SHAPES += [(100, 60, 101), (500, 1, 12), (1000, 1, 24), (2500, 1, 24), (1000, 3, 24)]
 
 
 def walks(count, channels, length):
@@ -33,7 +34,7 @@ def classifiers():
 def fit_and_predict(models, X, y, X_test):
     """Return the best time of each model, after a small run that compiles whatever it needs."""
     for model in models:
-        model.fit(X[:9], y[:9]).predict(X_test[:2])
+        model.fit(X[:9], np.arange(9) % 2).predict(X_test[:2])
     calls = [lambda model=model: model.fit(X, y).predict(X_test) for model in models]
     return best_times(*calls, most_rounds=2)
 
@@ -45,6 +46,29 @@ def shapes(_):
         ours, theirs = fit_and_predict(classifiers(), X[:count], y[:count], X[count:])
         name = f"{count} × {channels} × {length}"
         row(name, duration(ours), duration(theirs), ratio(theirs / ours))
+
+
+def views(_):
+    names = ("auto", "fields", "spectrum", "linear")
+    header("Fitting and predicting with each view, over MiniRocket's speed", "Shape", *names)
+    for count, channels, length in [(301, 1, 333), (40, 1, 3000), (200, 6, 100)]:
+        X, y = walks(2 * count, channels, length)
+        models = [gf.FieldClassifier(random_state=0, views=name) for name in names]
+        *ours, theirs = fit_and_predict(
+            [*models, classifiers()[1]], X[:count], y[:count], X[count:]
+        )
+        cells = (f"{duration(taken)}, {ratio(theirs / taken)}" for taken in ours)
+        row(f"{count} × {channels} × {length}", *cells)
+
+
+def classes(_):
+    header("Fitting three series of 64 points for each class", "Classes", "Time")
+    for count in (200, 2000):
+        X, _ = walks(count, 1, 64)
+        y = np.arange(3 * count) // 3
+        X = X[y] + np.random.default_rng(1).normal(0, 0.5, X[y].shape)
+        model = gf.FieldClassifier(random_state=0, verbose=False)
+        row(f"{count:,}", duration(once(functools.partial(model.fit, X, y))))
 
 
 def live(_):
@@ -75,27 +99,39 @@ def large(arguments):
         row(f"{count:,}", *cells, f"{peak / 1e6:.0f} MB")
 
 
+def sets(arguments):
+    on_data_sets(arguments.sets, classifiers())
+
+
 def regression(arguments):
     from aeon.regression.convolution_based import MiniRocketRegressor
 
-    header("Fitting and predicting", "Data set", "FieldRegressor", "MiniRocket", "Ratio")
     models = gf.FieldRegressor(random_state=0), MiniRocketRegressor(random_state=0, n_jobs=CORES)
+    on_data_sets(arguments.regression, models)
+
+
+def on_data_sets(group, models):
+    if group is None:
+        return
+    header("Fitting and predicting", "Data set", type(models[0]).__name__, "MiniRocket", "Ratio")
     totals = np.zeros(2)
-    for folder in data_sets(arguments.regression) if arguments.regression else []:
+    for folder in data_sets(group):
         X, y, X_test, _ = gf.datasets.load_dataset(folder)
         ours, theirs = fit_and_predict(models, X, y, X_test)
         totals += ours, theirs
         row(Path(folder).name, duration(ours), duration(theirs), ratio(theirs / ours))
-    if totals.any():
-        row("Total", *map(duration, totals), ratio(totals[1] / totals[0]))
+    row("Total", *map(duration, totals), ratio(totals[1] / totals[0]))
 
 
-TABLES = {table.__name__: table for table in (shapes, live, large, regression)}
+TABLES = {
+    table.__name__: table for table in (shapes, sets, views, live, large, classes, regression)
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    parser.add_argument("--sets", help="holds one folder a classification set")
     parser.add_argument("--regression", help="holds one folder a regression set")
     parser.add_argument("--counts", type=int, nargs="+", default=[30_000, 50_000])
     arguments = parser.parse_args()

@@ -1,4 +1,8 @@
-"""Timing that survives a noisy machine: rivals take turns, and each keeps its best round."""
+"""Timing that survives a noisy machine: rivals take turns, and each keeps its best round.
+
+With BENCH_CLOCK=cpu, times are the processor's, which other programs hardly disturb. That suits a
+run on one core, as under `taskset -c 0`.
+"""
 
 import os
 import time
@@ -7,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+clock = time.process_time if os.environ.get("BENCH_CLOCK") == "cpu" else time.perf_counter
 _POOL = ThreadPoolExecutor(CORES)
 
 
@@ -25,10 +30,10 @@ def best_times(*calls, seconds=0.3, most_rounds=15):
 
 
 def once(call, repeats=1):
-    start = time.perf_counter()
+    start = clock()
     for _ in range(repeats):
         call()
-    return (time.perf_counter() - start) / repeats
+    return (clock() - start) / repeats
 
 
 def fill(shape, dtype):

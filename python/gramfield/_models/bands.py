@@ -30,9 +30,12 @@ _REGRESSION_TURN = np.array([(0, 0), (0, 1), (0, 0), (1, 1), (0, 1), (0, 0), (0,
 #: more of them are small than on a logarithmic scale.
 _DILATION_SKEW = 1.4
 
-#: A band is read this many times in each dilation, and at least this many times in a series of
-#: the training length. With 8 and 128, errors were no lower, and the features took twice as long.
-_TIMES_PER_DILATION = 2
+#: A band is read this many times in each dilation. Reading it 8 times took half as long again and
+#: was no more accurate. Once added 0.003 to the error on classes, and twice 1% to that on numbers.
+_TIMES_FOR_CLASSES = 2
+_TIMES_FOR_NUMBERS = 4
+
+#: It is read at least this many times in a series of the training length.
 _USUAL_TIMES = 48
 
 #: In a much shorter series than those of training, it is still read this many times.
@@ -148,7 +151,8 @@ def draw_bands(
     is_change, is_beside = turn[index % len(turn)].T
     lag = np.where(is_beside, _SIDE, 0)
     scale = (index / max(1, len(index) - 1)) ** _DILATION_SKEW
-    return draw_filters(signals, is_change, lag, scale, length, random)
+    times = _TIMES_FOR_NUMBERS if is_regression else _TIMES_FOR_CLASSES
+    return draw_filters(signals, is_change, lag, scale, length, random, times)
 
 
 def draw_filters(
@@ -158,6 +162,7 @@ def draw_filters(
     scale: Array,
     length: int,
     random: np.random.RandomState,
+    times_per_dilation: int = _TIMES_FOR_CLASSES,
 ) -> Bands:
     """Return the given bands with random filters, for series of about `length` points.
 
@@ -166,7 +171,7 @@ def draw_filters(
     widest = np.maximum(1, (length - 1) / (lag + _SIDE - 1))
     dilation = np.rint(widest**scale)
     longest_stride = max(1, length // _USUAL_TIMES)
-    stride = np.minimum(np.ceil(dilation / _TIMES_PER_DILATION), longest_stride).astype(np.int64)
+    stride = np.minimum(np.ceil(dilation / times_per_dilation), longest_stride).astype(np.int64)
     # Where the stride divides the dilation, the core takes each angle once for the whole patch.
     dilation = stride * np.rint(dilation / stride).astype(np.int64)
     is_symmetric = (lag == 0) & (signals[:, 0] == signals[:, 1])
