@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import _core
 from .._base import checks
+from .._base.arrays import runs_of
 from .._base.errors import InputError, option
 from .._base.types import Array
 from .tracks import Track
@@ -139,11 +140,6 @@ class Findings:
                 event = event._replace(start_time=first, stop_time=last, peak_time=worst)
             events.append(event)
         return events
-
-
-def runs_of(is_set: Array) -> Array:
-    """Return a row of start and stop for each run of True."""
-    return np.flatnonzero(np.diff(is_set, prepend=False, append=False)).reshape(-1, 2)
 
 
 def in_incident(labels: Array | None) -> Array:

@@ -175,3 +175,8 @@ def _above_lowest(array: Array) -> Array:
         return array - np.where(np.isfinite(lowest), lowest, 0)
     # Unsigned subtraction wraps around, so it is right even for a range too wide for int64.
     return array.astype(np.uint64) - lowest.astype(np.uint64)
+
+
+def runs_of(is_set: Array) -> Array:
+    """Return a row of start and stop for each run of True."""
+    return np.flatnonzero(np.diff(is_set, prepend=False, append=False)).reshape(-1, 2)

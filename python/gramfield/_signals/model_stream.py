@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._base import checks
-from .._base.arrays import to_floats
+from .._base.arrays import runs_of, to_floats
 from .._base.errors import InputError, option
 from .._base.state import ArrayOf, Integer, Nested, Optional, State, require
 from .._base.types import Array
@@ -196,7 +196,7 @@ class ModelStream(SlidingWindow):
         if is_whole.all():  # The dead samples lie between windows.
             return self._apply(windows)
         # A run of windows is a view, whereas picking them all at once would copy every one.
-        runs = [self._apply(windows[run]) for run in _runs_of(is_whole)]
+        runs = [self._apply(windows[start:stop]) for start, stop in runs_of(is_whole)]
         return _spread(np.concatenate(runs) if runs else self._no_results, is_whole)
 
     def _saved_options(self) -> dict[str, Any]:
@@ -282,12 +282,6 @@ def _in_samples(name: str, value: Any, model: Any, least: int = 1) -> int:
     if span.seconds is not None and step is None:
         raise checks.refusal(name, "must be a number of samples: the model was not fitted on times")
     return span.in_samples(step, least)
-
-
-def _runs_of(flags: Array) -> list[slice]:
-    """Return each run of True."""
-    borders = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return [slice(start, stop) for start, stop in borders.reshape(-1, 2)]
 
 
 def _spread(results: Array, is_whole: Array) -> Array:

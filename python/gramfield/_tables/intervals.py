@@ -33,21 +33,16 @@ class Intervals(NamedTuple):
     #: The seconds in one unit of numbers, if the table shows it. Else they are in a clock's own.
     unit: float | None = None
 
-    def find(self, times: Array, id: Any = None, unit: float | None = None) -> Array:
-        """Return the number of the interval that holds each time, or -1.
+    def label(self, times: Array, id: Any = None, unit: float | None = None) -> Keys:
+        """Return each time's label. Without labels, that is 1 in an interval and 0 outside.
 
         Both ends are inside. Of two intervals that hold a time, the one that starts later has it.
         """
         found = np.full(len(times), -1)
-        for interval, rows in self._spans(times, id, unit):
-            found[rows] = interval
-        return found
-
-    def label(self, times: Array, id: Any = None, unit: float | None = None) -> Keys:
-        """Return each time's label. Without labels, that is 1 in an interval and 0 outside."""
         if self.labels is None:
-            return Keys.of((self.find(times, id, unit) >= 0).astype(np.int64))
-        found = np.full(len(times), -1)
+            for interval, rows in self._spans(times, id, unit):
+                found[rows] = interval
+            return Keys.of((found >= 0).astype(np.int64))
         for interval, rows in self._spans(times, id, unit):
             for other in np.unique(found[rows]):
                 is_overlap = (

@@ -522,7 +522,7 @@ def _with_intervals(parts: list[Recordings], source: Any, options: ReadOptions) 
     """Give each sample the label of the interval that holds its time, or else its row's number."""
     id_name = " ".join(map(str, parts[0].roles.id))
     intervals = read_intervals(source, options.dayfirst, id_name)
-    labelled = [_label_by_time(part, intervals) for part in parts]
+    labelled = [part._replace(labels=_interval_labels(part, intervals)) for part in parts]
     found = (part.labels for part in labelled if part.labels is not None)
     is_marked = (keys.codes if intervals.labels is None else ~keys.is_missing for keys in found)
     if len(intervals.start) and not any(marks.any() for marks in is_marked):
@@ -538,16 +538,10 @@ def _with_intervals(parts: list[Recordings], source: Any, options: ReadOptions) 
     return labelled
 
 
-def _label_by_time(part: Recordings, intervals: Intervals) -> Recordings:
-    # On a grid, a brief interval may hold a row but no sample.
-    order = part.row_order or part.order
-    rows = part._replace(order=order)
-    each = [intervals.label(_times_or_rows(one), one.id, one.unit) for one in rows.split()]
+def _interval_labels(part: Recordings, intervals: Intervals) -> Keys:
+    each = [intervals.label(_times_or_rows(one), one.id, one.unit) for one in part.split()]
     codes = np.concatenate([keys.codes for keys in each])
-    labels = Keys(codes, np.concatenate([keys.is_missing for keys in each]), intervals.labels)
-    if part.row_order is None:
-        return part._replace(labels=labels)
-    return part.with_labels(labels if order.rows is None else labels.take(np.argsort(order.rows)))
+    return Keys(codes, np.concatenate([keys.is_missing for keys in each]), intervals.labels)
 
 
 def _times_or_rows(recording: Recording) -> Array:

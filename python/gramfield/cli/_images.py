@@ -15,7 +15,6 @@ from .._base.types import Array
 from .._fields.options import ImageOptions
 from .._io.export import images_output, is_npy
 from .._io.live_export import LiveOutput, live_output
-from .._signals.cutting import hold_gaps
 from .._tables.recordings import Recording
 from . import _reading
 from ._printing import FigureFile, note
@@ -80,12 +79,18 @@ def _export_windows(arguments: Namespace, options: dict[str, Any]) -> None:
         )
         return
     if arguments.missing == "hold":
-        recordings = [each._replace(values=hold_gaps(each.values)) for each in recordings]
+        recordings = [_with_gaps_held(each) for each in recordings]
         options["missing"] = "raise"
     cut = _reading.cut_windows(recordings, arguments)
     if arguments.missing == "interpolate":
         cut = _reading.without_dead_windows(cut)
     gf.export(cut, arguments.output, **options)
+
+
+def _with_gaps_held(recording: Recording) -> Recording:
+    import pandas as pd
+
+    return recording._replace(values=pd.DataFrame(recording.values.T).ffill().to_numpy().T)
 
 
 def stream(arguments: Namespace) -> None:

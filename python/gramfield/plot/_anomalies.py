@@ -8,9 +8,10 @@ from matplotlib import dates
 from scipy.signal import correlate
 
 from .._anomalies.detector import FieldDetector
-from .._anomalies.events import Event, Findings, check_threshold, in_incident, runs_of
+from .._anomalies.events import Event, Findings, check_threshold, in_incident
 from .._anomalies.tracks import Track
 from .._base import checks
+from .._base.arrays import runs_of
 from .._base.errors import InputError
 from .._base.types import Array
 from ._axes import literal
