@@ -5,6 +5,7 @@ The tables `sets` and `regression` need folders of data sets. `classifiers.py` a
 
 import argparse
 import functools
+import warnings
 from pathlib import Path
 
 import gramfield as gf
@@ -135,6 +136,7 @@ def main():
     parser.add_argument("--regression", help="holds one folder a regression set")
     parser.add_argument("--counts", type=int, nargs="+", default=[30_000, 50_000])
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", gf.NoveltyWarning)
     for name in arguments.tables:
         TABLES[name](arguments)
 

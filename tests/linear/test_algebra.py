@@ -33,7 +33,7 @@ def test_the_gram_matrix_suits_rows_of_any_size_and_is_never_indefinite(rng):
     assert np.linalg.eigvalsh(cosines).min() > -1e-12
 
 
-@pytest.mark.parametrize("outputs", [1, 2, 3, 4, 7])
+@pytest.mark.parametrize("outputs", [1, 2, 3, 4, 7, 101])
 def test_products_equal_their_references(rows, outputs, rng):
     weights = rng.normal(size=(outputs, rows.shape[1])).astype(np.float32)
     projected = algebra.project(rows, weights, None)

@@ -23,6 +23,9 @@ const COMBINED_ROWS: usize = 8;
 /// The columns in one task of [`combine_rows`], a multiple of a vector's eight.
 const STRIP: usize = 1024;
 
+/// The sums of a strip, or the weights, of about this many outputs stay in the processor's caches.
+const CACHED_OUTPUTS: usize = 48;
+
 /// Fills `out`, of shape (rows, outputs), with each of `rows` times each row of `weights`.
 /// Both have `width` columns.
 pub fn project(
@@ -41,7 +44,9 @@ pub fn project(
     );
     let outputs = weights.len() / width;
     let nanoseconds = rows.len().saturating_mul(outputs + 1) / PRODUCTS_A_NANOSECOND;
-    let tasks = rows.chunks(PROJECTED_ROWS * width).zip(out.chunks_mut(PROJECTED_ROWS * outputs));
+    // Weights that come from memory must be shared among more rows.
+    let height = PROJECTED_ROWS * (outputs / CACHED_OUTPUTS).clamp(1, 4);
+    let tasks = rows.chunks(height * width).zip(out.chunks_mut(height * outputs));
     workers.run(nanoseconds, tasks, |(), (rows, out), _| {
         out.fill(0.0);
         vectorized!(simd => Projection { rows, weights, width, out }.add_all(simd));
@@ -138,18 +143,32 @@ pub fn combine_rows(
         "the coefficients do not match the rows"
     );
     let nanoseconds = rows.len().saturating_mul(outputs + 2) / PRODUCTS_A_NANOSECOND;
-    let strips = out.axis_chunks_iter_mut(Axis(1), STRIP).enumerate();
-    workers.run(nanoseconds, strips, |strip: &mut Strip, (number, out), cancellation| {
-        strip.start(number * STRIP, out.ncols(), outputs)?;
-        let groups = coefficients.axis_chunks_iter(Axis(1), COMBINED_ROWS);
-        for (coefficients, rows) in groups.zip(rows.chunks(COMBINED_ROWS * width)) {
-            cancellation.check()?;
-            strip.set_coefficients(coefficients);
-            vectorized!(simd => strip.add(simd, rows, width));
+    let mut tasks = Vec::new();
+    let blocks = out.axis_chunks_iter_mut(Axis(0), CACHED_OUTPUTS);
+    for (mut rest, coefficients) in
+        blocks.zip(coefficients.axis_chunks_iter(Axis(0), CACHED_OUTPUTS))
+    {
+        for column in (0..width).step_by(STRIP) {
+            let out;
+            (out, rest) = rest.split_at(Axis(1), STRIP.min(width - column));
+            tasks.try_push((column, coefficients, out))?;
         }
-        strip.write(out);
-        Ok(())
-    })
+    }
+    workers.run(
+        nanoseconds,
+        tasks.into_iter(),
+        |strip: &mut Strip, (column, coefficients, out), cancellation| {
+            strip.start(column, out.ncols(), out.nrows())?;
+            let groups = coefficients.axis_chunks_iter(Axis(1), COMBINED_ROWS);
+            for (coefficients, rows) in groups.zip(rows.chunks(COMBINED_ROWS * width)) {
+                cancellation.check()?;
+                strip.set_coefficients(coefficients);
+                vectorized!(simd => strip.add(simd, rows, width));
+            }
+            strip.write(out);
+            Ok(())
+        },
+    )
 }
 
 /// The running sums of some columns, for every output.
@@ -160,8 +179,7 @@ struct Strip {
     /// For each run of eight columns, the sums of each output.
     sums: Vec<[f64; 8]>,
     outputs: usize,
-    /// Each output that the rows being added count for, with their coefficients. The mean of a
-    /// class takes only its own rows, so most outputs are often left out.
+    /// Each output that the rows being added count for, with their coefficients.
     coefficients: Vec<(usize, [f64; COMBINED_ROWS])>,
 }
 
