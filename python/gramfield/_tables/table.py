@@ -72,8 +72,9 @@ class Keys(NamedTuple):
     @classmethod
     def of_words(cls, words: Sequence[str], decimal: str = ".", as_written: bool = False) -> Self:
         """Take text, as numbers if it all is. With `as_written`, 1.1 and 1.10 stay apart."""
-        numbers = [None if _NAME_OF_DIGITS.fullmatch(w) else number(w, decimal) for w in words]
-        if None not in numbers:
+        each = (None if _NAME_OF_DIGITS.fullmatch(w) else number(w, decimal) for w in words)
+        numbers = list(itertools.takewhile(lambda value: value is not None, each))
+        if len(numbers) == len(words):
             values = np.array(numbers, float)
             is_missing = np.isnan(values)
             known = list(itertools.compress(words, ~is_missing))
