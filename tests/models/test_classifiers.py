@@ -167,11 +167,10 @@ def test_a_large_set_is_fitted_in_parts(monkeypatch, rng):
 
     def accuracy(count, most):
         monkeypatch.setattr("gramfield._models.settings.MOST_AT_ONCE", most)
-        return (
-            gf.FieldClassifier(8, random_state=0)
-            .fit(series[:count], labels[:count])
-            .score(series[600:], labels[600:])
-        )
+        models = [gf.FieldClassifier(8, random_state=seed) for seed in range(4)]
+        for model in models:
+            model.fit(series[:count], labels[:count])
+        return np.mean([model.score(series[600:], labels[600:]) for model in models])
 
     assert accuracy(600, 600) - 0.03 < accuracy(600, 30) > accuracy(30, 30) + 0.03
 

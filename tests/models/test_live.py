@@ -97,13 +97,13 @@ def test_a_brief_gap_is_held(classifier):
 @pytest.mark.parametrize("feed", [pushed, lambda live, signal: live.extend(signal)])
 def test_a_dead_sensor_gives_nan_until_its_gap_has_left_the_window(classifier, method, feed):
     signal = noise(3, 250, seed=1)
-    signal[2, :3] = np.nan
+    signal[2, :9] = np.nan
     signal[1, 60:150] = np.nan
     results = feed(classifier.stream(method=method), signal)
 
-    # Samples 60 to 67 are held, so 68 to 149 are dead, as are the three before any reading.
+    # Samples 60 to 67 are held, so 68 to 149 are dead, as are the nine before any reading.
     starts = np.arange(len(results))
-    is_dead = (starts < 3) | ((starts + WINDOW > 68) & (starts < 150))
+    is_dead = (starts < 9) | ((starts + WINDOW > 68) & (starts < 150))
     assert [bool(np.all(pd.isna(result))) for result in results] == is_dead.tolist()
     expected = getattr(classifier, method)(windows_of(signal[:, 150:]))
     assert pytest.approx(expected[-1].tolist(), abs=1e-5) == results[-1].tolist()

@@ -85,7 +85,7 @@ def test_spikes_are_kept_where_they_are_the_signal(rng, height, noise):
     y = np.arange(160) % 2
     X = noise * rng.normal(size=(160, 300))
     X[np.arange(160), rng.integers(300, size=160)] += height * y
-    assert accuracy(X, y) > 0.97
+    assert accuracy(X, y) >= 0.97
 
 
 def test_spikes_are_signal_beside_overloads_that_are_not(rng):

@@ -21,7 +21,7 @@ from .validation import Validation, summed
 from .views import Reader, Standardiser, Views, balance, in_order, raw_features
 
 #: Validation takes cubic time, so it looks at no more examples than this.
-_MOST_VALIDATED = 768
+_MOST_VALIDATED = 512
 
 #: A held-out residual of over this many times their root mean square is an outlier's. On resamples
 #: of the regression sets, 3 and 4 did equally well, and 2 began to cost on the clean ones.

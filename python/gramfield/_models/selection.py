@@ -12,6 +12,7 @@ import numpy as np
 
 from .._base.batch import Batch
 from .._base.errors import warn_caller
+from .._base.folds import find_reach
 from .._base.types import Array
 from .._linear.ridge import Ridge
 from .bands import Bands, deal, draw_bands, draw_filters
@@ -32,9 +33,11 @@ _KINDS: dict[str, list[Kind]] = {
     "linear": ["latest", "moments"],
 }
 
-#: The default numbers of bands for one channel, for two, and for more or for a spectrogram. Larger
-#: sets can make use of more: on Crop, with 7,200 series, 20 bands erred 0.005 more than 32.
-_USUAL_BANDS = {"small": (16, 40, 48), "medium": (24, 40, 48), "large": (40, 48, 64)}
+#: The default numbers of bands for one channel, for two, and for more or for a long spectrogram.
+#: Larger sets can make use of more: on Crop, with 7,200 series, 20 bands erred 0.005 more than 32.
+#: In smaller sets, more bands lowered the errors of numeric targets by 1%, but not of classes.
+_BANDS_FOR_CLASSES = {"small": (16, 24, 32), "medium": (24, 32, 32), "large": (40, 48, 64)}
+_BANDS_FOR_NUMBERS = {"small": (16, 40, 48), "medium": (24, 40, 48), "large": (40, 48, 64)}
 
 #: Up to this many sources get a band each. Beyond it, each band reads two.
 _MOST_OWN_BANDS = 256
@@ -238,13 +241,17 @@ class Selection:
             random=self._random,
         )
         held_outs = []
+        validations: dict[int, Validation] = {}
         for first in range(0, len(self._cleanings), _SOURCES_AT_ONCE):
             sources = self._cleanings.take(slice(first, first + _SOURCES_AT_ONCE))
             features = self._features(self._fit_bank(sources, None, probe.on_each(len(sources))))
             for own in np.hsplit(features, len(sources)):
                 ridge = self._ridge(np.ascontiguousarray(own), is_precise=False)
                 # A channel that drifts needs wider margins around its folds than the others do.
-                validation = self._validation(ridge)
+                reach = find_reach(ridge.kernel, self._probed.strata)
+                if reach not in validations:
+                    validations[reach] = self._validation(ridge)
+                validation = validations[reach]
                 held_outs.append(validation.held_out(ridge, _PROBE_PENALTY))
         return validation, held_outs
 
@@ -302,14 +309,19 @@ class Selection:
         """Return the number of bands for a candidate that is built in full."""
         if self._settings.n_bands is not None:
             return self._settings.n_bands
+        is_regression = self._sample.is_regression
+        has_few_dilations = self._length <= 32 and not is_regression
         if self._n_series > max(2000, 10 * self._n_classes):
-            table = _USUAL_BANDS["large"]
-        elif self._n_series <= 300 and self._length <= 200:
-            table = _USUAL_BANDS["small"]
+            size = "large"
+        elif has_few_dilations or (self._n_series <= 300 and self._length <= 200):
+            size = "small"
         else:
-            table = _USUAL_BANDS["medium"]
+            size = "medium"
+        table = (_BANDS_FOR_NUMBERS if is_regression else _BANDS_FOR_CLASSES)[size]
         n_channels = len(np.unique(candidate.sources.channel))
-        usual = table[-1] if candidate.kind == "spectrum" else table[min(n_channels, 3) - 1]
+        usual = table[min(n_channels, 3) - 1]
+        if candidate.kind == "spectrum" and self._length >= _SPECTRUM_LENGTHS[1]:
+            usual = table[-1]
 
         n_sources = len(candidate.sources)
         enough = max(min(n_sources, _MOST_OWN_BANDS), math.ceil(n_sources / 2))
