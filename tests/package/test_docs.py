@@ -47,7 +47,8 @@ PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in (gf, gf.datasets, gf.plot)
     for name in module.__all__
-    if callable(getattr(module, name))
+    # A warning has no options, and no signature to inspect.
+    if callable(getattr(module, name)) and not name.endswith("Warning")
 }
 
 
