@@ -136,7 +136,7 @@ def main():
     parser.add_argument("--regression", help="holds one folder a regression set")
     parser.add_argument("--counts", type=int, nargs="+", default=[30_000, 50_000])
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore", gf.NoveltyWarning)
+    warnings.filterwarnings("ignore", ".* series are far from")
     for name in arguments.tables:
         TABLES[name](arguments)
 
