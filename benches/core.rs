@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use gramfield_core::features::{
-    self, Band, Draws, FIELDS, FILTERS, FilterBank, Source, TAPS, View,
+    self, Aspect, Band, Draws, FIELDS, FILTERS, FilterBank, Input, Source, TAPS,
 };
 use gramfield_core::fields::{Encoder, Field, Options, Scaling};
 use gramfield_core::series::{Batch, PerChannel};
@@ -151,17 +151,17 @@ fn field_features(criterion: &mut Criterion) -> Result<()> {
     let workers = Workers::default();
     let series = walks(100, 300);
     let batch = Batch::new(series.view())?;
-    let sources = [Source::raw(0)];
-    let view = View::Change;
+    let input = Input::samples(vec![Source::raw(0)]);
+    let aspect = Aspect::Change;
     let band =
-        |dilation| Band { sources: [0, 0], view, dilation, lag: 4, stride: 1, fewest_times: 1 };
+        |dilation| Band { signals: [0, 0], aspect, dilation, lag: 4, stride: 1, fewest_times: 1 };
     let bands: Vec<_> = (1..=32).map(band).collect();
     let filters = bands.len() * FIELDS * FILTERS;
     let mut random = noise();
     let weights: Vec<_> = (0..filters * TAPS).map(|_| random() as f32).collect();
     let draws = Draws { margins: &vec![0.0; bands.len()], quantiles: &vec![0.5; filters] };
-    let (limits, biases) = features::learn(&sources, &bands, &weights, draws, &batch, &workers)?;
-    let bank = FilterBank::new(&sources, &bands, &weights, &limits, &biases)?;
+    let (limits, biases) = features::learn(&input, &bands, &weights, draws, &batch, &workers)?;
+    let bank = FilterBank::new(&input, &bands, &weights, &limits, &biases)?;
     let mut out = vec![0.0; batch.count() * bank.features()];
     criterion.bench_function("features/100x300", |bencher| {
         bencher.iter(|| bank.transform(&batch, &mut out, &workers));
