@@ -5,6 +5,7 @@ import functools
 import gramfield as gf
 import numpy as np
 import peers
+from timing import CORES
 
 from . import RNG, Case, spell, walks
 
@@ -15,7 +16,7 @@ def _fit_and_predict(ours, peer, X, y):
     return Case(
         f"{ours.__name__} {spell(X.shape)}",
         lambda n_jobs: ours(n_jobs=n_jobs, verbose=False).fit(X, y).predict(X),
-        lambda: peer(n_jobs=-1).fit(X, y).predict(X),
+        lambda: peer(n_jobs=CORES).fit(X, y).predict(X),
     )
 
 
@@ -36,9 +37,9 @@ def model_cases():
     yield Case(
         "FieldFeatures",
         lambda n_jobs: gf.FieldFeatures(n_jobs=n_jobs).fit_transform(X),
-        lambda: MiniRocket(n_jobs=-1).fit_transform(X),
+        lambda: MiniRocket(n_jobs=CORES).fit_transform(X),
     )
-    yield from _fitted_cases(X, y, MiniRocketClassifier(n_jobs=-1).fit(X, y))
+    yield from _fitted_cases(X, y, MiniRocketClassifier(n_jobs=CORES).fit(X, y))
 
 
 def _fitted_cases(X, y, peer):
