@@ -30,8 +30,8 @@ _REGRESSION_TURN = np.array([(0, 0), (0, 1), (0, 0), (1, 1), (0, 1), (0, 0), (0,
 #: more of them are small than on a logarithmic scale.
 _DILATION_SKEW = 1.4
 
-#: A band is read this many times in each dilation. Reading it 8 times took half as long again and
-#: was no more accurate. Once added 0.003 to the error on classes, and twice 1% to that on numbers.
+#: A band is read this many times in each dilation. More readings were no more accurate. Half as
+#: many added about 0.003 to the error on classes, and 1% to that on numbers.
 _TIMES_FOR_CLASSES = 2
 _TIMES_FOR_NUMBERS = 4
 
