@@ -31,7 +31,7 @@ pub(super) const LONG_SERIES: usize = 1 << 14;
 /// use gramfield_core::{Workers, series::Batch};
 ///
 /// let series = ndarray::Array3::from_shape_fn((4, 1, 50), |(i, _, t)| ((i * t) as f64).sin());
-/// let batch = Batch::new(series.aspect())?;
+/// let batch = Batch::new(series.view())?;
 /// let workers = Workers::default();
 /// let input = Input::samples(vec![Source::raw(0)]);
 /// let aspect = Aspect::Change;
