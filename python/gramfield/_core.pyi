@@ -216,6 +216,17 @@ def column_moments(rows: Array, means: Array, deviations: Array, threads: _Threa
 def standardise_rows(
     rows: Array, means: Array, scale: Array, squared_lengths: Array, threads: _Threads
 ) -> None: ...
+def solve_ridge(
+    kernel: Array, constant: float, penalties: Array, targets: Array, threads: _Threads
+) -> None: ...
+def held_out_residuals(
+    kernel: Array,
+    constant: float,
+    penalties: Array,
+    targets: Array,
+    folds: list[list[int]],
+    threads: _Threads,
+) -> list[Array]: ...
 def project(rows: Array, weights: Array, width: int, out: Array, threads: _Threads) -> None: ...
 
 # machine.rs

@@ -12,7 +12,6 @@ import gramfield as gf
 import numpy as np
 import pandas as pd
 import pytest
-from gramfield._linear import algebra
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -178,8 +177,7 @@ def test_fit_reads_a_large_dask_array_once_and_in_little_memory(rng, monkeypatch
     series = rng.normal(size=(6000, 1000))
     y = series[:, 0]
     source, computed = counted(series, (100, -1))
-    # The first fit of a process also makes LAPACK take its work buffer.
-    model = gf.FieldRegressor(1, random_state=0).fit(series[:20], y[:20])
+    model = gf.FieldRegressor(1, random_state=0)
     tracemalloc.start()
     with dask.config.set(scheduler="synchronous"):
         model.fit(source, y)
@@ -211,8 +209,7 @@ def interrupt_at(line, call):
 
     def trace(frame, event, _):
         nonlocal lines
-        # The lines that take and give back a lock cannot be interrupted at will by a signal.
-        if "gramfield" not in frame.f_code.co_filename or frame.f_code.co_name == "one_blas_thread":
+        if "gramfield" not in frame.f_code.co_filename:
             return None
         lines += event == "line"
         if lines == line:
@@ -253,21 +250,23 @@ def test_a_failed_first_fit_leaves_no_model(model):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is safe only on Linux")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_child_forked_while_another_thread_solves_can_fit():
-    is_solving = threading.Event()
+def test_a_child_forked_while_another_thread_fits_can_fit():
+    has_fitted = threading.Event()
+    is_over = threading.Event()
 
-    def solve():
-        with algebra.one_blas_thread():
-            is_solving.set()
-            threading.Event().wait(0.3)
+    def keep_fitting():
+        while not is_over.is_set():
+            gf.FieldClassifier(2).fit(X, Y)
+            has_fitted.set()
 
-    thread = threading.Thread(target=solve)
+    thread = threading.Thread(target=keep_fitting)
     thread.start()
-    is_solving.wait()
+    has_fitted.wait(60)
     child = multiprocessing.get_context("fork").Process(
         target=gf.FieldClassifier(2).fit, args=(X, Y)
     )
     child.start()
+    is_over.set()
     child.join(60)
     child.kill()
     thread.join()

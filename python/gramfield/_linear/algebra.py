@@ -1,32 +1,9 @@
 """Dense products whose rounding does not depend on the number of threads."""
 
-import contextlib
-import functools
-import os
-import threading
-from collections.abc import Iterator
-
 import numpy as np
-from scipy.linalg import lapack
-from threadpoolctl import ThreadpoolController
 
 from .. import _core
 from .._base.types import Array
-
-#: A little more than the 32 MiB that SciPy's OpenBLAS asks for.
-_WORK_BUFFER_BYTES = 40 << 20
-
-#: The limit is the whole process's, so two threads that set it at once would leave it set.
-_BLAS_LOCK = threading.RLock()
-
-# A child would inherit a held lock, and the limit, without the thread that lifts them. So a fork
-# waits until no other thread is inside LAPACK.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_BLAS_LOCK.acquire,
-        after_in_parent=_BLAS_LOCK.release,
-        after_in_child=_BLAS_LOCK.release,
-    )
 
 
 def moments(rows: Array, threads: int | None) -> tuple[Array, Array]:
@@ -72,26 +49,3 @@ def project(rows: Array, weights: Array, threads: int | None) -> Array:
     products = np.empty((len(rows), len(weights)))
     _core.project(rows, weights, weights.shape[1], products, threads)
     return products
-
-
-@functools.cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-@functools.cache
-def _claim_work_buffer() -> None:
-    """Make LAPACK take its work buffer now, or raise `MemoryError`.
-
-    OpenBLAS maps one at its first call and keeps it. If it cannot, it tries again for ever.
-    """
-    np.empty(_WORK_BUFFER_BYTES, np.uint8)
-    lapack.dpotrf(np.eye(2))
-
-
-@contextlib.contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Keep LAPACK to one thread, since its rounding changes with their number."""
-    with _BLAS_LOCK, _thread_pools().limit(limits=1, user_api="blas"):
-        _claim_work_buffer()
-        yield

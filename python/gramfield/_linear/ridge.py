@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, lapack
 
+from .. import _core
 from .._base.folds import Fold
 from .._base.types import Array
 from . import algebra
@@ -91,21 +91,18 @@ class Ridge:
         self._least_penalties = _LEAST_PENALTY * self.kernel.diagonal()
         if n_precise:
             self.kernel += algebra.gram(features[:, n_rounded:], threads, precise=True)
+        # Even unrounded products carry some error, which the penalty must exceed.
+        self._least_penalties += 1e-12 * self.kernel.diagonal()
 
     def solve(self, targets: Array, penalties: Array) -> Solution:
-        """Fit `targets`, of shape (examples, outputs), with a penalty for each output.
-
-        This uses up the kernel, which is large, so it must be the last call.
-        """
-        kernel = self.kernel
-        del self.kernel
+        """Fit `targets`, of shape (examples, outputs), with a penalty for each output."""
         dual = np.empty(targets.shape)
-        with algebra.one_blas_thread():
-            for penalty in np.unique(penalties):
-                outputs = penalties == penalty
-                system = kernel if penalty == penalties.max() else kernel.copy()
-                factor = self._factorise(system, slice(None), self.weights, penalty)
-                dual[:, outputs] = _solve_factorised(factor, targets[:, outputs])
+        for penalty in np.unique(penalties):
+            outputs = penalties == penalty
+            own = targets[:, outputs].astype(np.float64)
+            diagonal = self._diagonal(slice(None), self.weights, penalty)
+            _core.solve_ridge(self.kernel, self._constant, diagonal, own, self._threads)
+            dual[:, outputs] = own
         coef = algebra.mix(dual.T, self._features, self._threads)
         return Solution(coef.astype(np.float32), self._constant * dual.sum(axis=0))
 
@@ -123,8 +120,8 @@ class Ridge:
 
         @functools.cache
         def residuals(index: int) -> Array:
-            factor = self._factorise(kernel.copy(), rows, weights[:, 0], PENALTIES[index])
-            return _held_out_residuals(factor, targets, folds)
+            diagonal = self._diagonal(rows, weights[:, 0], PENALTIES[index])
+            return self._held_out_residuals(kernel, diagonal, targets, folds)
 
         def error(outputs: slice, index: int) -> float:
             wanted = targets[:, outputs]
@@ -137,20 +134,18 @@ class Ridge:
         together = n_outputs if are_compared else 1
         penalties = np.empty(n_outputs)
         held_out = np.empty(targets.shape)
-        with algebra.one_blas_thread():
-            for first in range(0, n_outputs, together):
-                outputs = slice(first, first + together)
-                curve = functools.cache(functools.partial(error, outputs))
-                best = _descend(curve)
-                penalties[outputs] = _refine(curve, best)
-                held_out[:, outputs] = targets[:, outputs] - residuals(best)[:, outputs]
+        for first in range(0, n_outputs, together):
+            outputs = slice(first, first + together)
+            curve = functools.cache(functools.partial(error, outputs))
+            best = _descend(curve)
+            penalties[outputs] = _refine(curve, best)
+            held_out[:, outputs] = targets[:, outputs] - residuals(best)[:, outputs]
         return Tuning(penalties, held_out)
 
     def held_out(self, targets: Array, folds: list[Fold], penalty: float) -> Array:
         """Return every example's outputs from the model that is fitted without its fold."""
-        with algebra.one_blas_thread():
-            factor = self._factorise(self.kernel.copy(), slice(None), self.weights, penalty)
-            return targets - _held_out_residuals(factor, targets, folds)
+        diagonal = self._diagonal(slice(None), self.weights, penalty)
+        return targets - self._held_out_residuals(self.kernel, diagonal, targets, folds)
 
     def kernel_of(self, rows: Array) -> Array:
         """Return the inner products among `rows`, which are distinct and in rising order."""
@@ -158,31 +153,22 @@ class Ridge:
             return self.kernel
         return self.kernel[np.ix_(rows, rows)]
 
-    def _factorise(
-        self, kernel: Array, rows: Array | slice, weights: Array, penalty: float
+    def _diagonal(self, rows: Array | slice, weights: Array, penalty: float) -> Array:
+        """Return what a penalty adds to the diagonal of the kernel of `rows`."""
+        return np.maximum(penalty * self._power / weights, self._least_penalties[rows])
+
+    def _held_out_residuals(
+        self, kernel: Array, diagonal: Array, targets: Array, folds: list[Fold]
     ) -> Array:
-        """Add the intercept and the penalty to the kernel of `rows`, and factorise it in place."""
-        # Even unrounded products carry some error, which the penalty must exceed.
-        least = self._least_penalties[rows] + 1e-12 * kernel.diagonal()
-        kernel += self._constant
-        kernel.flat[:: len(kernel) + 1] += np.maximum(penalty * self._power / weights, least)
-        return _cholesky(kernel)
-
-
-def _held_out_residuals(factor: Array, targets: Array, folds: list[Fold]) -> Array:
-    """Return each example's residuals under the model that is fitted without its fold.
-
-    No such model need be fitted. With G the inverse of the whole system, the residuals of a block
-    B are `inv(G[B, B]) @ dual[B]` (An, Liu and Venkatesh, 2007).
-    """
-    dual = _solve_factorised(factor, targets)
-    inverse, _ = lapack.dpotri(factor, overwrite_c=True)
-    residuals = np.empty(targets.shape)
-    for left_out, is_tested in folds:
-        # LAPACK keeps only the upper triangle, which is the lower one of the transpose.
-        block = _cholesky(inverse.T[left_out[:, None], left_out])
-        residuals[left_out[is_tested]] = _solve_factorised(block, dual[left_out])[is_tested]
-    return residuals
+        """Return each example's residuals under the model that is fitted without its fold."""
+        left_outs = [fold.left_out.tolist() for fold in folds]
+        found = _core.held_out_residuals(
+            kernel, self._constant, diagonal, targets, left_outs, self._threads
+        )
+        residuals = np.empty(targets.shape)
+        for (left_out, is_tested), own in zip(folds, found, strict=True):
+            residuals[left_out[is_tested]] = own[is_tested]
+        return residuals
 
 
 def _best_shrinkage(predicted: Array, targets: Array, weights: Array) -> float:
@@ -215,16 +201,3 @@ def _refine(error: Callable[[int], float], best: int) -> float:
             if 3 * rises[step] < rises[-step]:
                 return float(np.sqrt(PENALTIES[best] * PENALTIES[best + step]))
     return float(PENALTIES[best])
-
-
-def _cholesky(matrix: Array) -> Array:
-    """Factorise a symmetric row-major matrix in place, reading only its lower triangle."""
-    # SciPy's own wrappers cost more than the work on a small fold does.
-    factor, failure = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
-    if failure:
-        raise LinAlgError("the ridge's system is not positive definite")
-    return factor
-
-
-def _solve_factorised(factor: Array, targets: Array) -> Array:
-    return lapack.dpotrs(factor, targets)[0]

@@ -1,4 +1,8 @@
-"""One grouped validation that scores every candidate, and one rule that weighs them."""
+"""One grouped validation that scores every candidate, and one rule that weighs them.
+
+Products are taken with `einsum`. `@` would wake the threads of BLAS, which then spin on the cores
+that the next step needs.
+"""
 
 import numpy as np
 from scipy import optimize
@@ -38,7 +42,7 @@ class Validation:
         #: What the ridges should give, less its mean.
         self.wanted = outputs - self.centre
         # Each class or target counts alike in a loss, however rare it is or whatever its unit.
-        lengths = np.sqrt(self.weights @ np.square(self.wanted))
+        lengths = np.sqrt(np.einsum("i,ij->j", self.weights, np.square(self.wanted)))
         scale = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
         self._factors = np.outer(np.sqrt(self.weights), scale)
 
@@ -62,12 +66,13 @@ class Validation:
 
     def loss(self, held_out: Array) -> float:
         """Return the share of the outputs' variance that is left, after shrinking if that helps."""
-        found = self._flat(held_out)
-        wanted = self._flat(self.wanted)
-        if not found @ wanted > 0:
+        found = held_out * self._factors
+        wanted = self.wanted * self._factors
+        agreement = np.sum(found * wanted)
+        if not agreement > 0:
             return 1.0
-        shrunk = found * min(1, (found @ wanted) / (found @ found))
-        return float(np.square(wanted - shrunk).sum() / (wanted @ wanted))
+        shrunk = found * min(1, agreement / np.square(found).sum())
+        return float(np.square(wanted - shrunk).sum() / np.square(wanted).sum())
 
     def skills(self, held_out: Array) -> Array:
         """Return the squared correlation of each output with what was wanted, if it is positive."""
@@ -102,17 +107,17 @@ class Validation:
         """Return the weights of least squares, or None unless their loss is clearly lower."""
         if len(held_outs) == 1:
             return None
-        columns = np.stack([self._flat(held_out) for held_out in held_outs], axis=1)
-        weights, _ = optimize.nnls(columns, self._flat(self.wanted), maxiter=1000)
+        scaled = np.array([*held_outs, self.wanted]) * self._factors
+        # A root of their inner products poses the same problem, in a few rows.
+        variances, axes = np.linalg.eigh(np.einsum("aij,bij->ab", scaled, scaled))
+        root = np.sqrt(variances.clip(0))[:, None] * axes.T
+        weights, _ = optimize.nnls(root[:, :-1], root[:, -1], maxiter=1000)
         # A weight far over 1 would blow up a candidate that the penalty had rightly silenced.
         weights = np.where(weights < _LEAST_WEIGHT * weights.max(), 0, weights.clip(max=1))
         is_better = self.loss(summed(held_outs, weights)) < CLEARLY_LOWER * loss_to_beat
         return weights if is_better else None
 
-    def _flat(self, outputs: Array) -> Array:
-        return (outputs * self._factors).ravel()
-
 
 def summed(outputs: list[Array], weights: Array) -> Array:
     """Return the weighted sum of some candidates' outputs."""
-    return np.tensordot(weights, outputs, 1)
+    return np.einsum("a,a...->...", weights, outputs)

@@ -1,7 +1,7 @@
 //! The dense algebra under the linear heads.
 
-use gramfield_core::linear;
-use numpy::{PyArray2, PyReadwriteArray2};
+use gramfield_core::linear::{self, DualSystem};
+use numpy::{IntoPyArray, PyArray2, PyReadwriteArray2};
 use pyo3::prelude::*;
 
 use crate::arrays::{read, read_flat, write};
@@ -109,12 +109,51 @@ fn project(
     })
 }
 
+#[pyfunction]
+fn solve_ridge(
+    py: Python,
+    kernel: &Bound<PyAny>,
+    constant: f64,
+    penalties: &Bound<PyAny>,
+    mut targets: PyReadwriteArray2<f64>,
+    threads: Option<usize>,
+) -> PyResult<()> {
+    let kernel = read_flat(kernel)?;
+    let penalties = read_flat(penalties)?;
+    let system =
+        DualSystem { kernel: kernel.as_slice()?, constant, penalties: penalties.as_slice()? };
+    let targets = targets.as_array_mut();
+    run(py, threads, |workers| system.solve(targets, workers))
+}
+
+#[pyfunction]
+fn held_out_residuals<'py>(
+    py: Python<'py>,
+    kernel: &Bound<PyAny>,
+    constant: f64,
+    penalties: &Bound<PyAny>,
+    targets: &Bound<PyArray2<f64>>,
+    folds: Vec<Vec<usize>>,
+    threads: Option<usize>,
+) -> PyResult<Vec<Bound<'py, PyArray2<f64>>>> {
+    let kernel = read_flat(kernel)?;
+    let penalties = read_flat(penalties)?;
+    let system =
+        DualSystem { kernel: kernel.as_slice()?, constant, penalties: penalties.as_slice()? };
+    let targets = read(targets)?;
+    let targets = targets.as_array();
+    let found = run(py, threads, |workers| system.held_out_residuals(targets, &folds, workers))?;
+    Ok(found.into_iter().map(|residuals| residuals.into_pyarray(py)).collect())
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(add_gram, module)?)?;
     module.add_function(wrap_pyfunction!(add_precise_gram, module)?)?;
     module.add_function(wrap_pyfunction!(column_moments, module)?)?;
     module.add_function(wrap_pyfunction!(combine_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(held_out_residuals, module)?)?;
     module.add_function(wrap_pyfunction!(project, module)?)?;
+    module.add_function(wrap_pyfunction!(solve_ridge, module)?)?;
     module.add_function(wrap_pyfunction!(standardise_rows, module)?)?;
     Ok(())
 }

@@ -17,8 +17,8 @@ pub(super) const DEPTH: usize = 960;
 /// One instruction multiplies two neighbouring features, and adds their products.
 const PAIRS: usize = DEPTH / 2;
 
-/// The rows that are packed side by side: two vectors of sixteen.
-pub(super) const PANEL: usize = 32;
+/// The rows that are packed side by side, in the lanes of a vector.
+pub(super) const PANEL: usize = 16;
 
 /// A run is scaled to this Euclidean length. Then each value fits in 16 bits and, by the
 /// Cauchy–Schwarz inequality, any sum of products of two runs fits in 32.
@@ -62,18 +62,18 @@ fn round<S: Simd>(simd: S, values: &[f32; 16], factor: f32) -> i32x16<S> {
     (f32x16::load_array_ref(simd, values) * factor).round_ties_even().to_int()
 }
 
-/// One run of each of [`PANEL`] rows, transposed so that a vector holds a pair from each of sixteen.
+/// One run of each of [`PANEL`] rows, transposed so that a vector holds a pair from each.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 #[repr(C, align(64))]
 struct Panel {
-    pairs: [[[i32; 16]; 2]; PAIRS],
+    pairs: [[i32; PANEL]; PAIRS],
     units: [f64; PANEL],
 }
 
 impl Panel {
     #[inline(always)]
-    fn set_half<S: Simd>(&mut self, simd: S, half: usize, rows: &[Rounded; 16]) {
-        for (unit, row) in self.units[16 * half..].iter_mut().zip(rows) {
+    fn set<S: Simd>(&mut self, simd: S, rows: &[Rounded; PANEL]) {
+        for (unit, row) in self.units.iter_mut().zip(rows) {
             *unit = row.unit;
         }
         for square in 0..PAIRS / 16 {
@@ -84,7 +84,7 @@ impl Panel {
             // Four perfect shuffles transpose a square of sixteen.
             let transposed = shuffle(shuffle(shuffle(shuffle(vectors))));
             for (pair, vector) in transposed.iter().enumerate() {
-                vector.store_array(&mut self.pairs[16 * square + pair][half]);
+                vector.store_array(&mut self.pairs[16 * square + pair]);
             }
         }
     }
@@ -97,21 +97,17 @@ impl Panel {
         rows: &[Rounded],
     ) -> [[i32; PANEL]; HEIGHT] {
         let rows = &rows[..HEIGHT];
-        let mut sums = [[i32x16::splat(simd, 0); 2]; HEIGHT];
-        for (pair, [low, high]) in self.pairs.iter().enumerate() {
-            let low: i16x32<S> = i32x16::load_array_ref(simd, low).bitcast();
-            let high: i16x32<S> = i32x16::load_array_ref(simd, high).bitcast();
+        let mut sums = [i32x16::splat(simd, 0); HEIGHT];
+        for (pair, columns) in self.pairs.iter().enumerate() {
+            let columns: i16x32<S> = i32x16::load_array_ref(simd, columns).bitcast();
             for row in 0..HEIGHT {
                 let values: i16x32<S> = i32x16::splat(simd, rows[row].pairs[pair]).bitcast();
-                sums[row][0] += values.pairwise_dot_product(low);
-                sums[row][1] += values.pairwise_dot_product(high);
+                sums[row] += values.pairwise_dot_product(columns);
             }
         }
         let mut tile = [[0; PANEL]; HEIGHT];
         for row in 0..HEIGHT {
-            let halves = tile[row].as_chunks_mut().0;
-            sums[row][0].store_array(&mut halves[0]);
-            sums[row][1].store_array(&mut halves[1]);
+            sums[row].store_array(&mut tile[row]);
         }
         tile
     }
@@ -137,7 +133,7 @@ pub(super) struct Panels {
 impl Panels {
     pub fn make_room(&mut self, columns: usize) -> Result<()> {
         self.panels.try_resize(columns.div_ceil(PANEL), bytemuck::Zeroable::zeroed())?;
-        self.rounded.try_resize(16, bytemuck::Zeroable::zeroed())
+        self.rounded.try_resize(PANEL, bytemuck::Zeroable::zeroed())
     }
 
     /// Adds to `band`, on and below its diagonal, the products of the first run of each `row`.
@@ -148,20 +144,20 @@ impl Panels {
         row: impl Fn(usize) -> &'a [f32],
         band: &mut ArrayViewMut2<f64>,
     ) {
-        for top in (0..band.nrows()).step_by(16) {
-            let count = 16.min(band.nrows() - top);
+        for top in (0..band.nrows()).step_by(PANEL) {
+            let count = PANEL.min(band.nrows() - top);
             for (offset, rounded) in self.rounded[..count].iter_mut().enumerate() {
                 rounded.set(simd, row(top + offset));
             }
             // The panels that these rows need are made of themselves and of the rows above.
             if let Some(panel) = self.panels.get_mut(top / PANEL) {
-                panel.set_half(simd, top % PANEL / 16, &self.rounded.as_chunks().0[0]);
+                panel.set(simd, &self.rounded.as_chunks().0[0]);
             }
             // A tile's sums take half of the registers.
             if has_wide_registers::<S>() {
-                self.add_tiles::<S, 8>(simd, top, count, band);
+                self.add_tiles::<S, 16>(simd, top, count, band);
             } else {
-                self.add_tiles::<S, 2>(simd, top, count, band);
+                self.add_tiles::<S, 4>(simd, top, count, band);
             }
         }
     }
@@ -175,8 +171,8 @@ impl Panels {
         count: usize,
         band: &mut ArrayViewMut2<f64>,
     ) {
-        for first in (0..count).step_by(HEIGHT) {
-            for (number, panel) in self.panels.iter().enumerate().take(top / PANEL + 1) {
+        for (number, panel) in self.panels.iter().enumerate().take(top / PANEL + 1) {
+            for first in (0..count).step_by(HEIGHT) {
                 let tile = panel.multiply::<S, HEIGHT>(simd, &self.rounded[first..]);
                 for (row, sums) in (first..count).zip(&tile) {
                     let unit = self.rounded[row].unit;

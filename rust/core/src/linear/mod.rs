@@ -3,16 +3,20 @@
 //! It is here, and not left to a BLAS, so that its rounding depends neither on the number of
 //! threads nor on the rest of the batch, and so that it can be interrupted.
 
+mod cholesky;
 mod columns;
 mod fixed_point;
 mod gram;
 mod products;
+mod ridge;
 
 use fearless_simd::{f32x16, f64x8, prelude::*};
 
+pub(crate) use cholesky::Cholesky;
 pub use columns::{moments, standardise};
 pub use gram::{add_gram, add_precise_gram};
 pub use products::{combine_rows, project};
+pub use ridge::DualSystem;
 
 #[inline(always)]
 pub(crate) fn dot<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {

@@ -1,16 +1,15 @@
 //! Ridge regression on the active examples by a factorisation, in its dual or its primal form.
 
-use ndarray::{Array2, ArrayViewMut2, s};
+use ndarray::{Array2, ArrayViewMut1, ArrayViewMut2, Axis, s};
 
-use super::cholesky;
 use super::kernel::{Examples, Kernel};
 use super::products::{add_rows, add_weighted_sums, row_of};
-use crate::linear::add_precise_gram;
+use crate::linear::{Cholesky, add_precise_gram};
 use crate::simd::vectorized;
 use crate::workers::{Cancellation, memory};
 use crate::{Result, Workers};
 
-/// The most unknowns that are factored. Their matrix takes 134 MB, on each thread.
+/// The most unknowns that are factored. Their matrix and its factor take 200 MB, on each thread.
 const MAX_UNKNOWNS: usize = 4096;
 
 /// Inner products of features are summed over this many terms between checks for Ctrl-C.
@@ -83,7 +82,12 @@ impl DirectSolver<'_> {
         cancellation: &Cancellation,
     ) -> Result<Option<Vec<f64>>> {
         matrix.diag_mut().map_inplace(|entry| *entry += self.alpha);
-        Ok(cholesky::solve(matrix, &mut values, cancellation)?.then_some(values))
+        let entry = |row: usize, column: usize| matrix[[column, row]];
+        let Some(factor) = Cholesky::of(values.len(), entry, cancellation)? else {
+            return Ok(None);
+        };
+        factor.solve(ArrayViewMut1::from(&mut values).insert_axis(Axis(1)), cancellation)?;
+        Ok(Some(values))
     }
 
     /// K, from the Gram matrix of all the examples.

@@ -4,7 +4,6 @@
 //! Gram matrix between every fold, class and value. That is what makes the paper's search cheap.
 
 mod binary;
-mod cholesky;
 mod direct;
 mod kernel;
 mod line_search;
