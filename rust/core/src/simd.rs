@@ -93,6 +93,14 @@ pub(crate) fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// [`prefetch`], for every cache line of `count` values.
+#[inline(always)]
+pub(crate) fn prefetch_all<T>(start: *const T, count: usize) {
+    for offset in (0..count).step_by(64 / size_of::<T>()) {
+        prefetch(start.wrapping_add(offset));
+    }
+}
+
 /// Eight single-precision values in memory, aligned for one load.
 #[derive(Debug, Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(32))]

@@ -58,10 +58,13 @@ pub fn learn(
     ensure!(margins.len() == bands.len(), "each band needs a margin");
     ensure!(batch.count() > 0, "limits cannot be learnt from no series");
     let mut buffers = memory::filled(InputBuffers::default(), batch.count())?;
-    let mut sample = memory::with_capacity(batch.count())?;
-    for (index, buffers) in buffers.iter_mut().enumerate() {
-        sample.push(input.read(batch, index, buffers)?);
-    }
+    let mut sample = memory::collect(buffers.iter().map(|_| Vec::new()))?;
+    let cost = SAMPLE_COST * batch.count() * input.sources().len() * batch.longest();
+    let tasks = sample.iter_mut().zip(&mut buffers).enumerate();
+    workers.run(cost, tasks, |(), (index, (signals, buffers)), _| {
+        *signals = input.read(batch, index, buffers)?;
+        Ok(())
+    })?;
 
     let mut limits = vec![Limits::default(); bands.len()];
     let mut biases = memory::zeros::<f32>(quantiles.len())?;

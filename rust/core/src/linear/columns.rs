@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::dot_single;
 use crate::error::ensure;
-use crate::simd::vectorized;
+use crate::simd::{prefetch_all, vectorized};
 use crate::{Result, Workers};
 
 /// A task takes this many columns: a page of each row, which the processor reads ahead in.
@@ -26,7 +26,7 @@ pub fn moments(
         "the rows do not match the {width} columns"
     );
     let strips = means.chunks_mut(STRIP).zip(deviations.chunks_mut(STRIP)).enumerate();
-    let nanoseconds = 2 * rows.len() / VALUES_A_NANOSECOND;
+    let nanoseconds = rows.len() / VALUES_A_NANOSECOND;
     workers.run(nanoseconds, strips, |(), (strip, (means, deviations)), _| {
         vectorized!(_ => strip_moments(rows, width, strip * STRIP, means, deviations));
         Ok(())
@@ -44,24 +44,24 @@ fn strip_moments(
     let count = (rows.len() / width) as f64;
     let columns = first_column..first_column + means.len();
 
+    // Values are measured from the first row's, so that one pass loses no digits to their level.
+    let origins = &rows[columns.clone()];
     let mut sums = [0.0; STRIP];
-    for row in rows.chunks_exact(width) {
-        for (sum, &value) in sums.iter_mut().zip(&row[columns.clone()]) {
-            *sum += f64::from(value);
-        }
-    }
-    for (mean, sum) in means.iter_mut().zip(&sums) {
-        *mean = (sum / count) as f32;
-    }
-
     let mut squares = [0.0; STRIP];
     for row in rows.chunks_exact(width) {
-        for ((sum, value), mean) in squares.iter_mut().zip(&row[columns.clone()]).zip(&*means) {
-            *sum += f64::from(value - mean).powi(2);
+        let row = &row[columns.clone()];
+        prefetch_all(row.as_ptr().wrapping_add(width), row.len());
+        let totals = sums.iter_mut().zip(&mut squares);
+        for ((sum, square), (value, origin)) in totals.zip(row.iter().zip(origins)) {
+            let rise = f64::from(value - origin);
+            *sum += rise;
+            *square += rise * rise;
         }
     }
-    for (deviation, sum) in deviations.iter_mut().zip(&squares) {
-        *deviation = (sum / count).sqrt() as f32;
+    for (column, &origin) in origins.iter().enumerate() {
+        let rise = sums[column] / count;
+        means[column] = (f64::from(origin) + rise) as f32;
+        deviations[column] = (squares[column] / count - rise * rise).max(0.0).sqrt() as f32;
     }
 }
 

@@ -8,7 +8,7 @@ use ndarray::ArrayViewMut2;
 
 use super::dot_single;
 use crate::Result;
-use crate::simd::has_wide_registers;
+use crate::simd::{has_wide_registers, prefetch};
 use crate::workers::memory::TryGrow;
 
 /// The features that are rounded and summed together. The models have a multiple of this many.
@@ -89,16 +89,19 @@ impl Panel {
         }
     }
 
-    /// The products of each of `rows` with each of the panel's, in integers.
+    /// The products of each of `rows` with each of the panel's, in integers. A run of features at
+    /// `next_row` is prefetched meanwhile.
     #[inline(always)]
     fn multiply<S: Simd, const HEIGHT: usize>(
         &self,
         simd: S,
         rows: &[Rounded],
+        next_row: *const f32,
     ) -> [[i32; PANEL]; HEIGHT] {
         let rows = &rows[..HEIGHT];
         let mut sums = [i32x16::splat(simd, 0); HEIGHT];
         for (pair, columns) in self.pairs.iter().enumerate() {
+            prefetch(next_row.wrapping_add(2 * pair));
             let columns: i16x32<S> = i32x16::load_array_ref(simd, columns).bitcast();
             for row in 0..HEIGHT {
                 let values: i16x32<S> = i32x16::splat(simd, rows[row].pairs[pair]).bitcast();
@@ -153,27 +156,32 @@ impl Panels {
             if let Some(panel) = self.panels.get_mut(top / PANEL) {
                 panel.set(simd, &self.rounded.as_chunks().0[0]);
             }
+            let next_rows = (top + count..band.nrows()).take(PANEL).map(&row);
             // A tile's sums take half of the registers.
             if has_wide_registers::<S>() {
-                self.add_tiles::<S, 16>(simd, top, count, band);
+                self.add_tiles::<S, 16>(simd, top, count, band, next_rows);
             } else {
-                self.add_tiles::<S, 4>(simd, top, count, band);
+                self.add_tiles::<S, 4>(simd, top, count, band, next_rows);
             }
         }
     }
 
     /// Adds the products of the `count` rounded rows, which start at `top`, `HEIGHT` at a time.
+    /// Meanwhile the `next_rows` are fetched, which lie too far apart for the processor to foresee.
     #[inline(always)]
-    fn add_tiles<S: Simd, const HEIGHT: usize>(
+    fn add_tiles<'a, S: Simd, const HEIGHT: usize>(
         &self,
         simd: S,
         top: usize,
         count: usize,
         band: &mut ArrayViewMut2<f64>,
+        mut next_rows: impl Iterator<Item = &'a [f32]>,
     ) {
         for (number, panel) in self.panels.iter().enumerate().take(top / PANEL + 1) {
             for first in (0..count).step_by(HEIGHT) {
-                let tile = panel.multiply::<S, HEIGHT>(simd, &self.rounded[first..]);
+                let next_row =
+                    next_rows.next().map_or(self.panels.as_ptr().cast(), <[f32]>::as_ptr);
+                let tile = panel.multiply::<S, HEIGHT>(simd, &self.rounded[first..], next_row);
                 for (row, sums) in (first..count).zip(&tile) {
                     let unit = self.rounded[row].unit;
                     let out = band.row_mut(top + row).into_slice().unwrap_or_default();

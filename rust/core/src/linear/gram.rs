@@ -19,9 +19,6 @@ const WIDEST_BAND: usize = 256;
 /// [`add_precise_gram`] widens this many features at a time.
 const PRECISE_DEPTH: usize = 1024;
 
-/// There are at least about this many bands, so that threads can share the triangle evenly.
-const LEAST_BANDS: usize = 6;
-
 /// About this many products are summed in a nanosecond.
 const PRODUCTS_A_NANOSECOND: usize = 50;
 
@@ -78,8 +75,11 @@ fn by_bands<State: Default>(
 ) -> Result<()> {
     let count = out.nrows();
     ensure!(out.is_square() && out.is_standard_layout(), "out must be square and row-major");
-    let band_width = count.div_ceil(LEAST_BANDS).next_multiple_of(PANEL).clamp(PANEL, WIDEST_BAND);
     let nanoseconds = out.len().saturating_mul(width) / PRODUCTS_A_NANOSECOND;
+    // Each band reads all the rows below it, so there are only enough to share the triangle evenly:
+    // a long one and a short one for each thread.
+    let least_bands = 2 * workers.threads_for(nanoseconds);
+    let band_width = count.div_ceil(least_bands).next_multiple_of(PANEL).clamp(PANEL, WIDEST_BAND);
     let bands = out.axis_chunks_iter_mut(Axis(1), band_width).enumerate();
     workers.run(nanoseconds, bands, |state, (number, band), cancellation| {
         let first = number * band_width;
