@@ -144,7 +144,7 @@ def test_a_correction_that_is_anchored_by_the_whole_past_equals_one_fit(problem)
         ridge = Ridge(features[:count], weights[:count], WIDTH, None, intercept_power=1.0)
         return ridge.solve(targets[:count], penalties)
 
-    head = Head(*solve(25), penalties, WIDTH, find_centroids(old, 1), 1.0)
+    head = Head(*solve(25), penalties, WIDTH, find_centroids(old, 1, None), 1.0)
     past = Past(25, old.weights.sum(keepdims=True), old)
     corrected = head.corrected(past, new, targets[25:], 10, None)
     assert_allclose(corrected.coef, solve(COUNT).coef, atol=1e-3)

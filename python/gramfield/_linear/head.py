@@ -9,8 +9,8 @@ import dataclasses
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
+from .. import _core
 from .._base.state import ArrayOf, Real, State, require
 from .._base.types import Array
 from .decisions import one_for_each_class, targets_of
@@ -82,7 +82,7 @@ class Head:
 
         `n_precise` is as in `Ridge`.
         """
-        anchors = self._anchors(past)
+        anchors = self._anchors(past, threads)
         count = len(anchors.weights)
         features = np.concatenate([anchors.features, new.features])
         weights = np.concatenate([anchors.weights, new.weights])
@@ -99,7 +99,7 @@ class Head:
             self,
             coef=self.coef + change.coef,
             intercept=self.intercept + change.intercept,
-            centroids=self._moved_centroids(past.totals, new),
+            centroids=self._moved_centroids(past.totals, new, threads),
         )
 
     def with_classes(self, positions: Array, n_classes: int) -> Self:
@@ -126,7 +126,7 @@ class Head:
         coef = np.pad(self.coef, padding)
         return dataclasses.replace(self, coef=coef, centroids=np.pad(self.centroids, padding))
 
-    def _anchors(self, past: Past) -> Rows:
+    def _anchors(self, past: Past, threads: int | None) -> Rows:
         """Move each class's sample onto its centroid. A class with no sample is its centroid alone.
 
         A batch of one class pushes a model along the line between the centroids. Anchors whose mean
@@ -139,21 +139,22 @@ class Head:
         alone = Rows(self.centroids[strata], strata, past.totals[strata])
         if past.sample is None:
             return alone
-        offsets = self.centroids - find_centroids(past.sample, len(past.totals))
+        offsets = self.centroids - find_centroids(past.sample, len(past.totals), threads)
         moved = past.sample._replace(features=past.sample.features + offsets[past.sample.strata])
         return Rows(*map(np.concatenate, zip(alone, moved, strict=True)))
 
-    def _moved_centroids(self, totals: Array, new: Rows) -> Array:
+    def _moved_centroids(self, totals: Array, new: Rows, threads: int | None) -> Array:
         """Return the centroids of the past, with these `totals`, and `new` examples together."""
         added = np.bincount(new.strata, new.weights, len(totals))
         shares = np.divide(added, totals + added, out=np.zeros(len(totals)), where=added > 0)
-        steps = find_centroids(new, len(totals)) - self.centroids
+        steps = find_centroids(new, len(totals), threads) - self.centroids
         return self.centroids + shares[:, None].astype(np.float32) * steps
 
 
-def find_centroids(rows: Rows, n_classes: int) -> Array:
+def find_centroids(rows: Rows, n_classes: int, threads: int | None) -> Array:
     """Return the weighted mean of each class's features. That of an absent class is zero."""
     shares = rows.weights / np.bincount(rows.strata, rows.weights)[rows.strata]
-    places = (rows.strata, np.arange(len(shares)))
-    averaging = sparse.csr_array((shares.astype(np.float32), places), (n_classes, len(shares)))
-    return averaging @ rows.features
+    centroids = np.zeros((n_classes, rows.features.shape[1]), np.float32)
+    classes = rows.strata.astype(np.uintp)
+    _core.add_by_class(rows.features, classes, shares.astype(np.float32), centroids, threads)
+    return centroids

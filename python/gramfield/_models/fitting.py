@@ -21,7 +21,7 @@ from .validation import Validation, summed
 from .views import Reader, Standardiser, Views, balance, in_order, raw_features
 
 #: Validation takes cubic time, so it looks at no more examples than this.
-_MOST_VALIDATED = 512
+_MOST_VALIDATED = 384
 
 #: A held-out residual of over this many times their root mean square is an outlier's. On resamples
 #: of the regression sets, 3 and 4 did equally well, and 2 began to cost on the clean ones.
@@ -202,7 +202,8 @@ class Fitter:
             solution = solution.plus(prior)
 
         rows = Rows(features, examples.strata, examples.weights)
-        head = Head(*solution, penalties, power, find_centroids(rows, self._n_classes), 1.0)
+        centroids = find_centroids(rows, self._n_classes, threads)
+        head = Head(*solution, penalties, power, centroids, inverse_temperature=1.0)
         fitted = head.predict(features, threads) if examples.is_regression else np.empty(0)
         return Member(reader, standardiser, head, squared_lengths, fitted, held_out), validation
 

@@ -105,7 +105,7 @@ def _repeating_last_values(
     coef, intercept = _last_value_model(reader, standardiser, continued)
     centre = np.average(examples.targets, axis=0, weights=examples.weights)
     power = float(squared_lengths.mean()) or 1.0
-    centroids = find_centroids(Rows(features, examples.strata, examples.weights), 1)
+    centroids = find_centroids(Rows(features, examples.strata, examples.weights), 1, threads)
     intercept = np.where(continued == _NO_CHANNEL, 0.0, intercept - centre)
     head = Head(coef, intercept, penalties, power, centroids, inverse_temperature=1.0)
     fitted = head.predict(features, threads)

@@ -68,6 +68,25 @@ fn column_moments(
 }
 
 #[pyfunction]
+fn add_by_class(
+    py: Python,
+    rows: &Bound<PyAny>,
+    classes: &Bound<PyAny>,
+    shares: &Bound<PyAny>,
+    mut out: PyReadwriteArray2<f32>,
+    threads: Option<usize>,
+) -> PyResult<()> {
+    let rows = read_flat(rows)?;
+    let rows = rows.as_slice()?;
+    let classes = read_flat(classes)?;
+    let classes = classes.as_slice()?;
+    let shares = read_flat(shares)?;
+    let shares = shares.as_slice()?;
+    let out = out.as_array_mut();
+    run(py, threads, |workers| linear::add_by_class(rows, classes, shares, out, workers))
+}
+
+#[pyfunction]
 fn standardise_rows(
     py: Python,
     rows: &Bound<PyAny>,
@@ -147,6 +166,7 @@ fn held_out_residuals<'py>(
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(add_by_class, module)?)?;
     module.add_function(wrap_pyfunction!(add_gram, module)?)?;
     module.add_function(wrap_pyfunction!(add_precise_gram, module)?)?;
     module.add_function(wrap_pyfunction!(column_moments, module)?)?;

@@ -158,9 +158,10 @@ impl LinearView<'_> {
             }
             let piece = |source: usize| &room[source * size..][..size];
             let factors = (0..count).map(|source| (source, source)).chain(each_pair(count));
-            for (covariance, (a, b)) in covariances.iter_mut().zip(factors) {
-                *covariance += vectorized!(simd => dot(simd, piece(a), piece(b))) / length as f64;
-            }
+            let share = 1.0 / length as f64;
+            vectorized!(simd => for (covariance, (a, b)) in covariances.iter_mut().zip(factors) {
+                *covariance += share * dot(simd, piece(a), piece(b));
+            });
         }
         covariances
     }

@@ -1,6 +1,7 @@
-//! The means and deviations of columns, and rows standardised by them.
+//! The means and deviations of columns, their means in each class, and standardised rows.
 
 use fearless_simd::prelude::*;
+use ndarray::{ArrayViewMut2, Axis};
 
 use super::dot_single;
 use crate::error::ensure;
@@ -63,6 +64,32 @@ fn strip_moments(
         means[column] = (f64::from(origin) + rise) as f32;
         deviations[column] = (squares[column] / count - rise * rise).max(0.0).sqrt() as f32;
     }
+}
+
+/// Adds each of `rows`, times its share, to the row of `out` that its class numbers.
+pub fn add_by_class(
+    rows: &[f32],
+    classes: &[usize],
+    shares: &[f32],
+    mut out: ArrayViewMut2<f32>,
+    workers: &Workers,
+) -> Result<()> {
+    let (count, width) = out.dim();
+    let is_matched = rows.len() == classes.len() * width && shares.len() == classes.len();
+    ensure!(is_matched && out.is_standard_layout(), "the rows do not match the {width} columns");
+    ensure!(classes.iter().all(|&class| class < count), "there are only {count} classes");
+    let strips = out.axis_chunks_iter_mut(Axis(1), STRIP).enumerate();
+    workers.run(rows.len() / VALUES_A_NANOSECOND, strips, |(), (strip, mut out), _| {
+        for ((row, &class), &share) in rows.chunks_exact(width).zip(classes).zip(shares) {
+            let sums = out.row_mut(class).into_slice().unwrap_or_default();
+            let values = &row[strip * STRIP..][..sums.len()];
+            prefetch_all(values.as_ptr().wrapping_add(width), values.len());
+            vectorized!(_ => for (sum, value) in sums.iter_mut().zip(values) {
+                *sum += share * value;
+            });
+        }
+        Ok(())
+    })
 }
 
 /// Turns each row into `(row - means) * scale`, and writes its new squared length.

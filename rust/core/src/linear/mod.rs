@@ -13,7 +13,7 @@ mod ridge;
 use fearless_simd::{f32x16, f64x8, prelude::*};
 
 pub(crate) use cholesky::Cholesky;
-pub use columns::{moments, standardise};
+pub use columns::{add_by_class, moments, standardise};
 pub use gram::{add_gram, add_precise_gram};
 pub use products::{combine_rows, project};
 pub use ridge::DualSystem;
