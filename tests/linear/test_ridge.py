@@ -59,7 +59,7 @@ def test_held_out_outputs_equal_those_of_refitted_models(problem, folds):
     features, weights, targets = problem
     ridge = Ridge(features, weights, WIDTH, None)
     # scikit-learn does not penalise the intercept at all, which shows under a high penalty.
-    penalties, held_out = ridge.tune(ROWS, targets, weights, folds, are_compared=False)
+    penalties, held_out = ridge.tune(targets, weights, folds, are_compared=False)
     for output, penalty in enumerate(penalties):
         tried = PENALTIES[np.abs(np.log10(PENALTIES / penalty)) < 0.3]
         refitted = [held_out_by_refitting(problem, folds, each) for each in tried]
@@ -75,7 +75,7 @@ def test_each_penalty_has_the_least_leave_one_out_error(problem):
         return weights @ np.square(held_out_by_refitting(problem, LEAVE_ONE_OUT, penalty) - targets)
 
     ridge = Ridge(features, weights, WIDTH, None)
-    penalties, _ = ridge.tune(ROWS, targets, weights, LEAVE_ONE_OUT, are_compared=False)
+    penalties, _ = ridge.tune(targets, weights, LEAVE_ONE_OUT, are_compared=False)
     least = np.min([errors(penalty) for penalty in PENALTIES], axis=0)
     assert np.all(errors(penalties) < 1.01 * least)
     assert penalties[0] < penalties[1]
@@ -85,8 +85,8 @@ def test_compared_outputs_share_a_penalty_that_does_not_merely_shrink_them(rng):
     ridge = Ridge(rng.normal(size=(COUNT, WIDTH)).astype(np.float32), np.ones(COUNT), WIDTH, None)
     noise = rng.normal(size=(COUNT, 6))
     noise -= noise.mean(axis=0)
-    apart, _ = ridge.tune(ROWS, noise, ridge.weights, LEAVE_ONE_OUT, are_compared=False)
-    shared, _ = ridge.tune(ROWS, noise, ridge.weights, LEAVE_ONE_OUT, are_compared=True)
+    apart, _ = ridge.tune(noise, ridge.weights, LEAVE_ONE_OUT, are_compared=False)
+    shared, _ = ridge.tune(noise, ridge.weights, LEAVE_ONE_OUT, are_compared=True)
     assert len(set(shared)) == 1
     assert shared[0] < np.median(apart) / 3
 

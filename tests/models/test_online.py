@@ -51,9 +51,13 @@ def test_while_the_memory_holds_everything_it_equals_fit(model):
 @pytest.mark.parametrize("size", [30, 400])
 def test_past_its_memory_it_stays_close_to_fit(model, size, is_sorted, loss):
     order = np.argsort(Y, kind="stable") if is_sorted else np.arange(len(Y))
-    whole = clone(model).fit(X, Y).score(X_TEST, Y_TEST)
-    accuracy = feed(model, X[order], Y[order], size).score(X_TEST, Y_TEST)
-    assert accuracy > whole - loss
+    losses = []
+    for seed in range(3):  # One seed's loss varies by about 0.01.
+        model = clone(model).set_params(random_state=seed)
+        whole = clone(model).fit(X, Y).score(X_TEST, Y_TEST)
+        accuracy = feed(model, X[order], Y[order], size).score(X_TEST, Y_TEST)
+        losses.append(whole - accuracy)
+    assert np.mean(losses) < loss
     assert model.predict_proba(X_TEST).max(axis=1).mean() == pytest.approx(accuracy, abs=0.1)
 
 

@@ -100,28 +100,27 @@ class Ridge:
         for penalty in np.unique(penalties):
             outputs = penalties == penalty
             own = targets[:, outputs].astype(np.float64)
-            diagonal = self._diagonal(slice(None), self.weights, penalty)
+            diagonal = self._diagonal(self.weights, penalty)
             _core.solve_ridge(self.kernel, self._constant, diagonal, own, self._threads)
             dual[:, outputs] = own
         coef = algebra.mix(dual.T, self._features, self._threads)
         return Solution(coef.astype(np.float32), self._constant * dual.sum(axis=0))
 
     def tune(
-        self, rows: Array, targets: Array, weights: Array, folds: list[Fold], *, are_compared: bool
+        self, targets: Array, weights: Array, folds: list[Fold], *, are_compared: bool
     ) -> Tuning:
-        """Choose penalties by cross-validation among `rows`, whose centred `targets` are given.
+        """Choose penalties for centred `targets` by cross-validation, under these `weights`.
 
-        `weights` and `folds` are also those of `rows`. Outputs that `are_compared`, with each other
-        or with zero, share one penalty, and it is not raised merely to make them smaller. Otherwise
-        each output gets the penalty of its least squared error.
+        Outputs that `are_compared`, with each other or with zero, share one penalty, and it is not
+        raised merely to make them smaller. Otherwise each output gets the penalty of its least
+        squared error.
         """
-        kernel = self.kernel_of(rows)
         weights = np.maximum(weights, _LEAST_WEIGHT)[:, None]
 
         @functools.cache
         def residuals(index: int) -> Array:
-            diagonal = self._diagonal(rows, weights[:, 0], PENALTIES[index])
-            return self._held_out_residuals(kernel, diagonal, targets, folds)
+            diagonal = self._diagonal(weights[:, 0], PENALTIES[index])
+            return self._held_out_residuals(diagonal, targets, folds)
 
         def error(outputs: slice, index: int) -> float:
             wanted = targets[:, outputs]
@@ -144,31 +143,28 @@ class Ridge:
 
     def held_out(self, targets: Array, folds: list[Fold], penalty: float) -> Array:
         """Return every example's outputs from the model that is fitted without its fold."""
-        diagonal = self._diagonal(slice(None), self.weights, penalty)
-        return targets - self._held_out_residuals(self.kernel, diagonal, targets, folds)
+        diagonal = self._diagonal(self.weights, penalty)
+        return targets - self._held_out_residuals(diagonal, targets, folds)
 
-    def kernel_of(self, rows: Array) -> Array:
-        """Return the inner products among `rows`, which are distinct and in rising order."""
-        if len(rows) == len(self.kernel):
-            return self.kernel
-        return self.kernel[np.ix_(rows, rows)]
+    def _diagonal(self, weights: Array, penalty: float) -> Array:
+        """Return what a penalty adds to the kernel's diagonal."""
+        return np.maximum(penalty * self._power / weights, self._least_penalties)
 
-    def _diagonal(self, rows: Array | slice, weights: Array, penalty: float) -> Array:
-        """Return what a penalty adds to the diagonal of the kernel of `rows`."""
-        return np.maximum(penalty * self._power / weights, self._least_penalties[rows])
-
-    def _held_out_residuals(
-        self, kernel: Array, diagonal: Array, targets: Array, folds: list[Fold]
-    ) -> Array:
+    def _held_out_residuals(self, diagonal: Array, targets: Array, folds: list[Fold]) -> Array:
         """Return each example's residuals under the model that is fitted without its fold."""
         left_outs = [fold.left_out.tolist() for fold in folds]
         found = _core.held_out_residuals(
-            kernel, self._constant, diagonal, targets, left_outs, self._threads
+            self.kernel, self._constant, diagonal, targets, left_outs, self._threads
         )
         residuals = np.empty(targets.shape)
         for (left_out, is_tested), own in zip(folds, found, strict=True):
             residuals[left_out[is_tested]] = own[is_tested]
         return residuals
+
+
+def power_of(squared_lengths: Array) -> float:
+    """Return the mean of some rows' squared lengths. If every row is zero, any power will do."""
+    return float(squared_lengths.mean()) or 1.0
 
 
 def _best_shrinkage(predicted: Array, targets: Array, weights: Array) -> float:

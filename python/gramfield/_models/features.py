@@ -29,7 +29,7 @@ from .bank import FeatureBank
 from .examples import Examples, sample_rows
 from .selection import Selection
 from .settings import Settings
-from .views import VIEWS, Standardiser, Views, balance, raw_features
+from .views import VIEWS, Views, balance, standardise
 
 
 class FieldFeatures(TransformerMixin, Savable, SeriesEstimator):
@@ -221,12 +221,10 @@ class FieldFeatures(TransformerMixin, Savable, SeriesEstimator):
         readers, weights = Selection(examples, settings, random).shortlist(settings.views)
         most = settings.most_at_once(batch.channels)
         sample = examples.take(sample_rows(examples.strata, examples.weights, most, random)).batch
-        parts = [raw_features(reader, sample, settings.interpolate, threads) for reader in readers]
-        alone = [Standardiser.of(*each, threads) for each in zip(readers, parts, strict=True)]
-        powers = [each.apply(part, threads).mean() for each, part in zip(alone, parts, strict=True)]
-        factors = balance(weights, np.array(powers))
-        self._views = Views.of(readers, alone, factors, weights)
-        return parts[0] if len(parts) == 1 and len(sample) == len(batch) else None
+        parts = [standardise(reader, sample, settings.interpolate, threads) for reader in readers]
+        factors = balance(weights, np.array([part.power for part in parts]))
+        self._views = Views.of(readers, [part.standardiser for part in parts], factors, weights)
+        return parts[0].features if len(parts) == 1 and len(sample) == len(batch) else None
 
     def _features(self, batch: Batch) -> Array:
         threads = checks.threads(self.n_jobs)

@@ -10,15 +10,25 @@ import numpy as np
 
 from .._base.memory import require_memory
 from .._base.types import Array
-from .._linear import calibration
+from .._linear import algebra, calibration
 from .._linear.decisions import one_for_each_class
 from .._linear.head import Head, Rows, find_centroids
-from .._linear.ridge import Ridge, Solution
+from .._linear.relevance import relevance_to_classes, relevance_to_numbers
+from .._linear.ridge import Ridge, Solution, power_of
 from .examples import Examples, outputs_for, sample_rows, weights_standing_for
 from .novelty import Familiarity, traits_of
 from .settings import Settings
 from .validation import Validation, summed
-from .views import Reader, Standardiser, Views, balance, in_order, raw_features
+from .views import (
+    Reader,
+    Standardised,
+    Standardiser,
+    Views,
+    balance,
+    in_order,
+    n_linear,
+    standardise,
+)
 
 #: Validation takes cubic time, so it looks at no more examples than this.
 _MOST_VALIDATED = 384
@@ -85,12 +95,17 @@ class Ensemble(NamedTuple):
 
 
 def validation_for(examples: Examples, rows: Array, ridge: Ridge) -> Validation:
-    """Return the validation of some `rows`, whose weights give each class its share of them all."""
+    """Return the validation of a ridge's `rows`, whose weights keep each class's share of all."""
     strata = examples.strata
     totals = np.bincount(strata, examples.weights)
     weights = weights_standing_for(totals, strata[rows], examples.weights[rows])
     groups = None if examples.groups is None else examples.groups[rows]
-    return Validation(examples.targets[rows], weights, groups, ridge.kernel_of(rows))
+    return Validation(examples.targets[rows], weights, groups, ridge.kernel)
+
+
+def rows_of(features: Array, rows: Array) -> Array:
+    """Return some distinct rows, in rising order, without a copy if they are all of them."""
+    return features if len(rows) == len(features) else features[rows]
 
 
 class Fitter:
@@ -155,7 +170,7 @@ class Fitter:
             coef=np.hstack([gain * head.coef for gain, head in zip(gains, heads, strict=True)]),
             intercept=centre + summed([head.intercept for head in heads], weights),
             penalties=np.exp(np.average(log_penalties, axis=0, weights=weights)),
-            power=float(squared_lengths.mean()) or 1.0,
+            power=power_of(squared_lengths),
             centroids=np.hstack(
                 [f * head.centroids for f, head in zip(factors, heads, strict=True)]
             ),
@@ -176,36 +191,65 @@ class Fitter:
         bar = None
         if reader.view != "linear":  # The first bank takes most of the time.
             bar, self._bar = self._bar, None
-        features = raw_features(reader, examples.batch, self.settings.interpolate, threads, bar)
-        standardiser = Standardiser.of(reader, features, threads)
-        squared_lengths = standardiser.apply(features, threads)
-        power = float(squared_lengths.mean()) or 1.0
-        n_precise = reader.n_features if reader.view == "linear" else 0
-        ridge = Ridge(features, examples.weights, power, threads, n_precise=n_precise)
-        validation = validation or validation_for(examples, self.validated_rows, ridge)
+        found = standardise(reader, examples.batch, self.settings.interpolate, threads, bar)
+        features = found.features
+        validated = self.validated_rows
+        ridge = Ridge(
+            rows_of(features, validated),
+            examples.weights[validated],
+            found.power,
+            threads,
+            n_precise=n_linear(reader),
+        )
+        validation = validation or validation_for(examples, validated, ridge)
 
         outputs = outputs_for(examples.targets, self._n_classes)
         outputs = outputs - np.average(outputs, axis=0, weights=examples.weights)
-        prior = None if start is None else start(reader, standardiser, features)
+        prior = None if start is None else start(reader, found.standardiser, features)
         expected = (
             np.zeros((len(outputs), 1)) if prior is None else prior.predict(features, threads)
         )
-        penalties, held_out = validation.tune(
-            ridge, self.validated_rows, expected[self.validated_rows]
-        )
+        penalties, held_out = validation.tune(ridge, expected[validated])
         # Classes share one penalty, whether or not they were all validated.
         penalties = np.resize(penalties, outputs.shape[1])
         if examples.is_regression:
-            outputs[self.validated_rows] -= _excess_of_outliers(validation, held_out)
-        solution = ridge.solve(outputs - expected, penalties)
-        if prior is not None:
-            solution = solution.plus(prior)
+            outputs[validated] -= _excess_of_outliers(validation, held_out)
 
         rows = Rows(features, examples.strata, examples.weights)
         centroids = find_centroids(rows, self._n_classes, threads)
-        head = Head(*solution, penalties, power, centroids, inverse_temperature=1.0)
-        fitted = head.predict(features, threads) if examples.is_regression else np.empty(0)
-        return Member(reader, standardiser, head, squared_lengths, fitted, held_out), validation
+        solution, fitted = self._solve(reader, found, centroids, outputs - expected, penalties)
+        if prior is not None:
+            solution = solution.plus(prior)
+            fitted += expected
+        head = Head(*solution, penalties, found.power, centroids, inverse_temperature=1.0)
+        member = Member(reader, found.standardiser, head, found.squared_lengths, fitted, held_out)
+        return member, validation
+
+    def _solve(
+        self, reader: Reader, found: Standardised, centroids: Array, wanted: Array, penalties: Array
+    ) -> tuple[Solution, Array]:
+        """Return a member's model, and for a regression its outputs. This overwrites the features.
+
+        Relevance is learnt from all the targets, so it would flatter a validation. That is why the
+        penalties were chosen without it.
+        """
+        threads = self.settings.threads
+        examples = self.examples
+        rows = Rows(found.features, examples.strata, examples.weights)
+        if reader.view == "linear":
+            relevance = np.ones(reader.n_features)
+        elif examples.is_regression:
+            relevance = relevance_to_numbers(rows, found.variances, wanted, threads)
+        else:
+            relevance = relevance_to_classes(rows, found.variances, centroids)
+        # To scale a feature is to divide its penalty by the square.
+        scale = np.sqrt(relevance, dtype=np.float32)
+        squared_lengths = algebra.standardise(rows.features, np.zeros_like(scale), scale, threads)
+        power = power_of(squared_lengths)
+        ridge = Ridge(rows.features, rows.weights, power, threads, n_precise=n_linear(reader))
+        solution = ridge.solve(wanted, penalties)
+        fitted = solution.predict(rows.features, threads) if examples.is_regression else np.empty(0)
+        return solution._replace(coef=solution.coef * scale), fitted
 
 
 def learn_familiarity(

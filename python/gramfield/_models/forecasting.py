@@ -16,7 +16,7 @@ from .fitting import Ensemble, Fitter, Member
 from .linear_view import LatestValues
 from .selection import Selection
 from .validation import summed
-from .views import Reader, Standardiser, raw_features
+from .views import Reader, Standardiser, raw_features, standardise
 
 #: A target is a later value of a channel only if a linear forecast's mean error is under this share
 #: of the error of predicting its mean.
@@ -98,16 +98,14 @@ def _repeating_last_values(
     examples = fitter.examples
     threads = fitter.settings.threads
     reader = dataclasses.replace(own, n_lags=1)
-    features = raw_features(reader, examples.batch, fitter.settings.interpolate, threads)
-    standardiser = Standardiser.of(reader, features, threads)
-    squared_lengths = standardiser.apply(features, threads)
+    found = standardise(reader, examples.batch, fitter.settings.interpolate, threads)
+    features, standardiser, squared_lengths, _ = found
 
     coef, intercept = _last_value_model(reader, standardiser, continued)
     centre = np.average(examples.targets, axis=0, weights=examples.weights)
-    power = float(squared_lengths.mean()) or 1.0
     centroids = find_centroids(Rows(features, examples.strata, examples.weights), 1, threads)
     intercept = np.where(continued == _NO_CHANNEL, 0.0, intercept - centre)
-    head = Head(coef, intercept, penalties, power, centroids, inverse_temperature=1.0)
+    head = Head(coef, intercept, penalties, found.power, centroids, inverse_temperature=1.0)
     fitted = head.predict(features, threads)
 
     rows = fitter.validated_rows

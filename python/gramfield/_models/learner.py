@@ -20,7 +20,7 @@ from .._linear.head import Past, Rows
 from .._linear.ridge import Ridge
 from .bank import LEAST_DEVIATION
 from .examples import Examples, outputs_for, sample_rows, weights_standing_for
-from .fitting import Fit, Fitter, Trial, learn_familiarity, validation_for
+from .fitting import Fit, Fitter, Trial, learn_familiarity, rows_of, validation_for
 from .forecasting import fit_forecast
 from .history import FORGOTTEN, MOST_SERIES, History
 from .linear_view import Moments
@@ -207,14 +207,14 @@ class Learner(NamedTuple):
 
         features = self._rows(fit, examples).features
         ridge = Ridge(
-            features,
-            examples.weights,
+            rows_of(features, challenge.rows),
+            examples.weights[challenge.rows],
             fit.head.power,
             self.settings.threads,
             n_precise=fit.views.n_linear,
         )
         validation = validation_for(examples, challenge.rows, ridge)
-        penalties, held_out = validation.tune(ridge, challenge.rows)
+        penalties, held_out = validation.tune(ridge)
         # The present model has learnt from more than the reservoir holds, so its loss is lower than
         # its views achieve here.
         advantage = history.held_shares()[validation.classes] ** _LEARNING_CURVE_EXPONENT

@@ -22,7 +22,7 @@ from .linear_view import LatestValues, Moments
 from .settings import MOST_BANDS, Settings
 from .sources import Profiles, Sources
 from .validation import CLEARLY_LOWER, Validation
-from .views import Reader, Standardiser, raw_features
+from .views import Reader, Standardised, n_linear, standardise
 
 Kind = Literal["fields", "spectrum", "latest", "moments"]
 
@@ -33,19 +33,21 @@ _KINDS: dict[str, list[Kind]] = {
     "linear": ["latest", "moments"],
 }
 
-#: The default numbers of bands for one channel, for two, and for more or for a long spectrogram.
-#: Larger sets can make use of more: on Crop, with 7,200 series, 20 bands erred 0.005 more than 32.
-#: In smaller sets, more bands lowered the errors of numeric targets by 1%, but not of classes.
-_BANDS_FOR_CLASSES = {"small": (16, 24, 32), "medium": (24, 32, 32), "large": (40, 48, 64)}
-_BANDS_FOR_NUMBERS = {"small": (16, 40, 48), "medium": (24, 40, 48), "large": (40, 48, 64)}
+#: By default a bank has at least this many bands, and half as many again for a second signal and
+#: for a third.
+_USUAL_BANDS = 16
+
+#: A large set can make use of this many more: on Crop, with 7,200 series, 20 bands erred 0.005 more
+#: than 32.
+_LARGE_SET = 2000
+_BANDS_FOR_LARGE_SETS = 24
 
 #: Up to this many sources get a band each. Beyond it, each band reads two.
 _MOST_OWN_BANDS = 256
 
-#: Scales are learnt from this many examples, and probes see a quarter of them all, within these
-#: limits. If the series are long, both have only about this many values.
-_SCALE_SERIES = 256
-_PROBED_LIMITS = (128, 512)
+#: Scales and probes are learnt from a quarter of the examples, within these limits. If the series
+#: are long, that sample has only about this many values.
+_SAMPLE_LIMITS = (128, 512)
 _MOST_SAMPLED_VALUES = 1 << 25
 
 #: Fewer series than this cannot show which candidate is better.
@@ -103,16 +105,15 @@ class Selection:
         self._length = _usual_length(examples.batch, settings.interpolate)
 
         room = max(_MOST_SAMPLED_VALUES // (examples.batch.channels * self._length), 16)
-        n_probed = int(np.clip(self._n_series // 4, *_PROBED_LIMITS))
-        self._sample = _sample_of(examples, min(room, max(n_probed, _SCALE_SERIES)), random)
-        self._probed = _sample_of(self._sample, n_probed, random)
+        wanted = int(np.clip(self._n_series // 4, *_SAMPLE_LIMITS))
+        self._sample = _sample_of(examples, min(room, wanted), random)
         self._profiles = Profiles.of(self._sample.batch, settings.interpolate, settings.threads)
         #: Every way to clean each channel, and the first of those, which are the defaults.
         self._cleanings = self._profiles.sources(settings.standardize, self._length)
         self.default_sources = self._cleanings.take(slice(examples.batch.channels))
 
-        self._targets = _without_extremes(self._probed.targets)
-        self._weights = _alike_in_each_class(self._probed.weights, self._probed.strata)
+        self._targets = _without_extremes(self._sample.targets)
+        self._weights = _alike_in_each_class(self._sample.weights, self._sample.strata)
 
     def shortlist(self, views: tuple[str, ...]) -> tuple[list[Reader], Array]:
         """Return the readers worth building among `views`, and the weights that probes give them.
@@ -244,11 +245,12 @@ class Selection:
         validations: dict[int, Validation] = {}
         for first in range(0, len(self._cleanings), _SOURCES_AT_ONCE):
             sources = self._cleanings.take(slice(first, first + _SOURCES_AT_ONCE))
-            features = self._features(self._fit_bank(sources, None, probe.on_each(len(sources))))
-            for own in np.hsplit(features, len(sources)):
-                ridge = self._ridge(np.ascontiguousarray(own), is_precise=False)
+            found = self._read(self._fit_bank(sources, None, probe.on_each(len(sources))))
+            powers = found.variances.reshape(len(sources), -1).sum(axis=1).tolist()
+            for own, power in zip(np.hsplit(found.features, len(sources)), powers, strict=True):
+                ridge = Ridge(own, self._weights, power or 1.0, self._settings.threads)
                 # A channel that drifts needs wider margins around its folds than the others do.
-                reach = find_reach(ridge.kernel, self._probed.strata)
+                reach = find_reach(ridge.kernel, self._sample.strata)
                 if reach not in validations:
                     validations[reach] = self._validation(ridge)
                 validation = validations[reach]
@@ -266,23 +268,20 @@ class Selection:
         )
         n_bands = max(usual, math.ceil(len(candidate.sources) / 2))
         reader = self._build(candidate, min(n_bands, MOST_BANDS))
-        ridge = self._ridge(self._features(reader), reader.view == "linear")
-        validation = validation or self._validation(ridge)
-        return validation.tune(ridge, np.arange(len(self._targets))).held_out, validation
-
-    def _features(self, reader: Reader) -> Array:
+        found = self._read(reader)
         threads = self._settings.threads
-        features = raw_features(reader, self._probed.batch, self._settings.interpolate, threads)
-        Standardiser.of(reader, features, threads).apply(features, threads)
-        return features
+        ridge = Ridge(
+            found.features, self._weights, found.power, threads, n_precise=n_linear(reader)
+        )
+        validation = validation or self._validation(ridge)
+        return validation.tune(ridge).held_out, validation
 
-    def _ridge(self, features: Array, is_precise: bool) -> Ridge:
-        power = float(np.einsum("ij,ij->", features, features)) / len(features) or 1.0
-        n_precise = features.shape[1] if is_precise else 0
-        return Ridge(features, self._weights, power, self._settings.threads, n_precise=n_precise)
+    def _read(self, reader: Reader) -> Standardised:
+        settings = self._settings
+        return standardise(reader, self._sample.batch, settings.interpolate, settings.threads)
 
     def _validation(self, ridge: Ridge) -> Validation:
-        return Validation(self._targets, self._weights, self._probed.groups, ridge.kernel)
+        return Validation(self._targets, self._weights, self._sample.groups, ridge.kernel)
 
     def _fit_bank(
         self, sources: Sources, spectrogram: Spectrogram | None, bands: Bands
@@ -309,19 +308,17 @@ class Selection:
         """Return the number of bands for a candidate that is built in full."""
         if self._settings.n_bands is not None:
             return self._settings.n_bands
-        is_regression = self._sample.is_regression
-        has_few_dilations = self._length <= 32 and not is_regression
-        if self._n_series > max(2000, 10 * self._n_classes):
-            size = "large"
-        elif has_few_dilations or (self._n_series <= 300 and self._length <= 200):
-            size = "small"
-        else:
-            size = "medium"
-        table = (_BANDS_FOR_NUMBERS if is_regression else _BANDS_FOR_CLASSES)[size]
         n_channels = len(np.unique(candidate.sources.channel))
-        usual = table[min(n_channels, 3) - 1]
-        if candidate.kind == "spectrum" and self._length >= _SPECTRUM_LENGTHS[1]:
-            usual = table[-1]
+        n_signals = min(n_channels, 3)
+        usual = _USUAL_BANDS
+        if candidate.kind == "fields":
+            # A long series has more dilations, and each octave of those gets two bands.
+            usual = max(usual, round(2 * math.log2(self._length)))
+        elif self._length >= _SPECTRUM_LENGTHS[1]:
+            n_signals = 3
+        usual += (n_signals - 1) * _USUAL_BANDS // 2
+        if self._n_series > max(_LARGE_SET, 10 * self._n_classes):
+            usual += _BANDS_FOR_LARGE_SETS
 
         n_sources = len(candidate.sources)
         enough = max(min(n_sources, _MOST_OWN_BANDS), math.ceil(n_sources / 2))

@@ -46,22 +46,15 @@ class Validation:
         scale = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
         self._factors = np.outer(np.sqrt(self.weights), scale)
 
-    def tune(self, ridge: Ridge, rows: Array, start: Array | float = 0.0) -> Tuning:
-        """Choose the penalties of a ridge, among whose examples these are `rows`.
-
-        The ridge's outputs are added to those of `start`.
-        """
+    def tune(self, ridge: Ridge, start: Array | float = 0.0) -> Tuning:
+        """Choose the penalties of a ridge on these examples, whose outputs are added to `start`."""
         penalties, held_out = ridge.tune(
-            rows,
-            self.wanted - start,
-            self.weights,
-            self._folds,
-            are_compared=not self.is_regression,
+            self.wanted - start, self.weights, self._folds, are_compared=not self.is_regression
         )
         return Tuning(penalties, held_out + start)
 
     def held_out(self, ridge: Ridge, penalty: float) -> Array:
-        """Return the held-out outputs of a ridge on just these examples, under one penalty."""
+        """Return the held-out outputs of a ridge on these examples, under one penalty."""
         return ridge.held_out(self.wanted, self._folds, penalty)
 
     def loss(self, held_out: Array) -> float:

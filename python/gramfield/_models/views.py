@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .._base.memory import allocate
 from .._base.state import ArrayOf, ListOf, Part, State, require
 from .._base.types import Array
 from .._linear import algebra
+from .._linear.ridge import power_of
 from .bank import FeatureBank
 from .linear_view import LatestValues, Moments
 
@@ -34,15 +35,24 @@ class Standardiser:
 
     _STATE = State(means=ArrayOf(np.float32, "features"), scale=ArrayOf(np.float32, "features"))
 
-    @classmethod
-    def of(cls, reader: Reader, raw: Array, threads: int | None) -> Self:
-        """Return the standardiser for a reader's `raw` features, of shape (series, features)."""
-        means, deviations = algebra.moments(raw, threads)
-        return cls(means, reader.scale_for(deviations).astype(np.float32))
-
     def apply(self, raw: Array, threads: int | None) -> Array:
         """Standardise `raw` in place, and return the new squared length of each row."""
         return algebra.standardise(raw, self.means, self.scale, threads)
+
+
+class Standardised(NamedTuple):
+    """One reader's features of some series, and the standardiser that was learnt from them."""
+
+    features: Array
+    standardiser: Standardiser
+    #: Of each series, and of each feature.
+    squared_lengths: Array
+    variances: Array
+
+    @property
+    def power(self) -> float:
+        """The usual squared length of a series' features."""
+        return power_of(self.squared_lengths)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -108,7 +118,7 @@ class Views:
     @property
     def n_linear(self) -> int:
         """The number of the last features, which are those of the linear view."""
-        return self.n_features - sum(bank.n_features for bank in self.banks)
+        return sum(map(n_linear, self.readers))
 
     def are_standardised(self, n_channels: int) -> Array:
         """Return whether each series of each channel is standardised before it is read."""
@@ -190,6 +200,11 @@ class Views:
             start += reader.n_features
 
 
+def n_linear(reader: Reader) -> int:
+    """Return how many of a reader's features are those of the linear view: all or none."""
+    return reader.n_features if reader.view == "linear" else 0
+
+
 def in_order(readers: list[Reader]) -> list[int]:
     """Return the positions of readers in the order in which `Views` holds them."""
     kinds = [(VIEWS.index(reader.view), isinstance(reader, Moments)) for reader in readers]
@@ -201,7 +216,6 @@ def balance(weights: Array, powers: Array) -> Array:
 
     The features of a lone reader stay as they are.
     """
-    powers = np.where(powers > 0, powers, 1.0)
     return np.sqrt(weights / weights.max() * powers.max() / powers).astype(np.float32)
 
 
@@ -215,6 +229,18 @@ def raw_features(
         if bar is not None:
             bar.update(len(raw[rows]))
     return raw
+
+
+def standardise(
+    reader: Reader, batch: Batch, interpolate: bool, threads: int | None, bar: Any = None
+) -> Standardised:
+    """Return one reader's features of a batch, on a scale that is learnt from them."""
+    features = raw_features(reader, batch, interpolate, threads, bar)
+    means, deviations = algebra.moments(features, threads)
+    standardiser = Standardiser(means, reader.scale_for(deviations).astype(np.float32))
+    squared_lengths = standardiser.apply(features, threads)
+    variances = np.square(deviations * standardiser.scale)
+    return Standardised(features, standardiser, squared_lengths, variances)
 
 
 def blocks_of(
