@@ -33,14 +33,14 @@ _KINDS: dict[str, list[Kind]] = {
     "linear": ["latest", "moments"],
 }
 
-#: By default a bank has at least this many bands, and half as many again for a second signal and
+#: By default a bank has at least this many bands, and half as many again for a second channel and
 #: for a third.
 _USUAL_BANDS = 16
 
-#: A large set can make use of this many more: on Crop, with 7,200 series, 20 bands erred 0.005 more
-#: than 32.
+#: A large set, or a long spectrogram with its many ranges, can make use of more bands. On Crop,
+#: with 7,200 series, 20 bands erred 0.005 more than 32.
 _LARGE_SET = 2000
-_BANDS_FOR_LARGE_SETS = 24
+_MORE_BANDS = 24
 
 #: Up to this many sources get a band each. Beyond it, each band reads two.
 _MOST_OWN_BANDS = 256
@@ -309,16 +309,14 @@ class Selection:
         if self._settings.n_bands is not None:
             return self._settings.n_bands
         n_channels = len(np.unique(candidate.sources.channel))
-        n_signals = min(n_channels, 3)
         usual = _USUAL_BANDS
         if candidate.kind == "fields":
             # A long series has more dilations, and each octave of those gets two bands.
             usual = max(usual, round(2 * math.log2(self._length)))
-        elif self._length >= _SPECTRUM_LENGTHS[1]:
-            n_signals = 3
-        usual += (n_signals - 1) * _USUAL_BANDS // 2
-        if self._n_series > max(_LARGE_SET, 10 * self._n_classes):
-            usual += _BANDS_FOR_LARGE_SETS
+        usual += (min(n_channels, 3) - 1) * _USUAL_BANDS // 2
+        is_large = self._n_series > max(_LARGE_SET, 10 * self._n_classes)
+        if is_large or (candidate.kind == "spectrum" and self._length >= _SPECTRUM_LENGTHS[1]):
+            usual += _MORE_BANDS
 
         n_sources = len(candidate.sources)
         enough = max(min(n_sources, _MOST_OWN_BANDS), math.ceil(n_sources / 2))
