@@ -187,6 +187,18 @@ def test_a_nightly_job_is_expected_and_missed():
     assert not others
 
 
+@pytest.mark.parametrize("step", [0, 15, 40])
+def test_a_daily_cycle_with_a_nightly_step_neither_hides_an_incident_nor_repeats_it(step):
+    times = pd.date_range("2024-01-01", periods=288 * 20, freq="5min")
+    daytime = np.sin(np.pi * np.arange(len(times)) / 288) ** 2
+    table = pd.DataFrame({"time": times, "load": 12 * daytime + noise(len(times))})
+    table.loc[times.hour == 3, "load"] += step
+    table.loc[4200:4202, "load"] += 14
+    table.loc[5000:, "load"] -= 12
+    live = gf.FieldDetector(0).fit(table[:4032]).stream()
+    assert [4032 + alarm.start for alarm in live.find(table[4032:])] == [4200, 5000]
+
+
 def test_the_threshold_chooses_the_alarms(steady):
     x = 30 + noise(2000, 1)
     x[[500, 1500]] += [9, 5000]

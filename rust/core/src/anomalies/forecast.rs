@@ -3,10 +3,10 @@
 use bytemuck::{Pod, Zeroable};
 use nalgebra::{DMatrix, DVector};
 
-use super::calibration::{Calibration, Measure};
+use super::calibration::{Calibration, Incidents, Measure};
 use super::statistics::{known_quantile, mean};
 use crate::Result;
-use crate::workers::memory::{collect, filled, with_capacity};
+use crate::workers::memory::{collect, copied, filled, with_capacity};
 
 /// The samples that a forecast reads. After as many missing ones, it starts afresh.
 pub(super) const LAGS: usize = 32;
@@ -65,9 +65,16 @@ impl Autoregression {
         model.weights[LAGS - 1] = 1.0;
         let past = Past::of(samples)?;
         let mut errors = past.errors(&model)?;
+        let mut surprises = Incidents(Vec::new());
         for round in 0..=ROUNDS {
-            let calibration = Calibration::learn(errors.iter().copied(), error)?;
+            // A forecaster takes a surprise out of its lags, so the errors that follow one here are
+            // too large. After a nightly step they would raise the limit until it was no surprise.
+            let mut clear = copied(&errors)?;
+            surprises.blank(&mut clear, |time| time.saturating_sub(1), past.order);
+            let calibration = Calibration::learn(clear, error)?;
             model.limit = if calibration.is_used() { calibration.limit() } else { 1.0 };
+            let is_surprising = |&time: &usize| errors[time] > model.limit;
+            surprises = Incidents(collect((0..errors.len()).filter(is_surprising))?);
             if round < ROUNDS && past.fit(&errors, &mut model)? {
                 errors = past.errors(&model)?;
             }
@@ -208,8 +215,9 @@ pub(super) struct Forecast {
     pub value: f64,
     /// How many times larger than usual its error is, since some of its lags are not known.
     pub inflation: f64,
-    /// Whether the sample is back at the level from before the recent steps.
-    pub is_return: bool,
+    /// The step by which the sample came back to the level from before the recent steps, or 0.
+    /// `value` includes it.
+    pub step_back: f64,
 }
 
 /// Follows one signal. It is a Kalman filter over the lags, so that a missing one is estimated, and
@@ -229,7 +237,7 @@ pub(super) struct Forecaster {
     jump: f64,
     surprises_in_a_row: u64,
     /// The sum of the recent steps, and the samples since the last of them.
-    shift: f64,
+    pub shift: f64,
     shift_age: u64,
 }
 
@@ -263,8 +271,7 @@ impl Forecaster {
 
     /// Takes a sample, which may be NaN. It is surprising if it is `leniency` limits off.
     pub fn take(&mut self, model: &Autoregression, sample: f64, leniency: f64) -> Forecast {
-        let mut forecast =
-            Forecast { value: self.predict(model), inflation: 1.0, is_return: false };
+        let mut forecast = Forecast { value: self.predict(model), inflation: 1.0, step_back: 0.0 };
         let is_exact = self.uncertain_for == 0 && !sample.is_nan();
         // The covariance of each lag with the forecast's error, and the variance of that error.
         let mut links = [0.0; LAGS];
@@ -283,7 +290,8 @@ impl Forecaster {
         } else {
             forecast.value = self.explain_jump(model, sample, forecast.value, limit);
             if self.allow_return(sample - forecast.value, limit) {
-                (forecast.value, forecast.is_return) = (sample, true);
+                forecast.step_back = sample - forecast.value;
+                forecast.value = sample;
             }
             let is_surprising = (sample - forecast.value).abs() > limit;
             self.jump = if is_surprising { sample - forecast.value } else { 0.0 };

@@ -54,6 +54,8 @@ struct SignalState {
     scale_watches: [Watch; SCALES],
     /// The time from which this channel's last alarm can no longer reach a relation.
     disturbs_until: u64,
+    /// It is 1 from an alarm of the error until every step has been undone or forgotten.
+    has_reported_step: u64,
 }
 
 /// The part of the state that is not any signal's.
@@ -80,6 +82,8 @@ struct Trace {
     /// The error in limits.
     errors: Vec<f32>,
     returns: Vec<bool>,
+    /// Whether the level is out of bounds only by steps that have been reported.
+    reported_levels: Vec<bool>,
     samples: Vec<Sums>,
     scales: [Vec<f32>; SCALES],
 }
@@ -226,6 +230,7 @@ impl Monitor {
             signal.trace.surprises.clear();
             signal.trace.errors.clear();
             signal.trace.returns.clear();
+            signal.trace.reported_levels.clear();
             signal.trace.samples.clear();
             for (index, &tick) in ticks.iter().enumerate() {
                 let value = channels[channel][LONGEST_LAG + index];
@@ -380,9 +385,24 @@ impl Signal {
         let error = reading.measures[ERROR] / (norms.autoregression.limit * leniency);
         self.trace.surprises.push(ratios);
         self.trace.errors.push(error as f32);
-        self.trace.returns.push(reading.is_return);
+        self.trace.returns.push(reading.is_return());
         self.trace.samples.push(self.state.differences.take(sample, &reading, norms));
+        self.follow_steps(norms, &reading, ratios);
         reading
+    }
+
+    /// After a lasting step, a daily cycle takes the level in and out of bounds. That is no news.
+    fn follow_steps(&mut self, norms: &Norms, reading: &Reading, ratios: [f32; MEASURES]) {
+        if ratios[ERROR] > 1.0 {
+            self.state.has_reported_step = 1;
+        } else if reading.shift == 0.0 {
+            self.state.has_reported_step = 0;
+        }
+        let without_steps = (reading.offsets[0] - reading.shift).abs();
+        let is_reported = self.state.has_reported_step == 1
+            && ratios[LEVEL] > 1.0
+            && norms.calibrations[LEVEL].ratio(without_steps) <= 1.0;
+        self.trace.reported_levels.push(is_reported);
     }
 
     /// The standardised band of the latest sample. The forecast follows a level that is out of
@@ -418,7 +438,7 @@ impl Signal {
         for (measure, watch) in self.state.surprise_watches.iter_mut().enumerate() {
             let ratio = f64::from(self.trace.surprises[index][measure]);
             let reach = REACHES[measure] as u64 + 1;
-            if is_disturbed {
+            if is_disturbed || (measure == LEVEL && self.trace.reported_levels[index]) {
                 watch.cover(time, 1);
             } else if measure != ERROR && (is_alarm || is_known) {
                 watch.cover(time, reach);

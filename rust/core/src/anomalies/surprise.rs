@@ -53,8 +53,8 @@ pub(super) struct Norms {
     pub autoregression: Autoregression,
     pub calibrations: [Calibration; MEASURES],
     usual_level: f64,
-    /// The value and the error of the history's surprises that landed in its usual range. They are
-    /// the edges of a signal that switches, which no linear forecast can foresee.
+    /// The value and the size of the history's jumps that landed in its usual range. They are the
+    /// edges of a signal that switches, which no linear forecast can foresee.
     jumps: [[f64; 2]; MOST_JUMPS],
 }
 
@@ -167,10 +167,11 @@ impl Norms {
         let limit = self.autoregression.limit;
         let landings = usual[0] - limit / 2.0..=usual[1] + limit / 2.0;
         let is_a_jump = |(sample, reading): &(&f64, &Reading)| {
-            reading.measures[ERROR] > 0.7 * limit && landings.contains(*sample)
+            let is_large = reading.is_return() || reading.measures[ERROR] > 0.7 * limit;
+            is_large && landings.contains(*sample)
         };
         let jumps = samples.iter().zip(readings).filter(is_a_jump);
-        let jumps = collect(jumps.map(|(&sample, reading)| [sample, sample - reading.expected]))?;
+        let jumps = collect(jumps.map(|(&sample, reading)| [sample, reading.jump_to(sample)]))?;
         let spread = jumps.iter().step_by(jumps.len().div_ceil(MOST_JUMPS).max(1));
         self.jumps.iter_mut().zip(spread).for_each(|(place, jump)| *place = *jump);
         Ok(())
@@ -191,8 +192,10 @@ pub(super) struct Reading {
     /// The forecast, and how many times larger than usual its error may be.
     pub expected: f64,
     pub inflation: f64,
-    /// Whether the sample ends a step away from the usual level.
-    pub is_return: bool,
+    /// The step with which the sample came back to the usual level, or 0.
+    step_back: f64,
+    /// The sum of the recent steps that have not been undone.
+    pub shift: f64,
     level: f64,
     /// How far the level is over the running median, and over that of earlier cycles.
     pub offsets: [f64; 2],
@@ -203,10 +206,22 @@ impl Reading {
         measures: [f64::NAN; MEASURES],
         expected: f64::NAN,
         inflation: f64::NAN,
-        is_return: false,
+        step_back: 0.0,
+        shift: 0.0,
         level: f64::NAN,
         offsets: [f64::NAN; 2],
     };
+
+    /// Whether the sample ends a step away from the usual level.
+    pub fn is_return(&self) -> bool {
+        self.step_back != 0.0
+    }
+
+    /// The forecast's error, with any step back. What counts as a return depends on the steps
+    /// before it, so that must not change what is remembered of a jump.
+    fn jump_to(&self, sample: f64) -> f64 {
+        sample - self.expected + self.step_back
+    }
 }
 
 /// The part of a [`Follower`] that has a fixed size.
@@ -259,8 +274,9 @@ impl Follower {
             }
         }
         let forecast = recent.forecaster.take(model, sample, leniency);
-        let Forecast { value: expected, inflation, is_return } = forecast;
-        let mut reading = Reading { expected, inflation, is_return, ..Reading::GAP };
+        let Forecast { value: expected, inflation, step_back } = forecast;
+        let shift = recent.forecaster.shift;
+        let mut reading = Reading { expected, inflation, step_back, shift, ..Reading::GAP };
         if sample.is_nan() {
             return reading;
         }
@@ -279,9 +295,9 @@ impl Follower {
         let mut size = error.abs() / reading.inflation;
         // A surprise that comes at this time in every cycle, like a nightly job, is expected.
         let echoes = self.cycles[0].recall(tick);
-        self.cycles[0].remember(tick, error / reading.inflation);
+        self.cycles[0].remember(tick, reading.jump_to(sample) / reading.inflation);
         let echo = usual_echo(echoes);
-        if echo.abs() > limit / 2.0 {
+        if echo.abs() > limit / 2.0 && !reading.is_return() {
             let seasonal_size = (error - echo).abs() / (1.0 + echo.abs() / (2.0 * limit));
             let is_due = echoes.iter().all(|&other| f64::from(other) / echo > 0.5);
             if seasonal_size < size || is_due {
@@ -298,7 +314,8 @@ impl Follower {
 
     fn measure_level(&mut self, model: &Autoregression, tick: i64, reading: &mut Reading) {
         let recent = &mut self.recent;
-        let level = recent.forecaster.level();
+        // A step back shows in the level one sample late, as any other step does.
+        let level = recent.forecaster.level() - reading.step_back;
         let is_settled = recent.forecaster.known >= LEVEL_SAMPLES as u64;
         if model.wanders() {
             recent.last_level = level;
