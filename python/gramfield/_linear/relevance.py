@@ -1,7 +1,7 @@
 """How much each feature says of the targets by itself.
 
 Most random filters see little that matters. A ridge that divides each feature's penalty by its
-*relevance* is as accurate with 16 bands as a plain one with 24, and more so on numeric targets.
+*relevance* is as accurate with 16 bands as a plain one with 24, and more so for numeric targets.
 """
 
 import numpy as np
