@@ -96,7 +96,7 @@ class _Calendar(NamedTuple):
     """Dates that go by months or by working days, and so in steps of unequal length."""
 
     #: The days of the week that have rows, from Monday on, or None for months.
-    open_days: Array | None
+    open_days: list[bool] | None
     is_month_end: bool = False
 
     @classmethod
@@ -108,7 +108,7 @@ class _Calendar(NamedTuple):
             weekdays = (days - np.datetime64("2001-01-01")).astype(int) % 7  # That was a Monday.
             is_long = days[-1] - days[0] >= np.timedelta64(_WEEKS_TO_CLOSE, "W")
             open_days = np.bincount(weekdays, minlength=7) > 0
-            return cls(open_days) if is_long and not open_days.all() else None
+            return cls(open_days.tolist()) if is_long and not open_days.all() else None
         months = times.astype("M8[M]")
         for is_month_end in (True, False):
             day_of_month = days - (months + int(is_month_end))
