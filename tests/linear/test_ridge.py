@@ -45,10 +45,11 @@ def held_out_by_refitting(problem, folds, penalty):
     return held_out
 
 
-def test_the_solution_equals_scikit_learns(problem):
+@pytest.mark.parametrize("n_precise", [0, 10, WIDTH])
+def test_the_solution_equals_scikit_learns(problem, n_precise):
     features, weights, targets = problem
     penalties = np.array([0.01, 1.0])
-    solution = Ridge(features, weights, WIDTH, None).solve(targets, penalties)
+    solution = Ridge(features, weights, WIDTH, None, n_precise=n_precise).solve(targets, penalties)
     theirs = refit(problem, ROWS, penalties)
     assert_allclose(solution.coef, theirs.coef_, atol=1e-3)
     assert_allclose(solution.predict(features, None), theirs.predict(features), atol=2e-3)
@@ -91,11 +92,12 @@ def test_compared_outputs_share_a_penalty_that_does_not_merely_shrink_them(rng):
     assert shared[0] < np.median(apart) / 3
 
 
-def test_copies_with_extreme_weights_can_be_solved(rng):
+@pytest.mark.parametrize("n_precise", [0, 6])
+def test_copies_with_extreme_weights_can_be_solved(rng, n_precise):
     features = rng.normal(size=(4, 6)).astype(np.float32).repeat(150, axis=0)
     features += rng.normal(0, 1e-4, features.shape).astype(np.float32)
     targets = features[:, :1].astype(float)
-    ridge = Ridge(features, 10.0 ** rng.uniform(-12, 8, 600), 6, None)
+    ridge = Ridge(features, 10.0 ** rng.uniform(-12, 8, 600), 6, None, n_precise=n_precise)
     assert_allclose(ridge.solve(targets, PENALTIES[:1]).predict(features, None), targets, atol=0.01)
 
 

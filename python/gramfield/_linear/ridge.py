@@ -1,4 +1,4 @@
-"""Weighted ridge regression in its dual form, which knows nothing of classes or of series."""
+"""Weighted ridge regression, which knows nothing of classes or of series."""
 
 import functools
 from collections.abc import Callable
@@ -28,7 +28,9 @@ FREE_INTERCEPT = 100.0
 
 #: The Gram matrix is that of rounded features. Whatever an example's weight, at least this share
 #: is added to its diagonal entry, so that the solution does not fit the rounding.
-_LEAST_PENALTY = 1e-4
+_ROUNDING = 1e-4
+#: The same for products that are not rounded, which still carry some error.
+_PRECISION = 1e-12
 
 #: Weights are of the order of 1. None counts as less than this, as a penalty is divided by each.
 _LEAST_WEIGHT = 1e-30
@@ -83,28 +85,64 @@ class Ridge:
         self._power = power
         self._threads = threads
         self._constant = intercept_power * power
-        #: The inner products of the rows, without the constant feature.
-        self.kernel = np.zeros((len(features), len(features)))
-        n_rounded = features.shape[1] - n_precise
-        if n_rounded:
-            self.kernel = algebra.gram(np.ascontiguousarray(features[:, :n_rounded]), threads)
-        self._least_penalties = _LEAST_PENALTY * self.kernel.diagonal()
-        if n_precise:
-            self.kernel += algebra.gram(features[:, n_rounded:], threads, precise=True)
-        # Even unrounded products carry some error, which the penalty must exceed.
-        self._least_penalties += 1e-12 * self.kernel.diagonal()
+        self._n_rounded = features.shape[1] - n_precise
+
+    @property
+    def kernel(self) -> Array:
+        """The inner products of the rows, without the constant feature."""
+        return self._products[0]
+
+    @functools.cached_property
+    def _products(self) -> tuple[Array, Array]:
+        """The kernel, and the least that must be added to its diagonal."""
+        rounded = np.ascontiguousarray(self._features[:, : self._n_rounded])
+        precise = self._features[:, self._n_rounded :]
+        kernel = algebra.gram(rounded, self._threads)
+        least = _ROUNDING * kernel.diagonal()
+        if precise.size:
+            kernel += algebra.gram(precise, self._threads, precise=True)
+        return kernel, least + _PRECISION * kernel.diagonal()
 
     def solve(self, targets: Array, penalties: Array) -> Solution:
         """Fit `targets`, of shape (examples, outputs), with a penalty for each output."""
-        dual = np.empty(targets.shape)
-        for penalty in np.unique(penalties):
-            outputs = penalties == penalty
-            own = targets[:, outputs].astype(np.float64)
-            diagonal = self._diagonal(self.weights, penalty)
-            _core.solve_ridge(self.kernel, self._constant, diagonal, own, self._threads)
-            dual[:, outputs] = own
+        count, width = self._features.shape
+        if self._n_rounded == 0 and width < count:
+            return self._solve_primal(targets, penalties)
+        diagonal = functools.partial(self._diagonal, self.weights)
+        dual = self._solved(self.kernel, self._constant, diagonal, targets, penalties)
         coef = algebra.mix(dual.T, self._features, self._threads)
         return Solution(coef.astype(np.float32), self._constant * dual.sum(axis=0))
+
+    def _solve_primal(self, targets: Array, penalties: Array) -> Solution:
+        """Solve the normal equations, which are the smaller system if features are few."""
+        constant = np.float32(np.sqrt(self._constant))
+        roots = np.sqrt(self.weights)[:, None].astype(np.float32)
+        design = np.hstack([self._features * roots, constant * roots])
+        products = algebra.gram(design.T, self._threads, precise=True)
+        moments = algebra.mix((targets * roots).T, design, self._threads).T
+
+        def diagonal(penalty: float) -> Array:
+            return np.maximum(penalty * self._power, _PRECISION * products.diagonal())
+
+        solved = self._solved(products, 0.0, diagonal, moments, penalties)
+        return Solution(solved[:-1].T.astype(np.float32, order="C"), constant * solved[-1])
+
+    def _solved(
+        self,
+        products: Array,
+        constant: float,
+        diagonal: Callable[[float], Array],
+        values: Array,
+        penalties: Array,
+    ) -> Array:
+        """Solve a system for each column of `values`, with its penalty's `diagonal` added."""
+        solved = np.empty(values.shape)
+        for penalty in np.unique(penalties):
+            outputs = penalties == penalty
+            own = values[:, outputs].astype(np.float64)
+            _core.solve_ridge(products, constant, diagonal(penalty), own, self._threads)
+            solved[:, outputs] = own
+        return solved
 
     def tune(
         self, targets: Array, weights: Array, folds: list[Fold], *, are_compared: bool
@@ -148,7 +186,8 @@ class Ridge:
 
     def _diagonal(self, weights: Array, penalty: float) -> Array:
         """Return what a penalty adds to the kernel's diagonal."""
-        return np.maximum(penalty * self._power / weights, self._least_penalties)
+        _, least = self._products
+        return np.maximum(penalty * self._power / weights, least)
 
     def _held_out_residuals(self, diagonal: Array, targets: Array, folds: list[Fold]) -> Array:
         """Return each example's residuals under the model that is fitted without its fold."""

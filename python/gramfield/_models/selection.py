@@ -33,8 +33,8 @@ _KINDS: dict[str, list[Kind]] = {
     "linear": ["latest", "moments"],
 }
 
-#: By default a bank has at least this many bands, and half as many again for a second channel and
-#: for a third.
+#: By default a bank has about this many bands, and half as many again for a second channel and for
+#: a third.
 _USUAL_BANDS = 16
 
 #: A large set, or a long spectrogram with its many ranges, can make use of more bands. On Crop,
@@ -311,8 +311,9 @@ class Selection:
         n_channels = len(np.unique(candidate.sources.channel))
         usual = _USUAL_BANDS
         if candidate.kind == "fields":
-            # A long series has more dilations, and each octave of those gets two bands.
+            # A long series has more dilations, and a short one has few patches to tell apart.
             usual = max(usual, round(2 * math.log2(self._length)))
+            usual = min(usual, max(self._length // 2, 3 * usual // 4))
         usual += (min(n_channels, 3) - 1) * _USUAL_BANDS // 2
         is_large = self._n_series > max(_LARGE_SET, 10 * self._n_classes)
         if is_large or (candidate.kind == "spectrum" and self._length >= _SPECTRUM_LENGTHS[1]):
