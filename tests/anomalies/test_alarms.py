@@ -199,6 +199,40 @@ def test_a_daily_cycle_with_a_nightly_step_neither_hides_an_incident_nor_repeats
     assert [4032 + alarm.start for alarm in live.find(table[4032:])] == [4200, 5000]
 
 
+def office_hours(days):
+    times = pd.date_range("2024-01-01", periods=288 * days, freq="5min")
+    is_open = (times.hour >= 8) & (times.hour < 17) & (times.dayofweek < 5)
+    return pd.DataFrame({"time": times, "load": 20 * is_open + noise(len(times))})
+
+
+@pytest.mark.parametrize("weeks", [2, 3])
+def test_office_hours_are_quiet_at_the_weekend_and_hide_no_spike(weeks):
+    table = office_hours(7 * weeks + 9)
+    start = 288 * 7 * weeks
+    table.loc[start + 450, "load"] += 14
+    live = gf.FieldDetector(0).fit(table[:start]).stream()
+    assert [alarm.start for alarm in live.find(table[start:])] == [450]
+
+
+def test_a_sensor_that_sticks_is_not_reported_at_every_step_that_it_misses():
+    table = office_hours(31)
+    start = 288 * 21
+    table.loc[start + 400 :, "load"] = table.load[start + 400]
+    first, *later = gf.FieldDetector(0).fit(table[:start]).stream().find(table[start:])
+    assert 400 <= first.start < 432
+    assert len(later) <= 2
+
+
+@pytest.mark.parametrize("step", [20, -20])
+def test_a_step_on_a_trend_does_not_come_back_a_day_later(step):
+    times = pd.date_range("2024-01-01", periods=288 * 30, freq="5min")
+    rows = np.arange(len(times))
+    load = 0.02 * rows + 5 * np.sin(2 * np.pi * rows / 288) + noise(len(rows))
+    table = pd.DataFrame({"time": times, "load": load + step * (rows >= 6448)})
+    live = gf.FieldDetector(0).fit(table[:6048]).stream()
+    assert [alarm.start for alarm in live.find(table[6048:])] == [400]
+
+
 def test_the_threshold_chooses_the_alarms(steady):
     x = 30 + noise(2000, 1)
     x[[500, 1500]] += [9, 5000]

@@ -67,6 +67,14 @@ pub(super) fn day_or_week(period: usize, levels: &[f64], ticks: &[i64]) -> Resul
     Ok(if high_change(week)? < NEARLY * high_change(period)? { week } else { period })
 }
 
+/// The median rise of the levels over one `period`, or 0 if it is not known.
+pub(super) fn usual_rise(period: usize, levels: &[f64], ticks: &[i64]) -> Result<f64> {
+    let grid = on_grid(levels, ticks)?;
+    let rises = grid.iter().zip(grid.iter().skip(period)).map(|(then, now)| now - then);
+    let rise = known_quantile(rises, 0.5)?;
+    Ok(if rise.is_nan() { 0.0 } else { rise })
+}
+
 /// The end of the longest run of samples whose ticks do not fall, with one value for each tick.
 fn on_grid(samples: &[f64], ticks: &[i64]) -> Result<Vec<f64>> {
     let (mut start, mut longest) = (0, 0..0);

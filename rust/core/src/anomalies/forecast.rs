@@ -239,6 +239,8 @@ pub(super) struct Forecaster {
     /// The sum of the recent steps, and the samples since the last of them.
     pub shift: f64,
     shift_age: u64,
+    /// How many of the level's samples have been moved by a step.
+    moved_lags: u64,
 }
 
 impl Forecaster {
@@ -269,9 +271,15 @@ impl Forecaster {
         (sum - self.jump) / LEVEL_SAMPLES as f64
     }
 
+    /// How far the level may be off, because a step's size is known only from one noisy sample.
+    pub fn level_leeway(&self, model: &Autoregression) -> f64 {
+        model.limit / 2.0 * self.moved_lags as f64 / LEVEL_SAMPLES as f64
+    }
+
     /// Takes a sample, which may be NaN. It is surprising if it is `leniency` limits off.
     pub fn take(&mut self, model: &Autoregression, sample: f64, leniency: f64) -> Forecast {
         let mut forecast = Forecast { value: self.predict(model), inflation: 1.0, step_back: 0.0 };
+        self.moved_lags = self.moved_lags.saturating_sub(1);
         let is_exact = self.uncertain_for == 0 && !sample.is_nan();
         // The covariance of each lag with the forecast's error, and the variance of that error.
         let mut links = [0.0; LAGS];
@@ -331,6 +339,7 @@ impl Forecaster {
             self.lags[..LAGS - 1].iter_mut().for_each(|lag| *lag += self.jump);
             self.shift += self.jump;
             self.shift_age = 0;
+            self.moved_lags = LEVEL_SAMPLES as u64;
             after_step
         }
     }
@@ -345,6 +354,7 @@ impl Forecaster {
         if error.abs() > limit / 2.0 && (error + self.shift).abs() < tolerance {
             self.lags.iter_mut().for_each(|lag| *lag += error);
             self.shift = 0.0;
+            self.moved_lags = LEVEL_SAMPLES as u64;
             return true;
         }
         if self.shift_age > LONGEST_EXCURSION {

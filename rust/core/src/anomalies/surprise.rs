@@ -43,6 +43,9 @@ const RARE: f64 = 0.02;
 const MOST_JUMPS: usize = 256;
 const FAMILIAR: usize = 4;
 
+/// A signal keeps its schedule if under this share of the jumps that were due failed to come.
+const MOST_MISSED: f64 = 0.15;
+
 /// In the place of a jump that is not there.
 const NO_JUMP: [f64; 2] = [1e30; 2];
 
@@ -53,6 +56,10 @@ pub(super) struct Norms {
     pub autoregression: Autoregression,
     pub calibrations: [Calibration; MEASURES],
     usual_level: f64,
+    /// The trend of the level, for each of its cycles.
+    usual_rise: f64,
+    /// It is 1 if a jump that the last cycles all had often fails to come, as on a Saturday.
+    skips_jumps: u64,
     /// The value and the size of the history's jumps that landed in its usual range. They are the
     /// edges of a signal that switches, which no linear forecast can foresee.
     jumps: [[f64; 2]; MOST_JUMPS],
@@ -111,12 +118,16 @@ impl Surprise {
         let period = calendar_period.unwrap_or(period).min(cycles::LONGEST);
         let season = cycles::day_or_week(period, &levels, history.ticks)?;
         surprise.cycles = [Cycle::unknown(period)?, Cycle::unknown(season)?];
+        surprise.norms.usual_rise = cycles::usual_rise(season, &levels, history.ticks)?;
         drop(readings);
 
         let (readings, follower) = surprise.replay(samples, history.ticks)?;
         if calendar_period.is_some() && !surprise.norms.autoregression.wanders() {
             surprise.cycles = follower.cycles;
         }
+        let kept = readings.iter().filter_map(|reading| reading.keeps_schedule);
+        let missed_share = mean(kept.map(|is_kept| f64::from(!is_kept)));
+        surprise.norms.skips_jumps = (missed_share > MOST_MISSED).into();
         let is_incident = |&time: &usize| error.ratio(readings[time].measures[ERROR]) > 1.0;
         let incidents = Incidents(collect((0..samples.len()).filter(is_incident))?);
         for measure in [BURST, LEVEL, SEASON] {
@@ -196,6 +207,8 @@ pub(super) struct Reading {
     step_back: f64,
     /// The sum of the recent steps that have not been undone.
     pub shift: f64,
+    /// Where a jump is due, whether it came.
+    keeps_schedule: Option<bool>,
     level: f64,
     /// How far the level is over the running median, and over that of earlier cycles.
     pub offsets: [f64; 2],
@@ -208,6 +221,7 @@ impl Reading {
         inflation: f64::NAN,
         step_back: 0.0,
         shift: 0.0,
+        keeps_schedule: None,
         level: f64::NAN,
         offsets: [f64::NAN; 2],
     };
@@ -236,6 +250,8 @@ pub(super) struct Recent {
     /// Of the level less that of earlier cycles. It takes up a trend, or a lasting change.
     season_offsets: RunningMedian,
     last_tick: i64,
+    /// It is 1 if the last jump that was due did not come.
+    is_off_schedule: u64,
 }
 
 /// Measures one signal as its samples arrive.
@@ -285,7 +301,7 @@ impl Follower {
             self.cycles.iter_mut().for_each(Cycle::forget);
         }
         self.measure_error(norms, sample, tick, &mut reading);
-        self.measure_level(model, tick, &mut reading);
+        self.measure_level(norms, tick, &mut reading);
         reading
     }
 
@@ -299,8 +315,18 @@ impl Follower {
         let echo = usual_echo(echoes);
         if echo.abs() > limit / 2.0 && !reading.is_return() {
             let seasonal_size = (error - echo).abs() / (1.0 + echo.abs() / (2.0 * limit));
+            let has_come = seasonal_size < size;
+            let mut is_demanded = false;
             let is_due = echoes.iter().all(|&other| f64::from(other) / echo > 0.5);
-            if seasonal_size < size || is_due {
+            if is_due {
+                // Of several missing jumps in a row, only the first is news.
+                is_demanded = self.recent.is_off_schedule == 0 && norms.skips_jumps == 0;
+                if has_come || seasonal_size > limit {
+                    reading.keeps_schedule = Some(has_come);
+                    self.recent.is_off_schedule = u64::from(!has_come);
+                }
+            }
+            if has_come || is_demanded {
                 size = seasonal_size;
                 reading.expected += echo;
             }
@@ -312,7 +338,8 @@ impl Follower {
         reading.measures[BURST] = self.recent.burst.take(size);
     }
 
-    fn measure_level(&mut self, model: &Autoregression, tick: i64, reading: &mut Reading) {
+    fn measure_level(&mut self, norms: &Norms, tick: i64, reading: &mut Reading) {
+        let model = &norms.autoregression;
         let recent = &mut self.recent;
         // A step back shows in the level one sample late, as any other step does.
         let level = recent.forecaster.level() - reading.step_back;
@@ -337,11 +364,15 @@ impl Follower {
         let echoes = self.cycles[1].recall(tick);
         self.cycles[1].remember(tick, level);
         if !echoes[0].is_nan() {
-            let offset = echoes.iter().map(|&echo| level - f64::from(echo)).fold(f64::NAN, smaller);
+            let trended =
+                |(age, &echo): (u8, &f32)| f64::from(echo) + f64::from(age) * norms.usual_rise;
+            let offsets = (1..).zip(&echoes).map(|echo| level - trended(echo));
+            let offset = offsets.fold(f64::NAN, smaller);
             reading.offsets[1] = smaller(offset, offset - recent.season_offsets.take(offset));
             // The calibration saw mostly the nearest of three cycles, which is nearer than one.
             let weight = if echoes[1].is_nan() { 0.5 } else { 1.0 };
-            reading.measures[SEASON] = weight * reading.offsets[1].abs();
+            let leeway = recent.forecaster.level_leeway(model);
+            reading.measures[SEASON] = weight * (reading.offsets[1].abs() - leeway).max(0.0);
         }
     }
 }
