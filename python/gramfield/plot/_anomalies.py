@@ -222,7 +222,8 @@ class _Picture:
         ax.set(xlabel="sample", ylabel=self._label(channel))
         ax.set_xlim(start - 0.5, start + length - 0.5)
         seen = f"{event.value:.6g}, expected {event.expected:.6g}"
-        ax.set_title(f"The worst event: {seen}", loc="left")
+        # The title stands above the legend, since narrow axes have no room for both in a line.
+        ax.set_title(f"The worst event: {seen}", loc="left", pad=18)
         _legend_above(ax)
 
     def _values(self, channel: int) -> Array:

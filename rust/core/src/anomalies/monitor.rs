@@ -412,7 +412,8 @@ impl Signal {
         let margin = norms.autoregression.limit * leniency * reading.inflation;
         let ratios = self.trace.surprises[self.trace.surprises.len() - 1];
         let measure = if ratios[SEASON] > ratios[LEVEL].min(1.0) { SEASON } else { LEVEL };
-        let offset = if ratios[measure] > 1.0 { reading.offsets[measure - LEVEL] } else { 0.0 };
+        let is_out = ratios[measure] > 1.0 && !reading.is_return();
+        let offset = if is_out { reading.offsets[measure - LEVEL] } else { 0.0 };
         Band { expected: reading.expected - offset, margin }
     }
 

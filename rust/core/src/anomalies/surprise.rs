@@ -341,8 +341,7 @@ impl Follower {
     fn measure_level(&mut self, norms: &Norms, tick: i64, reading: &mut Reading) {
         let model = &norms.autoregression;
         let recent = &mut self.recent;
-        // A step back shows in the level one sample late, as any other step does.
-        let level = recent.forecaster.level() - reading.step_back;
+        let level = recent.forecaster.level();
         let is_settled = recent.forecaster.known >= LEVEL_SAMPLES as u64;
         if model.wanders() {
             recent.last_level = level;
@@ -361,6 +360,8 @@ impl Follower {
         reading.offsets[0] = level - median;
         reading.measures[LEVEL] = reading.offsets[0].abs();
 
+        // Earlier cycles must agree whether or not a step was a return, so all show one sample late.
+        let level = level - reading.step_back;
         let echoes = self.cycles[1].recall(tick);
         self.cycles[1].remember(tick, level);
         if !echoes[0].is_nan() {
