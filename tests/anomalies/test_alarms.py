@@ -214,6 +214,16 @@ def test_office_hours_are_quiet_at_the_weekend_and_hide_no_spike(weeks):
     assert [alarm.start for alarm in live.find(table[start:])] == [450]
 
 
+@pytest.mark.parametrize("weeks", [2, 3])
+def test_an_outage_in_office_hours_is_an_alarm_though_it_looks_like_closing(weeks):
+    table = office_hours(7 * weeks + 4)
+    start = 288 * 7 * weeks
+    table.loc[start + 700 : start + 759, "load"] -= 20
+    live = gf.FieldDetector(0).fit(table[:start]).stream()
+    (alarm,) = live.find(table[start:])
+    assert 700 <= alarm.start < 716
+
+
 def test_a_sensor_that_sticks_is_not_reported_at_every_step_that_it_misses():
     table = office_hours(31)
     start = 288 * 21

@@ -81,6 +81,7 @@ struct Trace {
     surprises: Vec<[f32; MEASURES]>,
     /// The error in limits.
     errors: Vec<f32>,
+    /// Whether the sample undoes a step that has been reported.
     returns: Vec<bool>,
     /// Whether the level is out of bounds only by steps that have been reported.
     reported_levels: Vec<bool>,
@@ -385,7 +386,7 @@ impl Signal {
         let error = reading.measures[ERROR] / (norms.autoregression.limit * leniency);
         self.trace.surprises.push(ratios);
         self.trace.errors.push(error as f32);
-        self.trace.returns.push(reading.is_return());
+        self.trace.returns.push(reading.is_return() && self.state.has_reported_step == 1);
         self.trace.samples.push(self.state.differences.take(sample, &reading, norms));
         self.follow_steps(norms, &reading, ratios);
         reading
@@ -435,7 +436,8 @@ impl Signal {
         let mut is_alarm = false;
         // A burst that goes on, or the step with which an incident ends, would show in wider
         // measures too.
-        let mut is_known = self.trace.returns[index];
+        let is_return = self.trace.returns[index];
+        let mut is_known = is_return;
         for (measure, watch) in self.state.surprise_watches.iter_mut().enumerate() {
             let ratio = f64::from(self.trace.surprises[index][measure]);
             let reach = REACHES[measure] as u64 + 1;
@@ -455,7 +457,8 @@ impl Signal {
             sheet.raise(place, score);
             if ratio > 1.0 {
                 let is_restless = measure < LEVEL;
-                if !is_restless || watch.age() > reach {
+                let goes_on = if is_restless { watch.age() > reach } else { !is_return };
+                if goes_on {
                     sheet.prolong(place, watch.age(), is_restless);
                 }
                 is_known |= is_restless;
