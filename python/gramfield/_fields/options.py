@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from .. import _core
 from .._base import checks
+from .._base.caching import cached_property
 from .._base.errors import InputError, option
 from .._base.types import Field, Strategy
 
@@ -190,7 +191,7 @@ class ImageOptions:
     def __hash__(self) -> int:
         return hash(self._text)
 
-    @functools.cached_property
+    @cached_property
     def _text(self) -> str:
         return repr(self)
 

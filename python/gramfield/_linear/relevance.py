@@ -20,7 +20,8 @@ def relevance_to_classes(rows: Rows, variances: Array, centroids: Array) -> Arra
     shares = (totals / totals.sum()).astype(np.float32)
     centre = np.einsum("c,cj->j", shares, centroids)
     between = np.einsum("c,cj,cj->j", shares, centroids, centroids) - np.square(centre)
-    return _relevance(between, variances, np.count_nonzero(totals) - 1, len(rows.strata))
+    n_present = int(np.count_nonzero(totals))
+    return _relevance(between, variances, n_present - 1, len(rows.strata))
 
 
 def relevance_to_numbers(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core
+from .._base.caching import cached_property
 from .._base.folds import Fold
 from .._base.types import Array
 from . import algebra
@@ -92,7 +93,7 @@ class Ridge:
         """The inner products of the rows, without the constant feature."""
         return self._products[0]
 
-    @functools.cached_property
+    @cached_property
     def _products(self) -> tuple[Array, Array]:
         """The kernel, and the least that must be added to its diagonal."""
         rounded = np.ascontiguousarray(self._features[:, : self._n_rounded])

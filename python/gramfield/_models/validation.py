@@ -102,13 +102,22 @@ class Validation:
             return None
         scaled = np.array([*held_outs, self.wanted]) * self._factors
         # A root of their inner products poses the same problem, in a few rows.
-        variances, axes = np.linalg.eigh(np.einsum("aij,bij->ab", scaled, scaled))
-        root = np.sqrt(variances.clip(0))[:, None] * axes.T
+        root = _root_of(np.einsum("aij,bij->ab", scaled, scaled))
         weights, _ = optimize.nnls(root[:, :-1], root[:, -1], maxiter=1000)
         # A weight far over 1 would blow up a candidate that the penalty had rightly silenced.
         weights = np.where(weights < _LEAST_WEIGHT * weights.max(), 0, weights.clip(max=1))
         is_better = self.loss(summed(held_outs, weights)) < CLEARLY_LOWER * loss_to_beat
         return weights if is_better else None
+
+
+def _root_of(products: Array) -> Array:
+    """Return a Cholesky factor of some inner products, which may be singular."""
+    root = np.zeros_like(products)
+    for row in range(len(products)):
+        rest = products[row] - np.einsum("a,ab->b", root[:, row], root)
+        if rest[row] > 1e-12 * products[row, row]:
+            root[row] = rest / np.sqrt(rest[row])
+    return root
 
 
 def summed(outputs: list[Array], weights: Array) -> Array:

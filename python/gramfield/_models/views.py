@@ -1,7 +1,6 @@
 """The views that a model reads, and the standardised features that they give together."""
 
 import dataclasses
-import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from .._base.arrays import FLOAT32, FLOAT64
 from .._base.batch import Batch, Block, padding
+from .._base.caching import cached_property
 from .._base.memory import allocate
 from .._base.state import ArrayOf, ListOf, Part, State, require
 from .._base.types import Array
@@ -105,7 +105,7 @@ class Views:
             weights=(self.weights + np.equal(VIEWS, reader.view)) / 2,
         )
 
-    @functools.cached_property
+    @cached_property
     def readers(self) -> list[Reader]:
         """The readers, in the order of their features."""
         return [*self.banks, *self.latest, *self.moments]

@@ -5,7 +5,6 @@ positions on that timeline, and each takes its label from one of its rows.
 """
 
 import copy
-import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -16,6 +15,7 @@ import numpy as np
 from .._base import checks
 from .._base.arrays import to_floats
 from .._base.batch import Batch, BatchSource, SharedSamples, Windowing, is_other_rate
+from .._base.caching import cached_property
 from .._base.errors import InputError, bad_option, option, warn_caller
 from .._base.folds import Split, split
 from .._base.labels import FEW_CLASSES, is_quantity
@@ -128,7 +128,7 @@ class Windows(BatchSource):
         """The numbers of windows, of channels, and of samples in a window."""
         return len(self), len(self._timeline.samples), self.windowing.window
 
-    @functools.cached_property
+    @cached_property
     def y(self) -> Array | None:
         """Each window's label, or None."""
         labels = self._timeline.labels
@@ -150,17 +150,17 @@ class Windows(BatchSource):
         is_unknown = rows < timeline.first_rows(timeline.recordings[self._recordings()])
         return timeline.labels.take(rows)._replace(is_missing=is_unknown).values_or_gaps()
 
-    @functools.cached_property
+    @cached_property
     def groups(self) -> Array:
         """The id of each window's recording."""
         return self._timeline.ids[self._recordings()]
 
-    @functools.cached_property
+    @cached_property
     def start(self) -> Array:
         """The time, or the row in its recording, of each window's first sample."""
         return self._moments(0)
 
-    @functools.cached_property
+    @cached_property
     def stop(self) -> Array:
         """The time, or the row in its recording, of each window's last sample."""
         return self._moments(self.windowing.window - 1)

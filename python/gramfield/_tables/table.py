@@ -1,7 +1,6 @@
 """The table that a file and a frame both become: a pandas frame that knows where it came from."""
 
 import copy
-import functools
 import itertools
 import re
 import unicodedata
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._base.arrays import FLOAT64, LARGEST_EXACT_INTEGER, REAL_KINDS, is_instance, real_array
+from .._base.caching import cached_property
 from .._base.errors import InputError, option, warn_caller
 from .._base.types import Array
 from .cells import (
@@ -567,7 +567,7 @@ class Table:
             raise InputError(f"{missing}: it has {self.describe_columns()}", option=name)
         return found[0]
 
-    @functools.cached_property
+    @cached_property
     def _positions(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
         exact: dict[str, list[int]] = {}
         folded: dict[str, list[int]] = {}

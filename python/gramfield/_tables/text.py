@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._base.caching import cached_property
 from .._base.errors import InputError
 from .._base.memory import require_memory
 from .._base.types import Array
@@ -175,7 +176,7 @@ class DelimitedText:
         """Yield the rows. This is several times as slow as `parse`."""
         return self._split(self._decoded())
 
-    @functools.cached_property
+    @cached_property
     def shapes(self) -> RowShapes:
         """The shapes of the rows. They take long to find, so they are kept for unusual files."""
         rows = (
