@@ -84,6 +84,46 @@ def test_a_forecast_uses_a_channel_that_leads(rng):
     assert forecast(table)[1] < 0.2
 
 
+def cycle_with_dropouts(rng):
+    """Return windows of a cycle of 24 samples in two channels, and which end in a dropout."""
+    phases = 2 * np.pi * np.arange(2000)[:, None] / 24 + [0, 1]
+    table = pd.DataFrame(10 * np.sin(phases) + rng.normal(0, 0.3, (2000, 2)), columns=["a", "b"])
+    table["load"] = table.a
+    table.loc[37::37, ["a", "b"]] = np.nan
+    windows = gf.windows(table, 48, 5, columns=["a", "b"], label="load", horizon=6)
+    return table[["a", "b"]], windows, np.isnan(np.asarray(windows)[:, 0, -1])
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_a_forecast_keeps_its_time_when_the_latest_samples_are_missing(rng, tmp_path, method):
+    table, windows, is_cut_short = cycle_with_dropouts(rng)
+    model = getattr(gf.FieldRegressor(4, random_state=0), method)(windows)
+    gf.save(model, tmp_path / "model.gramfield")
+    model = gf.load(tmp_path / "model.gramfield")
+
+    # A forecast for one sample too early would be off by 1.8.
+    forecasts = model.predict(windows)
+    assert rmse(forecasts[is_cut_short], windows.y[is_cut_short]) < 0.6
+
+    X = np.asarray(windows)
+    without_horizon = gf.windows(table, 48, 5)[: len(X)]
+    for same in (X, list(X), np.ma.masked_invalid(X), da.from_array(X), without_horizon):
+        assert_allclose(model.predict(same), forecasts, atol=1e-3)
+    parts = model.explain(windows).sum(axis=(1, 2))
+    assert_allclose(parts + model.intercept_, forecasts, atol=1e-2)
+    assert np.isnan(X[is_cut_short, :, -1]).all()
+
+
+def test_a_missing_tail_is_padding_again_after_a_fit_without_a_horizon(rng):
+    _, windows, is_cut_short = cycle_with_dropouts(rng)
+    X = np.asarray(windows)
+    model = gf.FieldRegressor(4, random_state=0).fit(windows).fit(X, windows.y)
+    padded = X[is_cut_short]
+    assert_allclose(model.predict(padded), model.predict(padded[:, :, :-1]), atol=1e-3)
+    with pytest.raises(ValueError, match="NaN"):
+        model.set_params(missing="raise").fit(windows)
+
+
 def test_the_fields_correct_what_a_line_cannot_forecast():
     load = np.full(3000, 0.3)
     for time in range(2, 3000):

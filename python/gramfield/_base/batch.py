@@ -146,6 +146,8 @@ class Batch:
     #: For windows: the sample of its recording at which each starts, and how they were cut.
     first_rows: Array | None = None
     windowing: Windowing | None = None
+    #: Whether the targets lie a set time after the windows' ends.
+    has_horizon: bool = False
 
     def __init__(self, X: Any, single_points: bool = False) -> None:
         if isinstance(X, SharedSamples):
@@ -213,6 +215,32 @@ class Batch:
         if self.first_rows is not None:
             part.first_rows = self.first_rows[indices]
         return part
+
+    def with_tails_held(self) -> "Batch":
+        """Return the batch with missing tails filled by the values before them, so none is padding.
+
+        Only the series that have such a tail are copied.
+        """
+        rows = np.flatnonzero(np.isnan(to_floats(self._last_samples())).all(axis=1))
+        if len(rows) == 0:
+            return self
+        held = copy.copy(self)
+        held.series = list(self.series)
+        for row in rows:
+            series = to_floats(held.series[row], narrow=True).copy()
+            last = series.shape[1] - padding(series) - 1
+            series[:, last + 1 :] = series[:, last, None]
+            held.series[row] = series
+        return held
+
+    def _last_samples(self) -> Array:
+        """Return the last sample of each series, as (series, channels)."""
+        series = self.series
+        if isinstance(series, SharedSamples):
+            return series.samples[:, series.starts + series.shape[2] - 1].T
+        if isinstance(series, list):
+            return np.array([to_floats(array[:, -1]) for array in series])
+        return series[:, :, -1]
 
     def block(self, rows: slice, interpolate: bool, relative: bool = False) -> Block:
         """Return consecutive series as one block. Take `rows` from `slices`, to copy little."""

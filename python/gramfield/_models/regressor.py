@@ -8,7 +8,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from .._base import checks
 from .._base.arrays import is_dask
-from .._base.batch import Batch
+from .._base.batch import Batch, interpolates
 from .._base.errors import InputError
 from .._base.state import Flag, State, require
 from .._base.types import Array, Missing, Seed
@@ -50,7 +50,8 @@ class FieldRegressor(MultiOutputMixin, RegressorMixin, FieldModel):
         True insists that a batch which looks like (series, time, channels) really is (series,
         channels, time). Otherwise `fit` refuses it.
     missing : {"interpolate", "raise"}, default "interpolate"
-        Whether gaps (NaN) are filled and padding is dropped, or are refused.
+        Whether gaps (NaN) are filled and padding is dropped, or are refused. For a model of windows
+        with a horizon, NaN at the end of a series is a gap, in which the last value is held.
     random_state : int, RandomState or None, default None
         Seeds the filters, and every sample that is drawn.
     n_jobs : int or None, default None
@@ -97,10 +98,12 @@ class FieldRegressor(MultiOutputMixin, RegressorMixin, FieldModel):
     True
     """
 
-    _STATE = MODEL_STATE | State(_is_flat=Flag())
+    _STATE = MODEL_STATE | State(_is_flat=Flag(), _has_horizon=Flag())
 
     #: Whether `y` had one dimension. The fitted attributes and the predictions then lose an axis.
     _is_flat: bool
+    #: Whether it was fitted on windows whose targets lie a set time after their ends.
+    _has_horizon: bool
 
     def __init__(
         self,
@@ -226,12 +229,19 @@ class FieldRegressor(MultiOutputMixin, RegressorMixin, FieldModel):
         self._require_fitted("features_")
         return float(self._head.penalties[0]) if self._is_flat else self._head.penalties
 
+    def _check_batch(self, X: Any) -> Batch:
+        batch = super()._check_batch(X)
+        has_horizon = self._has_horizon if self._is_fitted else batch.has_horizon
+        # A horizon counts from the end of a series, which dropping its tail would move.
+        return batch.with_tails_held() if has_horizon and interpolates(self.missing) else batch
+
     def _check_targets(self, batch: Batch, y: Any) -> Array:
         """Return the targets as (series, targets). The first batch sets their number and shape."""
         given = as_targets(self._own_targets(batch, y), len(batch), type(self).__name__)
         targets = given.reshape(len(given), -1)
         if not self._is_fitted:
             self._is_flat = given.ndim == 1
+            self._has_horizon = batch.has_horizon
         elif targets.shape[1] != len(self._head.coef):
             raise InputError(
                 f"y has {targets.shape[1]} targets, but the model has {len(self._head.coef)}"

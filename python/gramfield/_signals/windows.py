@@ -212,6 +212,7 @@ class Windows(BatchSource):
         batch.groups = self.groups
         batch.first_rows = self._starts
         batch.windowing = self.windowing
+        batch.has_horizon = self._horizon > 0
         return batch
 
     def __getitem__(self, key: Any) -> Any:

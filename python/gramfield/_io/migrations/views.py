@@ -53,8 +53,14 @@ def _gather_into_parts(record: Record) -> None:
     history["reservoir"] = history.pop("memory", None)
 
 
+def _regressor_without_horizon(record: Record) -> None:
+    """Format 2 dropped a missing tail even from a forecast's input, and its results must stay."""
+    _gather_into_parts(record)
+    record.state["_has_horizon"] = False
+
+
 FROM_FORMAT_2: dict[str, Callable[[Record], None]] = {
     "FieldFeatures": _bank_as_the_only_view,
     "FieldClassifier": _gather_into_parts,
-    "FieldRegressor": _gather_into_parts,
+    "FieldRegressor": _regressor_without_horizon,
 }
