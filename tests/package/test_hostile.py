@@ -105,6 +105,12 @@ def anomaly_scores(X, **options):
     return [detector.anomaly_scores(X), detector.stream().extend(X), events]
 
 
+def imputed(X, **options):
+    filled = gf.impute(X, **options)
+    # A gap of over `max_gap` rightly stays empty.
+    return filled if options.get("max_gap") is None else filled[~np.isnan(filled)]
+
+
 def window_values(X, window=8, **options):
     values = np.asarray(gf.windows(X, window, **options))
     # Windows hold their samples as they are, gaps included.
@@ -126,7 +132,7 @@ ENTRIES = {
     "invert_gasf": lambda: function("invert_gasf", IMAGES, limit=1),
     "paa": lambda: function("paa", BATCH, size=3),
     "to_time": lambda: function("to_time", IMAGES, DISTANCES, length=30),
-    "impute": lambda: function("impute", SIGNAL),
+    "impute": lambda: Entry(SIGNAL, gf.impute, imputed),
     "encode_windows": lambda: function("encode_windows", SIGNAL, window=8),
     "iter_windows": lambda: function("iter_windows", SIGNAL, window=8),
     "windows": lambda: Entry(SIGNAL, gf.windows, window_values),
@@ -233,3 +239,25 @@ def test_anything_gives_a_finite_result_or_a_clear_error(name):
 
     check()
     assert outcomes == {"result", "refusal"}
+
+
+@pytest.mark.parametrize("size", [2, 100_000])
+def test_means_that_overflow_single_precision_are_refused(size):
+    with pytest.raises(ValueError, match=r"position 2.*overflow the dtype"):
+        gf.paa([0, 0, -1e300, 0], size, dtype="float32")
+    assert gf.paa([1e300, -1e300], 1, dtype="float32") == 0
+
+
+@pytest.mark.parametrize("normalize", [(0, 1e-320), (0, 1e-40), (1e39, 1)])
+def test_a_normalisation_that_overflows_is_refused(normalize):
+    with pytest.raises(ValueError, match="normalize needs finite means"):
+        gf.FieldDataset(np.ones(BATCH), normalize=normalize)
+
+
+@pytest.mark.parametrize("role", ["time", "id"])
+def test_a_clock_or_ids_change_nothing_for_an_empty_signal(role):
+    assert gf.impute([], **{role: []}).size == 0
+    with pytest.raises(ValueError, match="a window needs 8 samples"):
+        gf.windows([], 8, **{role: []})
+    with pytest.raises(ValueError, match="samples"):
+        gf.FieldDetector().fit([], **{role: []})

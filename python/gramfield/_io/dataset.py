@@ -292,7 +292,7 @@ class _Normaliser:
         fields = np.resize(options.fields, planes)
         lows = np.where(np.isin(fields, _SIGNED_FIELDS), -1.0, 0.0)
         widths = 1 - lows
-        self._factors = (1 / (widths * deviations)).tolist()
+        self._factors = (1 / widths / deviations).tolist()
         self._offsets = ((-lows / widths - means) / deviations).tolist()
         self._has_no_range = ((fields == "recurrence") & (options.threshold is None)).tolist()
 
@@ -314,10 +314,11 @@ def _statistics(normalize: Any, planes: int) -> tuple[Array, Array]:
         expected = "None, 'imagenet' or a pair (means, standard deviations)"
         raise checks.refusal("normalize", f"must be {expected}, got {normalize!r}")
     means, deviations = (_for_each_plane(values, planes) for values in pair)
-    if not (np.isfinite([means, deviations]).all() and (deviations > 0).all()):
-        raise checks.refusal(
-            "normalize", f"needs finite means and standard deviations above 0, got {normalize!r}"
-        )
+    # With any less, a normalised pixel could overflow.
+    least_deviations = (1 + np.abs(means)) / np.finfo(np.float32).max
+    if not (np.isfinite([means, deviations]).all() and (deviations > least_deviations).all()):
+        needed = "finite means and standard deviations above 0, by enough to divide by them"
+        raise checks.refusal("normalize", f"needs {needed}, got {normalize!r}")
     return means, deviations
 
 

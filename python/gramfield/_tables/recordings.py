@@ -569,7 +569,7 @@ def _of_array(signal: Any, options: ReadOptions, source: str) -> Recordings:
     roles = {"time": options.time, "id": options.id, "label": options.label}
     given = {name: key for name, key in roles.items() if key is not None and not is_auto(key)}
     order = Order(None, np.array([0, length]), None, None)
-    if given:
+    if given and length:
         import pandas as pd
 
         beside = {name: _one_a_sample(name, key, length) for name, key in given.items()}

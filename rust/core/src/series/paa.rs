@@ -16,19 +16,28 @@ const SEGMENTS_PER_RUN: usize = 1 << 11;
 /// Roughly the nanoseconds that a series takes, beyond one for each point read or written.
 const COST_PER_SERIES: usize = 40;
 
+const MEANS_OVERFLOW: &str = "the means overflow the dtype; rescale the input or use float64";
+
 /// A type that means can be stored in: `f64` or `f32`.
 pub trait Float: Send {
+    /// The greatest finite value of this type.
+    const CEILING: f64;
+
     /// The nearest value of this type.
     fn nearest(value: f64) -> Self;
 }
 
 impl Float for f64 {
+    const CEILING: f64 = f64::MAX;
+
     fn nearest(value: f64) -> f64 {
         value
     }
 }
 
 impl Float for f32 {
+    const CEILING: f64 = f32::MAX as f64;
+
     fn nearest(value: f64) -> f32 {
         value as f32
     }
@@ -53,8 +62,13 @@ impl Reducer {
         self.segments.cut_run(samples.length(), size, first..first + out.len())?;
         samples.reduce(None, &self.segments, &mut self.means, cancellation)?;
         self.means.restore_units();
+        let mut overflows = false;
         for (to, &mean) in out.iter_mut().zip(self.means.values.iter()) {
             *to = T::nearest(mean);
+            overflows |= mean.abs() > T::CEILING;
+        }
+        if overflows {
+            samples.refuse_over(T::CEILING, 0..samples.length(), MEANS_OVERFLOW, cancellation)?;
         }
         Ok(())
     }
