@@ -107,8 +107,9 @@ def anomaly_scores(X, **options):
 
 def imputed(X, **options):
     filled = gf.impute(X, **options)
-    # A gap of over `max_gap` rightly stays empty.
-    return filled if options.get("max_gap") is None else filled[~np.isnan(filled)]
+    # A gap of over `max_gap`, or one outside `columns`, rightly stays empty.
+    is_partial = any(options.get(name) is not None for name in ("max_gap", "columns"))
+    return filled[~np.isnan(filled)] if is_partial else filled
 
 
 def window_values(X, window=8, **options):
