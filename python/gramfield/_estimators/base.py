@@ -119,7 +119,8 @@ class SeriesEstimator(BaseEstimator):
         """Return `y`, or in its absence the labels that windows or a table bring with them."""
         if y is not None or is_dask(X):
             return y
-        return self._check_batch(X).y
+        # The caller checks the series when it fits or predicts.
+        return as_batch(X, single_points=True).y
 
     def _check_dimensions(self, ndim: int) -> None:
         if ndim not in (2, 3):
