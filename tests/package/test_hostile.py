@@ -262,3 +262,5 @@ def test_a_clock_or_ids_change_nothing_for_an_empty_signal(role):
         gf.windows([], 8, **{role: []})
     with pytest.raises(ValueError, match="samples"):
         gf.FieldDetector().fit([], **{role: []})
+    with pytest.raises(ValueError, match="the signal has 0 samples"):
+        gf.impute([], **{role: [1, 2]})

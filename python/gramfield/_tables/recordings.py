@@ -568,11 +568,11 @@ def _of_array(signal: Any, options: ReadOptions, source: str) -> Recordings:
     length = values.shape[1]
     roles = {"time": options.time, "id": options.id, "label": options.label}
     given = {name: key for name, key in roles.items() if key is not None and not is_auto(key)}
+    beside = {name: _one_a_sample(name, key, length) for name, key in given.items()}
     order = Order(None, np.array([0, length]), None, None)
-    if given and length:
+    if beside and length:
         import pandas as pd
 
-        beside = {name: _one_a_sample(name, key, length) for name, key in given.items()}
         table = Table.of_frame(pd.DataFrame(beside), ReadOptions(dayfirst=options.dayfirst), source)
         found = find_roles(table, **{name: name for name in given})
         order = with_clock(table, found, group_by_id(table, read_ids(table, found)), False)
